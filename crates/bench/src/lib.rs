@@ -1,0 +1,1 @@
+//! Checks gramlin's results, then times them beside their peers.

@@ -1,0 +1,65 @@
+//! Error constructors and checked sizes for the sibling crates. Nothing here is a stable API.
+
+use crate::{Error, Memory, Place, Result};
+
+pub fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::ShapeMismatch { what, expected, found }) }
+}
+
+pub fn non_finite(what: &'static str, place: Option<Place>) -> Error {
+    Error::NonFinite { what, place }
+}
+
+pub fn not_positive_definite(pivot: usize) -> Error {
+    Error::NotPositiveDefinite { pivot }
+}
+
+pub fn not_symmetric(what: &'static str, row: usize, column: usize) -> Error {
+    Error::NotSymmetric { what, row, column }
+}
+
+pub fn too_large(what: &'static str, limit: usize) -> Error {
+    Error::TooLarge { what, limit }
+}
+
+pub fn invalid_argument(what: &'static str, reason: impl Into<String>) -> Error {
+    Error::InvalidArgument { what, reason: reason.into() }
+}
+
+pub fn out_of_memory(memory: Memory, bytes: usize) -> Error {
+    Error::OutOfMemory { memory, bytes }
+}
+
+pub fn gpu_unavailable(reason: impl Into<String>) -> Error {
+    Error::GpuUnavailable { reason: reason.into() }
+}
+
+pub fn device_error(call: &'static str, code: i64, message: impl Into<String>) -> Error {
+    Error::Device { call, code, message: message.into() }
+}
+
+/// Whether the device is at fault and not the input, so that the CPU might succeed.
+pub fn is_device_failure(error: &Error) -> bool {
+    match error {
+        Error::GpuUnavailable { .. } | Error::Device { .. } => true,
+        Error::OutOfMemory { memory, .. } => *memory != Memory::Host,
+        _ => false,
+    }
+}
+
+/// `a · b`, refused when it could not be the size of an allocation.
+pub fn checked_size(what: &'static str, a: usize, b: usize) -> Result<usize> {
+    const LIMIT: usize = isize::MAX as usize;
+    a.checked_mul(b).filter(|&size| size <= LIMIT).ok_or_else(|| too_large(what, LIMIT))
+}
+
+/// A size as the 32-bit argument of a kernel or a vendor library.
+pub fn checked_i32(what: &'static str, size: usize) -> Result<i32> {
+    i32::try_from(size).map_err(|_| too_large(what, i32::MAX as usize))
+}
+
+/// A vector of zeros, or an error where `vec!` would abort.
+pub fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = checked_size("a vector's size in bytes", len, size_of::<T>())?;
+    bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(Memory::Host, bytes))
+}

@@ -1,0 +1,1 @@
+//! Plain versions of gramlin's operations, to test the fast ones against.

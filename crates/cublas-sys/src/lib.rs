@@ -1,0 +1,1 @@
+//! A table of cuBLAS functions, loaded at run time.

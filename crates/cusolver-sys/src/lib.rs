@@ -1,0 +1,1 @@
+//! A table of cuSOLVER functions, loaded at run time.

@@ -1,0 +1,1 @@
+//! Decides whether a dense linear algebra operation is worth a GPU.

@@ -1,0 +1,1 @@
+//! A strict PTX interpreter behind stand-ins for the CUDA driver, cuBLAS and cuSOLVER.

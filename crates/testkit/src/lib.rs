@@ -1,0 +1,1 @@
+//! Executors, seeded inputs and assertions for gramlin's tests.
