@@ -1,0 +1,85 @@
+//! The registers and local memory of each kernel, read from `ptxas -v`.
+
+use std::fmt;
+
+/// What one kernel needs. Sizes are in bytes.
+#[derive(Debug, Default, PartialEq)]
+pub struct Usage {
+    pub kernel: String,
+    pub registers: u32,
+    pub shared: u32,
+    pub stack: u32,
+    pub spill_stores: u32,
+    pub spill_loads: u32,
+}
+
+impl Usage {
+    pub fn parse_all(report: &str) -> Vec<Self> {
+        let mut kernels: Vec<Self> = Vec::new();
+        for line in report.lines() {
+            if let Some((_, rest)) = line.split_once("Compiling entry function '") {
+                let kernel = rest.split('\'').next().unwrap_or_default().to_owned();
+                kernels.push(Self { kernel, ..Self::default() });
+            } else if let Some(usage) = kernels.last_mut() {
+                // Functions that a kernel calls are listed after it, and count towards it.
+                usage.registers += number_before(line, " registers");
+                usage.shared += number_before(line, " bytes smem");
+                usage.stack += number_before(line, " bytes stack frame");
+                usage.spill_stores += number_before(line, " bytes spill stores");
+                usage.spill_loads += number_before(line, " bytes spill loads");
+            }
+        }
+        kernels.sort_by(|a, b| a.kernel.cmp(&b.kernel));
+        kernels
+    }
+
+    pub fn uses_local_memory(&self) -> bool {
+        self.stack + self.spill_stores + self.spill_loads > 0
+    }
+}
+
+fn number_before(line: &str, unit: &str) -> u32 {
+    line.split_once(unit).and_then(|(head, _)| head.rsplit(' ').next()?.parse().ok()).unwrap_or(0)
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { kernel, registers, shared, stack, spill_stores, spill_loads } = self;
+        write!(
+            f,
+            "{kernel:<36} {registers:>3} registers; bytes: {shared} shared, {stack} stack, \
+             {spill_stores} spilled, {spill_loads} reloaded"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_each_kernel_of_a_report() {
+        let kernels = Usage::parse_all(
+            "ptxas info    : 0 bytes gmem
+ptxas info    : Compiling entry function 'wide' for 'sm_80'
+ptxas info    : Function properties for wide
+    24 bytes stack frame, 20 bytes spill stores, 36 bytes spill loads
+ptxas info    : Used 255 registers, 4096 bytes smem, 392 bytes cmem[0]
+ptxas info    : Compiling entry function 'narrow' for 'sm_80'
+ptxas info    : Function properties for narrow
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 40 registers, 392 bytes cmem[0]",
+        );
+        let narrow = Usage { kernel: "narrow".into(), registers: 40, ..Usage::default() };
+        let wide = Usage {
+            kernel: "wide".into(),
+            registers: 255,
+            shared: 4096,
+            stack: 24,
+            spill_stores: 20,
+            spill_loads: 36,
+        };
+        assert!(wide.uses_local_memory() && !narrow.uses_local_memory());
+        assert_eq!(kernels, [narrow, wide]);
+    }
+}
