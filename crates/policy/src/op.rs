@@ -1,0 +1,62 @@
+//! The operations, and how much work each is.
+
+/// An operation and its shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's doc defines its dimensions")]
+pub enum DispatchOp {
+    /// An `m × k` matrix times a `k × n` matrix.
+    Gemm { m: usize, n: usize, k: usize },
+    /// `batch` such products.
+    BatchedGemm { batch: usize, m: usize, n: usize, k: usize },
+    /// `batch` Cholesky factorizations of order `p`, each large enough to fill a card.
+    Potrf { p: usize, batch: usize },
+    /// `batch` Cholesky factorizations of a small order `p`, side by side.
+    SmallDenseBatchedPotrf { p: usize, batch: usize },
+    /// A triangular solve of order `m` with `n` right-hand sides.
+    Trsm { m: usize, n: usize },
+    /// An `m × k` matrix times a vector.
+    Gemv { m: usize, k: usize },
+    /// Xᵀ diag(w) X, where X is `n × p`.
+    XtDiagX { n: usize, p: usize },
+    /// Xᵀ diag(w) Y, where X is `n × px` and Y is `n × q`.
+    XtDiagY { n: usize, px: usize, q: usize },
+    /// The 2 × 2 block Hessian of two designs, `n × pa` and `n × pb`.
+    JointHessian2x2 { n: usize, pa: usize, pb: usize },
+}
+
+impl DispatchOp {
+    /// The conventional count of floating-point operations, saturating at `u128::MAX`.
+    ///
+    /// A Gram counts as a full product, though only one triangle is computed.
+    pub const fn flops(self) -> u128 {
+        match self {
+            Self::Gemm { m, n, k } => product(&[2, m, n, k]),
+            Self::BatchedGemm { batch, m, n, k } => product(&[2, batch, m, n, k]),
+            Self::Potrf { p, batch } | Self::SmallDenseBatchedPotrf { p, batch } => {
+                third_of_product(product(&[batch, p]), product(&[p, p]))
+            }
+            Self::Trsm { m, n } => product(&[m, m, n]),
+            Self::Gemv { m, k } => product(&[2, m, k]),
+            Self::XtDiagX { n, p } => product(&[2, n, p, p]),
+            Self::XtDiagY { n, px, q } => product(&[2, n, px, q]),
+            Self::JointHessian2x2 { n, pa, pb } => {
+                let p = pa as u128 + pb as u128;
+                product(&[2, n]).saturating_mul(p).saturating_mul(p)
+            }
+        }
+    }
+}
+
+const fn product(factors: &[usize]) -> u128 {
+    match factors {
+        [] => 1,
+        [first, rest @ ..] => (*first as u128).saturating_mul(product(rest)),
+    }
+}
+
+/// ⌊ab/3⌋, exact whenever that fits, even where ab does not.
+const fn third_of_product(a: u128, b: u128) -> u128 {
+    let remainder = a % 3;
+    (a / 3).saturating_mul(b).saturating_add(remainder * (b / 3) + remainder * (b % 3) / 3)
+}

@@ -1,0 +1,75 @@
+//! The work thresholds.
+
+use crate::decision::Rule;
+use crate::{Decision, DispatchOp};
+
+/// The least work that is sent to a GPU. Every threshold is inclusive.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GpuDispatchPolicy {
+    gemm_min_flops: u128,
+    potrf_min_order: usize,
+    small_potrf_max_order: usize,
+    small_potrf_min_batch: usize,
+}
+
+impl Default for GpuDispatchPolicy {
+    fn default() -> Self {
+        Self {
+            gemm_min_flops: 100_000_000,
+            potrf_min_order: 512,
+            small_potrf_max_order: 32,
+            small_potrf_min_batch: 8,
+        }
+    }
+}
+
+impl GpuDispatchPolicy {
+    /// Sets the threshold for products, Grams, triangular solves and batches of large Cholesky
+    /// factorizations. The default is 10⁸.
+    #[must_use]
+    pub fn gemm_min_flops(self, flops: u128) -> Self {
+        Self { gemm_min_flops: flops, ..self }
+    }
+
+    /// Sets the order from which one Cholesky factorization is enough. The default is 512.
+    #[must_use]
+    pub fn potrf_min_order(self, order: usize) -> Self {
+        Self { potrf_min_order: order, ..self }
+    }
+
+    /// Sets the largest order of a small batched factorization. The default is 32.
+    #[must_use]
+    pub fn small_potrf_max_order(self, order: usize) -> Self {
+        Self { small_potrf_max_order: order, ..self }
+    }
+
+    /// Sets the smallest batch of small factorizations. The default is 8.
+    #[must_use]
+    pub fn small_potrf_min_batch(self, batch: usize) -> Self {
+        Self { small_potrf_min_batch: batch, ..self }
+    }
+
+    /// Whether `op` is enough work for a GPU, and why. An empty operation never is.
+    pub fn decide(&self, op: DispatchOp) -> Decision {
+        use DispatchOp::{Potrf, SmallDenseBatchedPotrf};
+        Decision(match op {
+            Potrf { p, batch } | SmallDenseBatchedPotrf { p, batch } if p == 0 || batch == 0 => {
+                Rule::Empty
+            }
+            // What admits one factorization admits several.
+            Potrf { p, batch } if batch == 1 || p >= self.potrf_min_order => {
+                Rule::Order { order: p, minimum: self.potrf_min_order }
+            }
+            SmallDenseBatchedPotrf { p, batch } => Rule::SmallBatch {
+                order: p,
+                max_order: self.small_potrf_max_order,
+                batch,
+                min_batch: self.small_potrf_min_batch,
+            },
+            _ => match op.flops() {
+                0 => Rule::Empty,
+                flops => Rule::Flops { flops, minimum: self.gemm_min_flops },
+            },
+        })
+    }
+}
