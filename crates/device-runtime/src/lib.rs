@@ -1,10 +1,38 @@
-//! Executors, device memory and CUDA handles for the gramlin crates.
+#![doc = include_str!("../README.md")]
 
+#[allow(missing_docs, reason = "exported only through `internal`")]
+mod card;
+#[allow(missing_docs, reason = "exported only through `internal`")]
+mod driver;
+mod executor;
 mod fork;
+#[allow(missing_docs, reason = "exported only through `internal`")]
+mod gpu;
+mod stats;
 mod threads;
+mod vector;
+
+pub use executor::{
+    DeviceChoice, Executor, ExecutorBuilder, Finding, Placement, route_through_gpu,
+};
+pub use gramlin_core::{Error, Memory, Place, Result, Scalar};
+pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy};
+pub use stats::Stats;
+pub use vector::{AsVector, DeviceVector, PinnedVector};
+
+use internal::{Card, ExecutorInternals};
 
 /// What the sibling crates need. Nothing here is a stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::card::{Card, CardCeiling};
+    pub use crate::driver::{Launch, Source};
+    pub use crate::executor::{BuilderInternals, ExecutorInternals, with_default_gpu};
+    pub use crate::gpu::{
+        Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Ptx, Readback,
+        Scratch,
+    };
     pub use crate::threads::Threads;
+    pub use crate::vector::{Operand, Staged, Storage, VectorInternals};
+    pub use {gramlin_cublas_sys as cublas, gramlin_cusolver_sys as cusolver};
 }

@@ -19,10 +19,15 @@ enum Pool {
 }
 
 impl Threads {
-    /// `count` threads of its own, or the caller's rayon pool for `None`.
+    /// The caller's rayon pool, or the global one.
+    pub(crate) fn ambient() -> Self {
+        fork::watch();
+        Self(Pool::Ambient)
+    }
+
+    /// `count` threads of its own, or the ambient ones for `None`.
     pub fn new(count: Option<usize>) -> Result<Self> {
-        // From here on a fork is noticed.
-        fork::generation();
+        fork::watch();
         let refuse = |reason: String| invalid_argument("thread count", reason);
         Ok(Self(match count {
             None => Pool::Ambient,

@@ -1,0 +1,91 @@
+//! An executor's options.
+
+use super::{DeviceChoice, Executor, Shared};
+use crate::Result;
+use crate::card::CardCeiling;
+use crate::driver::Source;
+use crate::threads::Threads;
+use gramlin_policy::GpuDispatchPolicy;
+use std::sync::{Arc, OnceLock};
+
+/// Options for an [`Executor`]. With none set it builds [`Executor::auto`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ExecutorBuilder {
+    pub(super) device: DeviceChoice,
+    pub(super) policy: GpuDispatchPolicy,
+    pub(super) memory_limit: Option<usize>,
+    pub(super) source: Source,
+    pub(super) ceiling: Option<CardCeiling>,
+    threads: Option<usize>,
+}
+
+impl ExecutorBuilder {
+    /// Sets where work runs. Only [`DeviceChoice::Auto`] reads `GRAMLIN_DEVICE`.
+    pub fn device(self, device: DeviceChoice) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Sets the policy that [`DeviceChoice::Auto`] follows.
+    pub fn policy(self, policy: GpuDispatchPolicy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Caps the device memory that the executor holds, scratch included. What CUDA and its
+    /// libraries take for themselves is not counted.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Gives the executor `count` CPU threads of its own; with 1, work stays on the calling thread.
+    /// By default it uses the caller's rayon pool, or the global one.
+    pub fn threads(self, count: usize) -> Self {
+        Self { threads: Some(count), ..self }
+    }
+
+    /// Makes the executor. It starts CUDA now only if a GPU was demanded.
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for 0 threads or an unknown value
+    /// of `GRAMLIN_DEVICE`, and the errors of [`Executor::gpu`] if a GPU was demanded.
+    pub fn build(self) -> Result<Executor> {
+        let threads = Threads::new(self.threads)?;
+        let choice = match self.device {
+            DeviceChoice::Auto => DeviceChoice::from_environment()?,
+            demanded => demanded,
+        };
+        let executor = self.assemble(choice, threads);
+        if let DeviceChoice::Gpu(_) = choice {
+            executor.start()?;
+        }
+        Ok(executor)
+    }
+
+    pub(super) fn assemble(self, choice: DeviceChoice, threads: Threads) -> Executor {
+        Executor(Arc::new(Shared {
+            choice,
+            options: self,
+            threads: Arc::new(threads),
+            counters: Arc::default(),
+            gpu: OnceLock::new(),
+        }))
+    }
+}
+
+/// Options for tests and benchmarks.
+pub trait BuilderInternals {
+    /// Takes CUDA from `source`, such as the simulator.
+    fn source(self, source: Source) -> Self;
+    /// Treats the card as an older one.
+    fn card_ceiling(self, ceiling: CardCeiling) -> Self;
+}
+
+impl BuilderInternals for ExecutorBuilder {
+    fn source(self, source: Source) -> Self {
+        Self { source, ..self }
+    }
+
+    fn card_ceiling(self, ceiling: CardCeiling) -> Self {
+        Self { ceiling: Some(ceiling), ..self }
+    }
+}

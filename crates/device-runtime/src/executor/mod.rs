@@ -1,0 +1,140 @@
+//! The executor.
+
+mod builder;
+mod choice;
+mod default_gpu;
+mod diagnosis;
+mod dispatch;
+mod placement;
+
+pub use builder::{BuilderInternals, ExecutorBuilder};
+pub use choice::DeviceChoice;
+pub use default_gpu::{route_through_gpu, with_default_gpu};
+pub use diagnosis::Finding;
+pub use dispatch::ExecutorInternals;
+pub use placement::Placement;
+
+use crate::gpu::Gpu;
+use crate::stats::Counters;
+use crate::threads::Threads;
+use crate::{Result, Stats};
+use gramlin_core::internal::gpu_unavailable;
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// Decides where work runs, and owns the threads, device memory and handles that it needs.
+///
+/// Clones are cheap and share everything. Any number of threads may use one at once. Every call
+/// has finished on the device when it returns.
+#[derive(Clone)]
+pub struct Executor(Arc<Shared>);
+
+struct Shared {
+    /// The side, after `GRAMLIN_DEVICE` has had its say.
+    choice: DeviceChoice,
+    options: ExecutorBuilder,
+    threads: Arc<Threads>,
+    counters: Arc<Counters>,
+    gpu: OnceLock<Result<Gpu>>,
+}
+
+impl Executor {
+    /// Uses the GPU for work that is large enough, and otherwise the CPU.
+    ///
+    /// CUDA starts only when such work comes. After a device failure the CPU answers, if the
+    /// operands are still on the host. `GRAMLIN_DEVICE=cpu`, `gpu` or `gpu:N` turns this into
+    /// [`Executor::cpu`] or [`Executor::gpu`].
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an unknown value of the
+    /// variable, and the errors of [`Executor::gpu`] when it demands a GPU.
+    pub fn auto() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Runs everything on the CPU, and never touches CUDA.
+    pub fn cpu() -> Self {
+        Self::builder().device(DeviceChoice::Cpu).assemble(DeviceChoice::Cpu, Threads::ambient())
+    }
+
+    /// Runs everything on the GPU with this ordinal, however small, and never falls back.
+    ///
+    /// # Errors
+    /// [`Error::GpuUnavailable`](crate::Error::GpuUnavailable) when the build, the driver or the
+    /// card will not do, and [`Error::Device`](crate::Error::Device) when starting it fails.
+    pub fn gpu(ordinal: usize) -> Result<Self> {
+        Self::builder().device(DeviceChoice::Gpu(ordinal)).build()
+    }
+
+    /// An executor with options.
+    pub fn builder() -> ExecutorBuilder {
+        ExecutorBuilder::default()
+    }
+
+    /// The counters: bytes each way, launches, waits, allocations and fallbacks.
+    pub fn stats(&self) -> Stats {
+        self.0.counters.snapshot()
+    }
+
+    /// Frees the device and pinned memory that is kept only for reuse. Threads that are inside a
+    /// call keep their scratch.
+    pub fn trim(&self) {
+        if let Some(gpu) = self.started() {
+            gpu.trim();
+        }
+    }
+
+    /// The `CUstream` that all of this executor's work runs on, or `None` before CUDA has started.
+    ///
+    /// It is non-blocking, and belongs to the card's primary context. Work that you queue on it
+    /// runs before the executor's next call.
+    ///
+    /// # Safety
+    /// Do not destroy it, capture it, or use it after the executor is dropped.
+    pub unsafe fn raw_stream(&self) -> Option<*mut c_void> {
+        self.started().map(Gpu::raw_stream)
+    }
+
+    /// The GPU, if CUDA has started and can be used from this process.
+    pub(crate) fn started(&self) -> Option<&Gpu> {
+        self.0.gpu.get()?.as_ref().ok().filter(|gpu| gpu.check_usable().is_ok())
+    }
+
+    /// Where this executor's vectors go. They never start CUDA, but a demanded GPU is not skipped.
+    pub(crate) fn home_of_vectors(&self) -> Result<Option<&Gpu>> {
+        match self.0.choice {
+            DeviceChoice::Gpu(_) => self.start().map(Some),
+            _ => Ok(self.started()),
+        }
+    }
+
+    /// Starts CUDA once. A failure is remembered, so a loop does not pay for it again.
+    fn start(&self) -> Result<&Gpu> {
+        let Shared { choice, options, threads, counters, gpu } = &*self.0;
+        let ordinal = match choice {
+            DeviceChoice::Cpu => return Err(gpu_unavailable("the executor is for the CPU only")),
+            DeviceChoice::Auto => 0,
+            DeviceChoice::Gpu(ordinal) => *ordinal,
+        };
+        let started = gpu.get_or_init(|| {
+            let mut card = options.source.usable_card(ordinal)?;
+            if let Some(ceiling) = options.ceiling {
+                card.lower_to(ceiling);
+            }
+            let limit = options.memory_limit.unwrap_or(usize::MAX);
+            Gpu::start(&options.source, card, limit, threads.clone(), counters.clone())
+        });
+        let gpu = started.as_ref().map_err(Clone::clone)?;
+        gpu.check_usable().map(|()| gpu)
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("device", &self.0.choice)
+            .field("gpu", &self.0.gpu.get())
+            .finish_non_exhaustive()
+    }
+}

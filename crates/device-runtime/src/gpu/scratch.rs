@@ -1,0 +1,51 @@
+//! Device memory for the length of a call.
+
+use super::block::bytes_of;
+use super::workspace::{ScratchSlot, Workspace};
+use super::{Call, DeviceSlice};
+use crate::Result;
+use std::cell::RefCell;
+
+/// Uninitialised device memory, aligned to 256 bytes, on loan from the thread's workspace.
+///
+/// It may be dropped while queued work still uses it: the next user queues behind that work.
+pub struct Scratch<'call, T> {
+    workspace: &'call RefCell<Workspace>,
+    slot: usize,
+    slice: DeviceSlice<'call, T>,
+}
+
+impl<T> Scratch<'_, T> {
+    pub fn slice(&self) -> DeviceSlice<'_, T> {
+        self.slice
+    }
+}
+
+impl<T> Drop for Scratch<'_, T> {
+    fn drop(&mut self) {
+        self.workspace.borrow_mut().scratch[self.slot].in_use = false;
+    }
+}
+
+impl Call<'_> {
+    /// Takes the first free slot and grows it to `len` elements. A repeated sequence of requests
+    /// therefore meets the same slots, and allocates only the first time.
+    pub fn scratch<T>(&self, len: usize) -> Result<Scratch<'_, T>> {
+        let bytes = bytes_of::<T>(len)?;
+        let (slot, kept) = {
+            let slots = &mut self.workspace.borrow_mut().scratch;
+            let slot = slots.iter().position(|slot| !slot.in_use).unwrap_or_else(|| {
+                slots.push(ScratchSlot::default());
+                slots.len() - 1
+            });
+            (slot, slots[slot].block.take().filter(|block| block.bytes >= bytes))
+        };
+        let block = match kept {
+            None if bytes > 0 => Some(self.allocate_block(bytes)?),
+            kept => kept,
+        };
+        let slice = DeviceSlice::new(block.as_ref().map_or(0, |block| block.address), len);
+        self.workspace.borrow_mut().scratch[slot] = ScratchSlot { block, in_use: true };
+        Ok(Scratch { workspace: &self.workspace, slot, slice })
+    }
+}

@@ -1,0 +1,183 @@
+//! A vector in the executor's own memory.
+
+use super::copy_of;
+use super::operand::{AsVector, Operand, Sealed};
+use crate::gpu::{DeviceBuffer, DeviceSlice, Gpu, bytes_of};
+use crate::{Executor, ExecutorInternals, Result};
+use gramlin_core::Scalar;
+use gramlin_core::internal::{check_len, invalid_argument, zeroed_vec};
+use std::borrow::Cow;
+use std::fmt;
+
+/// A vector that stays where the executor works: in GPU memory, or on the CPU in plain memory.
+///
+/// On [`Executor::auto`] it goes to the GPU once other work has started CUDA, so make it after the
+/// design that will use it. It is right wherever it lies, and copied when that is the other side.
+pub struct DeviceVector<T: Scalar = f64>(Place<T>);
+
+enum Place<T> {
+    Host(Vec<T>),
+    Device(DeviceBuffer<T>),
+    Borrowed { gpu: Gpu, address: u64, len: usize },
+}
+
+impl<T: Scalar> DeviceVector<T> {
+    /// `len` zeros.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails. [`Executor::auto`] then uses plain memory.
+    pub fn zeros(executor: &Executor, len: usize) -> Result<Self> {
+        Self::make(executor, len, None)
+    }
+
+    /// A copy of `values`.
+    ///
+    /// # Errors
+    /// As [`Self::zeros`].
+    pub fn from_slice(executor: &Executor, values: &[T]) -> Result<Self> {
+        Self::make(executor, values.len(), Some(values))
+    }
+
+    fn make(executor: &Executor, len: usize, values: Option<&[T]>) -> Result<Self> {
+        let on_gpu = |gpu: &Gpu| {
+            gpu.enter("new vector", |call| {
+                let buffer = call.alloc(len)?;
+                match values {
+                    Some(values) => call.upload(buffer.slice(), values)?,
+                    None => call.fill_zero(buffer.slice())?,
+                }
+                Ok(buffer)
+            })
+        };
+        match executor.home_of_vectors()?.map(on_gpu) {
+            Some(Ok(buffer)) => Ok(Self(Place::Device(buffer))),
+            Some(Err(error)) if !executor.falls_back(&error) => Err(error),
+            _ => Ok(Self(Place::Host(values.map_or_else(|| zeroed_vec(len), copy_of)?))),
+        }
+    }
+
+    /// Wraps device memory that you own, without a copy. Dropping the vector does not free it.
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) unless `address` is a non-zero
+    /// multiple of 16, and [`Error::GpuUnavailable`](crate::Error::GpuUnavailable) with no GPU.
+    ///
+    /// # Safety
+    /// `address` must hold `len` elements in the primary context of the executor's card for as long
+    /// as the vector lives. During a call that uses it, nothing else may touch that memory, except
+    /// work already queued on [`Executor::raw_stream`].
+    pub unsafe fn from_device_address(
+        executor: &Executor,
+        address: u64,
+        len: usize,
+    ) -> Result<Self> {
+        bytes_of::<T>(len)?;
+        if address == 0 || !address.is_multiple_of(16) {
+            let reason = format!("{address:#x}; it must be a non-zero multiple of 16");
+            return Err(invalid_argument("device address", reason));
+        }
+        Ok(Self(Place::Borrowed { gpu: executor.start_gpu()?, address, len }))
+    }
+
+    /// The `CUdeviceptr` for your own kernels, or `None` when the vector is in plain memory.
+    ///
+    /// # Safety
+    /// Use it only while the vector lives and no gramlin call uses it. Before the next such call,
+    /// finish your work or queue it on [`Executor::raw_stream`].
+    pub unsafe fn device_address(&self) -> Option<u64> {
+        match self.operand() {
+            Operand::Device { slice, .. } => Some(slice.address()),
+            _ => None,
+        }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.operand().len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether it is in GPU memory.
+    pub fn is_on_gpu(&self) -> bool {
+        !matches!(self.0, Place::Host(_))
+    }
+
+    /// A copy on the host.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        match self.operand().to_host()? {
+            Cow::Borrowed(values) => copy_of(values),
+            Cow::Owned(values) => Ok(values),
+        }
+    }
+
+    /// Overwrites the vector with `values`.
+    ///
+    /// # Errors
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) when the lengths differ, and the
+    /// device's errors.
+    pub fn copy_from(&mut self, values: &[T]) -> Result<()> {
+        check_len("the number of values", self.len(), values.len())?;
+        match self.storage() {
+            Storage::Host(host) => host.copy_from_slice(values),
+            Storage::Device { gpu, slice } => {
+                gpu.enter("upload", |call| call.upload(slice, values))?
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A vector's memory, for writing.
+#[allow(missing_docs)]
+pub enum Storage<'a, T> {
+    Host(&'a mut [T]),
+    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
+}
+
+/// What the sibling crates ask of a vector.
+#[allow(missing_docs)]
+pub trait VectorInternals<T> {
+    fn storage(&mut self) -> Storage<'_, T>;
+}
+
+impl<T: Scalar> VectorInternals<T> for DeviceVector<T> {
+    fn storage(&mut self) -> Storage<'_, T> {
+        match &mut self.0 {
+            Place::Host(values) => Storage::Host(values),
+            Place::Device(buffer) => Storage::Device { gpu: buffer.gpu(), slice: buffer.slice() },
+            Place::Borrowed { gpu, address, len } => {
+                Storage::Device { gpu, slice: DeviceSlice::new(*address, *len) }
+            }
+        }
+    }
+}
+
+impl<T: Scalar> Sealed for DeviceVector<T> {}
+
+impl<T: Scalar> AsVector<T> for DeviceVector<T> {
+    fn operand(&self) -> Operand<'_, T> {
+        match &self.0 {
+            Place::Host(values) => values.operand(),
+            Place::Device(buffer) => Operand::Device { gpu: buffer.gpu(), slice: buffer.slice() },
+            Place::Borrowed { gpu, address, len } => {
+                Operand::Device { gpu, slice: DeviceSlice::new(*address, *len) }
+            }
+        }
+    }
+}
+
+impl<T: Scalar> fmt::Debug for DeviceVector<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DeviceVector")
+            .field("len", &self.len())
+            .field("on_gpu", &self.is_on_gpu())
+            .finish()
+    }
+}

@@ -1,0 +1,20 @@
+//! Vectors that live with an executor, and the one way to pass any vector.
+
+mod device;
+mod operand;
+mod pinned;
+
+pub use device::{DeviceVector, Storage, VectorInternals};
+pub use operand::{AsVector, Operand, Staged};
+pub use pinned::PinnedVector;
+
+use crate::Result;
+use gramlin_core::Scalar;
+use gramlin_core::internal::zeroed_vec;
+
+/// `to_vec`, with an error in place of an abort.
+fn copy_of<T: Scalar>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = zeroed_vec(values.len())?;
+    copy.copy_from_slice(values);
+    Ok(copy)
+}

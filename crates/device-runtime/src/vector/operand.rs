@@ -1,0 +1,160 @@
+//! A vector argument, wherever it lies.
+
+use crate::Result;
+use crate::driver::Transfer;
+use crate::gpu::{Call, DeviceSlice, Gpu, Scratch};
+use gramlin_core::Scalar;
+use gramlin_core::internal::zeroed_vec;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// Anything that can be passed as a vector: a slice, an array, a `Vec`, a
+/// [`PinnedVector`](crate::PinnedVector), a [`DeviceVector`](crate::DeviceVector) and, with the
+/// `ndarray` feature, a one-dimensional array of any stride. The trait is sealed.
+pub trait AsVector<T: Scalar = f64>: Sealed {
+    #[doc(hidden)]
+    fn operand(&self) -> Operand<'_, T>;
+}
+
+pub trait Sealed {}
+
+/// Where a vector's elements lie.
+#[allow(missing_docs)]
+pub enum Operand<'a, T: Scalar> {
+    Host(Cow<'a, [T]>),
+    Pinned { gpu: &'a Gpu, host: &'a [T], mapped: DeviceSlice<'a, T> },
+    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
+}
+
+/// An operand where kernels can read it.
+#[allow(missing_docs)]
+pub enum Staged<'a, T> {
+    InPlace(DeviceSlice<'a, T>),
+    Copied(Scratch<'a, T>),
+}
+
+#[allow(missing_docs)]
+impl<T> Staged<'_, T> {
+    pub fn slice(&self) -> DeviceSlice<'_, T> {
+        match self {
+            Self::InPlace(slice) => *slice,
+            Self::Copied(scratch) => scratch.slice(),
+        }
+    }
+}
+
+#[allow(missing_docs)]
+impl<T: Scalar> Operand<'_, T> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Host(values) => values.len(),
+            Self::Pinned { host, .. } => host.len(),
+            Self::Device { slice, .. } => slice.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The values on the host, downloaded if need be.
+    pub fn to_host(&self) -> Result<Cow<'_, [T]>> {
+        self.host_range(0..self.len())
+    }
+
+    fn host_range(&self, range: Range<usize>) -> Result<Cow<'_, [T]>> {
+        match self {
+            Self::Host(values) => Ok(Cow::Borrowed(&values[range])),
+            Self::Pinned { host, .. } => Ok(Cow::Borrowed(&host[range])),
+            Self::Device { gpu, slice } => {
+                let mut values = zeroed_vec(range.len())?;
+                gpu.enter("download", |call| call.download(slice.range(range), &mut values))?;
+                Ok(Cow::Owned(values))
+            }
+        }
+    }
+
+    /// Brings `range` within reach of this call's kernels. Pinned memory is read where it lies if
+    /// they read each element only once, and another executor's memory comes by way of the host.
+    pub fn stage<'s>(
+        &'s self,
+        call: &'s Call,
+        range: Range<usize>,
+        read_once: bool,
+    ) -> Result<Staged<'s, T>> {
+        match self {
+            Self::Device { gpu, slice } if *gpu == call.gpu() => {
+                Ok(Staged::InPlace(slice.range(range)))
+            }
+            Self::Pinned { gpu, mapped, .. } if *gpu == call.gpu() && read_once => {
+                let mapped = mapped.range(range);
+                call.count_read_in_place(mapped.bytes());
+                Ok(Staged::InPlace(mapped))
+            }
+            Self::Pinned { gpu, host, .. } if *gpu == call.gpu() => {
+                let (scratch, from) = (call.scratch(range.len())?, host[range].as_ptr().cast());
+                let to: DeviceSlice<T> = scratch.slice();
+                // SAFETY: the lengths match, and the operand is borrowed beyond the call's last wait.
+                unsafe {
+                    call.transfer(Transfer::ToDevice { to: to.address(), from }, to.bytes())
+                }?;
+                Ok(Staged::Copied(scratch))
+            }
+            _ => {
+                let scratch = call.scratch(range.len())?;
+                call.upload(scratch.slice(), &self.host_range(range)?)?;
+                Ok(Staged::Copied(scratch))
+            }
+        }
+    }
+}
+
+impl<T> Sealed for [T] {}
+
+impl<T: Scalar> AsVector<T> for [T] {
+    fn operand(&self) -> Operand<'_, T> {
+        Operand::Host(Cow::Borrowed(self))
+    }
+}
+
+impl<T, const N: usize> Sealed for [T; N] {}
+
+impl<T: Scalar, const N: usize> AsVector<T> for [T; N] {
+    fn operand(&self) -> Operand<'_, T> {
+        self.as_slice().operand()
+    }
+}
+
+impl<T> Sealed for Vec<T> {}
+
+impl<T: Scalar> AsVector<T> for Vec<T> {
+    fn operand(&self) -> Operand<'_, T> {
+        self.as_slice().operand()
+    }
+}
+
+impl<V: Sealed + ?Sized> Sealed for &V {}
+
+impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &V {
+    fn operand(&self) -> Operand<'_, T> {
+        (**self).operand()
+    }
+}
+
+impl<V: Sealed + ?Sized> Sealed for &mut V {}
+
+impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &mut V {
+    fn operand(&self) -> Operand<'_, T> {
+        (**self).operand()
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl<S: ndarray::Data> Sealed for ndarray::ArrayBase<S, ndarray::Ix1> {}
+
+#[cfg(feature = "ndarray")]
+impl<T: Scalar, S: ndarray::Data<Elem = T>> AsVector<T> for ndarray::ArrayBase<S, ndarray::Ix1> {
+    fn operand(&self) -> Operand<'_, T> {
+        Operand::Host(self.as_slice().map_or_else(|| Cow::Owned(self.to_vec()), Cow::Borrowed))
+    }
+}

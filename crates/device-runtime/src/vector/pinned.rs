@@ -1,0 +1,95 @@
+//! A host vector that the GPU reads at the full speed of the bus.
+
+use super::operand::{AsVector, Operand, Sealed};
+use crate::gpu::{Gpu, PinnedBlock, bytes_of};
+use crate::{Executor, ExecutorInternals, Result};
+use gramlin_core::Scalar;
+use gramlin_core::internal::zeroed_vec;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+/// A vector in page-locked memory, used as a slice. Where there is no GPU it is plain memory.
+///
+/// Pinning is slow, so make one and refill it. On [`Executor::auto`] it is pinned once other work
+/// has started CUDA, so make it after the design that will use it. Do not read a pinned one in a
+/// forked child: the driver may keep its pages out of the child.
+pub struct PinnedVector<T: Scalar = f64>(Place<T>);
+
+enum Place<T> {
+    Plain(Vec<T>),
+    Pinned { block: PinnedBlock, len: usize, gpu: Gpu },
+}
+
+impl<T: Scalar> PinnedVector<T> {
+    /// `len` zeros.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails. [`Executor::auto`] then uses plain memory.
+    pub fn zeros(executor: &Executor, len: usize) -> Result<Self> {
+        let bytes = bytes_of::<T>(len)?;
+        let pin = |gpu: &Gpu| {
+            let block = gpu.enter("pin", |call| call.allocate_pinned(bytes))?;
+            Ok(Place::Pinned { block, len, gpu: gpu.clone() })
+        };
+        match executor.home_of_vectors()?.filter(|_| len > 0).map(pin) {
+            Some(Ok(place)) => Ok(Self(place)),
+            Some(Err(error)) if !executor.falls_back(&error) => Err(error),
+            _ => Ok(Self(Place::Plain(zeroed_vec(len)?))),
+        }
+    }
+
+    /// A copy of `values`.
+    ///
+    /// # Errors
+    /// As [`Self::zeros`].
+    pub fn from_slice(executor: &Executor, values: &[T]) -> Result<Self> {
+        let mut vector = Self::zeros(executor, values.len())?;
+        vector.copy_from_slice(values);
+        Ok(vector)
+    }
+}
+
+impl<T: Scalar> Deref for PinnedVector<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match &self.0 {
+            Place::Plain(values) => values,
+            // SAFETY: the block is initialised, and no call leaves work queued on it.
+            Place::Pinned { block, len, .. } => unsafe {
+                std::slice::from_raw_parts(block.host(), *len)
+            },
+        }
+    }
+}
+
+impl<T: Scalar> DerefMut for PinnedVector<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        match &mut self.0 {
+            Place::Plain(values) => values,
+            // SAFETY: as in `deref`, and the borrow is unique.
+            Place::Pinned { block, len, .. } => unsafe {
+                std::slice::from_raw_parts_mut(block.host(), *len)
+            },
+        }
+    }
+}
+
+impl<T: Scalar> Sealed for PinnedVector<T> {}
+
+impl<T: Scalar> AsVector<T> for PinnedVector<T> {
+    fn operand(&self) -> Operand<'_, T> {
+        match &self.0 {
+            Place::Plain(values) => values.operand(),
+            Place::Pinned { block, len, gpu } => {
+                Operand::Pinned { gpu, host: self, mapped: block.on_device(*len) }
+            }
+        }
+    }
+}
+
+impl<T: Scalar> fmt::Debug for PinnedVector<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
