@@ -28,7 +28,7 @@ impl Call<'_> {
     }
 
     /// Queues a copy of what `fill(first_element, piece)` writes. It must write the whole piece,
-    /// whose start and length are multiples of `unit`, as `to`'s length must be.
+    /// which starts at a multiple of `unit` and, but for the last, has whole units.
     pub fn upload_with<T: Pod + Send>(
         &self,
         to: DeviceSlice<T>,

@@ -1,0 +1,3 @@
+//! A design matrix that stays where it was put.
+
+pub(crate) mod panel;

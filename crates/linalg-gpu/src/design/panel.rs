@@ -1,0 +1,77 @@
+//! A run of a design's rows on the device.
+
+use crate::matrix::first_non_finite;
+use faer::{MatMut, MatRef};
+use gramlin_core::Result;
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
+use std::ops::Range;
+
+/// The most rows in a panel. It bounds the scratch for weights, and lets kernels count in 32 bits.
+pub(super) const PANEL_ROWS: usize = 1 << 23;
+
+/// What kernels see of a panel: at least one row and one column, row-major, aligned to 256 bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PanelView<'a> {
+    /// Exactly `rows · stride` entries. A pad column is zero.
+    pub(crate) data: DeviceSlice<'a, f64>,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    pub(crate) stride: usize,
+}
+
+/// Even, so that rows load 16 bytes at a time; a single column is not worth doubling for that.
+pub(super) fn stride_for(columns: usize) -> usize {
+    if columns == 1 { 1 } else { columns.next_multiple_of(2) }
+}
+
+#[derive(Debug)]
+pub(super) struct Panel {
+    buffer: DeviceBuffer<f64>,
+    rows: Range<usize>,
+    columns: usize,
+}
+
+impl Panel {
+    /// Uninitialised room for these rows of a design.
+    pub(super) fn allocate(call: &Call, rows: Range<usize>, columns: usize) -> Result<Self> {
+        let buffer = call.alloc(rows.len() * stride_for(columns))?.unpooled();
+        Ok(Self { buffer, rows, columns })
+    }
+
+    /// Which rows of the design these are.
+    pub(super) fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    pub(super) fn view(&self) -> PanelView<'_> {
+        let (rows, columns) = (self.rows.len(), self.columns);
+        PanelView { data: self.buffer.slice(), rows, columns, stride: stride_for(columns) }
+    }
+
+    /// Queues the upload of this panel's rows of the whole design `x`.
+    pub(super) fn upload(&self, call: &Call, x: MatRef<f64>) -> Result<()> {
+        let PanelView { data, columns, stride, .. } = self.view();
+        // Several rows at a time, so that a column-major source is read in whole cache lines.
+        let unit = stride * 16.min(self.rows.len());
+        let fill = |first: usize, piece: &mut [f64]| {
+            let rows = piece.len() / stride;
+            let (mut to, mut pad) =
+                MatMut::from_row_major_slice_mut(piece, rows, stride).split_at_col_mut(columns);
+            to.copy_from(x.subrows(self.rows.start + first / stride, rows));
+            pad.fill(0.0);
+        };
+        call.upload_with(data, unit, fill)
+    }
+
+    /// The first NaN or infinity, as a row of the design and a column. It downloads the panel.
+    pub(super) fn first_non_finite(&self, call: &Call) -> Result<Option<(usize, usize)>> {
+        let PanelView { data, stride, .. } = self.view();
+        let mut found = None;
+        call.download_with(data, stride, |first, piece| {
+            let piece = MatRef::from_row_major_slice(piece, piece.len() / stride, stride);
+            let place = |(row, column)| (self.rows.start + first / stride + row, column);
+            found = found.or_else(|| first_non_finite(piece).map(place));
+        })?;
+        Ok(found)
+    }
+}

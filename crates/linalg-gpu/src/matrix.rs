@@ -1,0 +1,99 @@
+//! Host matrices: how they are passed, made, checked and moved to the device.
+
+use faer::{Mat, MatMut, MatRef};
+use gramlin_core::internal::{checked_size, non_finite, out_of_memory};
+use gramlin_core::{Memory, Place, Result};
+use gramlin_device_runtime::internal::{Call, DeviceSlice};
+
+/// Anything that can be passed as a matrix without a copy: a faer view or `&Mat` and, with the
+/// `ndarray` feature, a two-dimensional view or `&Array2`. Any strides will do. The trait is sealed.
+pub trait IntoMatRef<'a>: Sealed {
+    /// The same entries as a faer view.
+    fn into_mat_ref(self) -> MatRef<'a, f64>;
+}
+
+pub trait Sealed {}
+
+impl Sealed for MatRef<'_, f64> {}
+
+impl<'a> IntoMatRef<'a> for MatRef<'a, f64> {
+    fn into_mat_ref(self) -> MatRef<'a, f64> {
+        self
+    }
+}
+
+impl Sealed for &Mat<f64> {}
+
+impl<'a> IntoMatRef<'a> for &'a Mat<f64> {
+    fn into_mat_ref(self) -> MatRef<'a, f64> {
+        self.as_ref()
+    }
+}
+
+/// A matrix of zeros, or an error where `Mat::zeros` would abort.
+pub(crate) fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
+    let what = "a matrix's size";
+    let bytes = checked_size(what, checked_size(what, rows, columns)?, size_of::<f64>())?;
+    if bytes == 0 {
+        return Ok(Mat::zeros(rows, columns));
+    }
+    let mut matrix = Mat::new();
+    matrix.try_reserve(rows, columns).map_err(|_| out_of_memory(Memory::Host, bytes))?;
+    matrix.resize_with(rows, columns, |_, _| 0.0);
+    Ok(matrix)
+}
+
+/// The first NaN or infinity in row order, whatever the layout.
+pub(crate) fn first_non_finite(matrix: MatRef<f64>) -> Option<(usize, usize)> {
+    // Bands of rows stay in cache, so a search by rows is quick on columns too.
+    const BAND: usize = 256;
+    if matrix.ncols() == 0 {
+        return None;
+    }
+    (0..matrix.nrows()).step_by(BAND).find_map(|first| {
+        let band = matrix.subrows(first, BAND.min(matrix.nrows() - first));
+        if band.is_all_finite() {
+            return None;
+        }
+        let mut rows = (first..).zip(band.row_iter());
+        rows.find_map(|(i, row)| Some((i, row.iter().position(|entry| !entry.is_finite())?)))
+    })
+}
+
+pub(crate) fn check_finite(what: &'static str, matrix: MatRef<f64>) -> Result<()> {
+    match first_non_finite(matrix) {
+        Some((row, column)) => Err(non_finite(what, Some(Place::Entry(row, column)))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<()> {
+    match vector.iter().position(|entry| !entry.is_finite()) {
+        Some(index) => Err(non_finite(what, Some(Place::Index(index)))),
+        None => Ok(()),
+    }
+}
+
+/// Queues a copy of `from` to `to`, packed by columns.
+pub(crate) fn upload_matrix(call: &Call, to: DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
+    let rows = from.nrows();
+    call.upload_with(to, rows.max(1), |first, piece| {
+        let columns = piece.len() / rows;
+        MatMut::from_column_major_slice_mut(piece, rows, columns)
+            .copy_from(from.subcols(first / rows, columns));
+    })
+}
+
+/// Copies `from`, packed by columns, into `to`, and waits.
+pub(crate) fn download_matrix(
+    call: &Call,
+    from: DeviceSlice<f64>,
+    mut to: MatMut<f64>,
+) -> Result<()> {
+    let rows = to.nrows();
+    call.download_with(from, rows.max(1), |first, piece| {
+        let columns = piece.len() / rows;
+        let piece = MatRef::from_column_major_slice(piece, rows, columns);
+        to.as_mut().subcols_mut(first / rows, columns).copy_from(piece);
+    })
+}
