@@ -6,3 +6,9 @@ mod matrix;
 
 pub use gramlin_device_runtime::{Error, Executor, Result};
 pub use matrix::IntoMatRef;
+
+#[allow(dead_code)]
+mod gram;
+#[allow(dead_code)]
+mod matvec;
+mod simd;

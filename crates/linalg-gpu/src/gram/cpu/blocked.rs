@@ -1,0 +1,205 @@
+//! The Gram of more than eight columns, by cache blocks.
+//!
+//! Each chunk of rows sums into its own lower triangle of cells, stored row by row. A group of
+//! weighted panels stays in the first-level cache while plain panels stream past it.
+
+use super::micro_kernel::{Cell, GROUP, PanelRow, ROWS_PER_STEP, multiply, panel_rows};
+use super::pack::{pack, weigh, with_buffer};
+use super::plan::triangle;
+use super::{Operands, plan};
+use crate::simd::{Lookahead, READ_COST, pieces, task_count};
+use faer::MatMut;
+use gramlin_core::Result;
+use gramlin_core::internal::{checked_size, zeroed_vec};
+use gramlin_device_runtime::internal::Threads;
+use pulp::Simd;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+/// The entries of a panel. A group and a plain panel fit in a 32 KiB cache, and since this is no
+/// power of two they do not compete for the same sets.
+const PANEL_LEN: usize = 800;
+
+/// The panels that are packed together.
+const BLOCK_PANELS: usize = 43 * GROUP;
+
+/// Panels are W columns wide, which is V vectors.
+pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
+    simd: S,
+    threads: &Threads,
+    operands: Operands<'_>,
+    gram: MatMut<'_, f64>,
+) -> Result<()> {
+    let (n, p) = operands.x.shape();
+    let panels = p.div_ceil(W);
+    let chunks = pieces(0..n, plan::chunk_rows(n, p));
+    let band_count = plan::band_count(n, p, || threads.count());
+    let len = checked_size("the Gram's partial sums", chunks.len() * W * W, triangle(panels))?;
+    let mut partial_sums = zeroed_vec(len)?;
+
+    let mut tasks = Vec::with_capacity(chunks.len() * band_count);
+    let mut rest = panel_rows::<S, V>(&mut partial_sums).as_chunks_mut().0;
+    for rows in chunks {
+        for band in plan::bands(panels, band_count) {
+            let cells;
+            (cells, rest) = rest.split_at_mut(triangle(band.end) - triangle(band.start));
+            tasks.push(Task::<S, V, W> { simd, chunk: operands.rows(rows.clone()), band, cells });
+        }
+    }
+    let failure = OnceLock::new();
+    threads.for_each(tasks.into_iter(), |task| {
+        if let Err(error) = task.run() {
+            failure.get_or_init(|| error);
+        }
+    });
+    if let Some(error) = failure.into_inner() {
+        return Err(error);
+    }
+    add_chunks::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
+    Ok(())
+}
+
+/// One chunk's share of one band of the triangle.
+struct Task<'a, S: Simd, const V: usize, const W: usize> {
+    simd: S,
+    chunk: Operands<'a>,
+    /// The rows of cells, which are also the panels to weigh.
+    band: Range<usize>,
+    cells: &'a mut [Cell<S, V, W>],
+}
+
+/// Some rows of a chunk, and the two blocks of panels to multiply over them.
+struct Step {
+    rows: Range<usize>,
+    weighted: Range<usize>,
+    plain: Range<usize>,
+}
+
+impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
+    fn run(mut self) -> Result<()> {
+        let depth = self.chunk.x.nrows().min(PANEL_LEN / W);
+        let block_len = depth * self.band.end.min(BLOCK_PANELS);
+        let only_diagonal = self.band.start == 0 && self.band.end <= BLOCK_PANELS;
+        let blocks = if only_diagonal { 1 } else { 2 };
+        with_buffer((GROUP * depth + blocks * block_len) * W, |buffer| {
+            let (group, buffer) = panel_rows::<S, V>(buffer).split_at_mut(GROUP * depth);
+            let (diagonal, left) = buffer.split_at_mut(block_len);
+            self.simd.vectorize(
+                #[inline(always)]
+                || self.add_steps(depth, group, diagonal, left),
+            );
+        })
+    }
+
+    #[inline(always)]
+    fn add_steps(
+        &mut self,
+        depth: usize,
+        group: &mut [PanelRow<S, V>],
+        diagonal: &mut [PanelRow<S, V>],
+        left: &mut [PanelRow<S, V>],
+    ) {
+        let x = self.chunk.x;
+        let mut steps = steps(x.nrows(), depth, self.band.clone()).peekable();
+        while let Some(step) = steps.next() {
+            let block = self.chunk.rows(step.rows.clone());
+            let on_diagonal = step.plain == step.weighted;
+            let packed = if on_diagonal { &mut *diagonal } else { &mut *left };
+            pack::<S, V, W>(self.simd, block, step.plain.clone(), packed);
+            let plain = if on_diagonal { &*diagonal } else { &*left };
+
+            let next = steps.peek().map_or(x.get(..0, ..0), |Step { rows, plain, .. }| {
+                x.get(rows.clone(), plain.start * W..x.ncols().min(plain.end * W))
+            });
+            let depth = step.rows.len();
+            let calls: usize = groups(&step).map(|(_, plain)| plain.len()).sum();
+            let mut lookahead = Lookahead::new(next, calls * (depth / ROWS_PER_STEP));
+            for (weighted, plain_panels) in groups(&step) {
+                let source = &diagonal[(weighted.start - step.weighted.start) * depth..];
+                let group = &mut group[..weighted.len() * depth];
+                weigh::<S, V>(self.simd, source, block.weights, group);
+                for (column, plain) in plain_panels.zip(plain.chunks_exact(depth)) {
+                    let first = weighted.start.max(column);
+                    let group = &group[(first - weighted.start) * depth..];
+                    self.add_cells(first..weighted.end, column, group, plain, &mut lookahead);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_cells(
+        &mut self,
+        rows: Range<usize>,
+        column: usize,
+        weighted: &[PanelRow<S, V>],
+        plain: &[PanelRow<S, V>],
+        lookahead: &mut Lookahead,
+    ) {
+        let at = |panel| triangle(rows.start + panel) - triangle(self.band.start) + column;
+        match rows.len() {
+            1 => multiply::<S, V, W, 1>(self.simd, weighted, plain, self.cells, at, lookahead),
+            2 => multiply::<S, V, W, 2>(self.simd, weighted, plain, self.cells, at, lookahead),
+            _ => multiply::<S, V, W, GROUP>(self.simd, weighted, plain, self.cells, at, lookahead),
+        }
+    }
+}
+
+/// Each block of the band meets itself first, which packs it, and then the blocks to its left.
+fn steps(rows: usize, depth: usize, band: Range<usize>) -> impl Iterator<Item = Step> {
+    pieces(0..rows, depth).flat_map(move |rows| {
+        pieces_from_end(band.clone(), BLOCK_PANELS).flat_map(move |weighted| {
+            let rows = rows.clone();
+            std::iter::once(weighted.clone())
+                .chain(pieces(0..weighted.start, BLOCK_PANELS))
+                .map(move |plain| Step { rows: rows.clone(), weighted: weighted.clone(), plain })
+        })
+    })
+}
+
+/// Each group of a step's weighted panels, with the plain panels that it meets in the triangle.
+#[inline(always)]
+fn groups(step: &Step) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    pieces_from_end(step.weighted.clone(), GROUP)
+        .map(|group| (group.clone(), step.plain.start..step.plain.end.min(group.end)))
+}
+
+/// The short piece falls at the top of the triangle, where there is least to do.
+#[inline(always)]
+fn pieces_from_end(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    pieces(0..range.len(), len).map(move |piece| range.end - piece.end..range.end - piece.start)
+}
+
+/// Adds the chunks' triangles in order, into both halves of the Gram.
+fn add_chunks<const W: usize>(threads: &Threads, cells: &[[[f64; W]; W]], gram: MatMut<'_, f64>) {
+    let p = gram.nrows();
+    let panels = p.div_ceil(W);
+    let strip_panels = panels.div_ceil(task_count(cells.len(), 2 * W * W * READ_COST));
+    let mut rest = Some(gram);
+    let strips = pieces(0..panels, strip_panels).map(|strip| {
+        let columns = rest.take().expect("put back after each strip");
+        let width = columns.ncols().min(strip.len() * W);
+        let (columns, after) = columns.split_at_col_mut(width);
+        rest = Some(after);
+        (strip, columns)
+    });
+    threads.for_each(strips, |(strip, mut columns)| {
+        for column in strip.clone() {
+            for row in 0..panels {
+                let at = triangle(row.max(column)) + row.min(column);
+                let mut total = [[0.0; W]; W];
+                for cell in cells[at..].iter().step_by(triangle(panels)) {
+                    let terms = total.as_flattened_mut().iter_mut().zip(cell.as_flattened());
+                    terms.for_each(|(total, term)| *total += term);
+                }
+                for j in 0..W.min(p - column * W) {
+                    for i in 0..W.min(p - row * W) {
+                        let below = (row, i) >= (column, j);
+                        columns[(row * W + i, (column - strip.start) * W + j)] =
+                            if below { total[j][i] } else { total[i][j] };
+                    }
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,84 @@
+//! The Gram of up to eight columns, in one pass over X with no packing.
+//!
+//! So few columns cannot fill a vector, so each lane takes its own row.
+
+use super::{Operands, plan};
+use crate::simd::{load, pieces};
+use faer::MatMut;
+use gramlin_core::Result;
+use gramlin_device_runtime::internal::Threads;
+use pulp::{Scalar, Simd};
+
+pub(super) fn gram<S: Simd, const P: usize>(
+    simd: S,
+    threads: &Threads,
+    operands: Operands<'_>,
+    mut gram: MatMut<'_, f64>,
+) -> Result<()> {
+    let n = operands.x.nrows();
+    let chunks = pieces(0..n, plan::chunk_rows(n, P));
+    let mut partial_sums = vec![[[0.0; P]; P]; chunks.len()];
+    threads.for_each(chunks.zip(&mut partial_sums), |(rows, sums)| {
+        let tail = rows.end - rows.len() % S::F64_LANES;
+        let body = operands.rows(rows.start..tail);
+        simd.vectorize(
+            #[inline(always)]
+            || match body.x.row_stride() {
+                1 => add_rows::<S, P, true>(simd, body, sums),
+                _ => add_rows::<S, P, false>(simd, body, sums),
+            },
+        );
+        add_rows::<Scalar, P, false>(Scalar, operands.rows(tail..rows.end), sums);
+    });
+    for i in 0..P {
+        for j in 0..=i {
+            let entry = partial_sums.iter().fold(0.0, |total, sums| total + sums[i][j]);
+            gram[(i, j)] = entry;
+            gram[(j, i)] = entry;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the lower triangle of the Gram of a whole number of vectors of rows.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+fn add_rows<S: Simd, const P: usize, const CONTIGUOUS: bool>(
+    simd: S,
+    operands: Operands<'_>,
+    sums: &mut [[f64; P]; P],
+) {
+    let Operands { x, weights, .. } = operands;
+    assert!(x.shape() == (weights.len(), P) && (!CONTIGUOUS || x.row_stride() == 1));
+    let zero = simd.splat_f64s(0.0);
+    let mut shift = [zero; P];
+    for j in 0..P {
+        shift[j] = simd.splat_f64s(operands.shift_of(j));
+    }
+    let mut lane_sums = [[zero; P]; P];
+    for (step, &weight) in S::as_simd_f64s(weights).0.iter().enumerate() {
+        let mut entries = [zero; P];
+        for j in 0..P {
+            let column = x.as_ptr().wrapping_offset(j as isize * x.col_stride());
+            // SAFETY: X has column j, and a row for each of these weights.
+            let raw = unsafe { load::<S, CONTIGUOUS>(column, x.row_stride(), step * S::F64_LANES) };
+            entries[j] = simd.sub_f64s(raw, shift[j]);
+        }
+        for i in 0..P {
+            let weighted = simd.mul_f64s(weight, entries[i]);
+            // A constant trip count lets the compiler unroll the triangle.
+            for j in 0..P {
+                if j <= i {
+                    lane_sums[i][j] = simd.mul_add_e_f64s(weighted, entries[j], lane_sums[i][j]);
+                }
+            }
+        }
+    }
+    for i in 0..P {
+        for j in 0..P {
+            if j <= i {
+                sums[i][j] += simd.reduce_sum_f64s(lane_sums[i][j]);
+            }
+        }
+    }
+}

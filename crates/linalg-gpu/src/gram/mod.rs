@@ -1,0 +1,3 @@
+//! The weighted Gram.
+
+mod cpu;

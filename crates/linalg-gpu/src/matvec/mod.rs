@@ -1,0 +1,3 @@
+//! Products of a design with a vector.
+
+mod cpu;

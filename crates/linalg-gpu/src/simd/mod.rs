@@ -1,0 +1,11 @@
+//! What the CPU twins share: vector loads from any strides, prefetching, and cutting work up.
+
+mod lanes;
+mod lookahead;
+mod partition;
+#[cfg(test)]
+pub(crate) mod testing;
+
+pub(crate) use lanes::{from_lanes, load};
+pub(crate) use lookahead::{Lookahead, prefetch};
+pub(crate) use partition::{READ_COST, pieces, task_count};
