@@ -1,10 +1,13 @@
 //! Development commands, run as `cargo xtask`.
 
+mod bundle;
+mod ci;
 mod ptx;
 mod shell;
 mod tools;
 
 use clap::Parser;
+use std::process::ExitCode;
 
 /// gramlin's development commands.
 #[derive(Parser)]
@@ -12,10 +15,42 @@ use clap::Parser;
 enum Task {
     /// Builds the CUDA C++ in kernels/ into the PTX that the crates ship.
     Ptx(ptx::Options),
+    /// Runs every check but the tests.
+    Ci,
+    /// Checks gramlin's results, then times them beside their peers.
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// Passed to the benchmark program: `[SUITE] [--json]`, or `--help` for the rest.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Puts the test, example and benchmark programs in target/bundle, for a GPU machine without Rust.
+    Bundle,
 }
 
-fn main() -> anyhow::Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
         Task::Ptx(options) => ptx::run(&options),
+        Task::Ci => ci::run(),
+        Task::Bench { arguments } => {
+            shell::run(shell::cargo("run --release --package gramlin-bench --").args(arguments))
+        }
+        Task::Bundle => bundle::run(),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bench_passes_every_argument_on() {
+        for words in [&["gram", "--json", "--rows", "5"][..], &["--json"], &["--help"], &[]] {
+            let task = Task::try_parse_from(["xtask", "bench"].iter().chain(words)).unwrap();
+            assert!(matches!(task, Task::Bench { arguments } if arguments == words), "{words:?}");
+        }
     }
 }
