@@ -1,3 +1,5 @@
 //! Products of a design with a vector.
 
 mod cpu;
+pub(crate) mod gpu;
+mod plan;

@@ -1,0 +1,120 @@
+//! Orders above 128, on cuSOLVER. It reports success on infinities and accepts any positive pivot,
+//! so our own kernels look at the matrix before and after.
+
+use super::operands::{Outcome, System};
+use super::steps;
+use gramlin_core::Result;
+use gramlin_core::internal::{checked_i32, device_error};
+use gramlin_device_runtime::internal::cusolver::FILL_LOWER;
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback};
+
+/// Writes L to the lower triangle of `factor`, and returns the log determinant.
+pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f64>) -> Result<f64> {
+    enqueue_factor(call, system, factor)?.check()
+}
+
+/// The solve is queued before the factor is known to be good, so that one wait covers both.
+pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
+    let factor = call.scratch(system.matrix.len())?;
+    let factoring = enqueue_factor(call, system, factor.slice())?;
+    let solution = solve(call, factor.slice(), rhs);
+    factoring.check()?;
+    solution
+}
+
+pub(super) fn solve(call: &Call, factor: DeviceSlice<'_, f64>, rhs: &[f64]) -> Result<Vec<f64>> {
+    let column = call.scratch(rhs.len())?;
+    call.upload(column.slice(), rhs)?;
+    let info = enqueue_potrs(call, factor, rhs.len(), column.slice())?;
+    let solution = call.fetch(column.slice())?;
+    info.check()?;
+    Ok(solution.read()?.to_vec())
+}
+
+/// A factorization that has been queued.
+struct Factoring<'call> {
+    outcome: Readback<'call, Outcome>,
+    info: Info<'call>,
+}
+
+impl Factoring<'_> {
+    fn check(self) -> Result<f64> {
+        let log_det = self.outcome.read()?[0].check()?;
+        self.info.check()?;
+        Ok(log_det)
+    }
+}
+
+fn enqueue_factor<'call>(
+    call: &'call Call,
+    system: System<'_>,
+    factor: DeviceSlice<'_, f64>,
+) -> Result<Factoring<'call>> {
+    let diagonal = call.scratch(system.order)?;
+    let info = call.scratch(1)?;
+    let outcome = call.mapped_output(1)?;
+    steps::add_penalty(call, system, factor, diagonal.slice(), outcome.slice())?;
+    enqueue_potrf(call, factor, system.order, info.slice())?;
+    steps::check_pivots(call, factor, diagonal.slice(), info.slice(), outcome.slice())?;
+    Ok(Factoring { outcome, info: Info::fetch(call, "cusolverDnDpotrf", info.slice())? })
+}
+
+fn enqueue_potrf(
+    call: &Call,
+    matrix: DeviceSlice<'_, f64>,
+    order: usize,
+    info: DeviceSlice<'_, i32>,
+) -> Result<()> {
+    const QUERY: &str = "cusolverDnDpotrf_bufferSize";
+    let (n, a) = (order as i32, matrix.as_ptr());
+    let mut work_len = 0;
+    // SAFETY: the matrix is packed and of this order, and the length is written to the host.
+    call.solver(QUERY, |api, handle| unsafe {
+        (api.dpotrf_buffer_size)(handle, FILL_LOWER, n, a, n, &raw mut work_len)
+    })?;
+    let overflowed = |_| device_error(QUERY, work_len.into(), "the workspace size overflowed");
+    let work = call.scratch(usize::try_from(work_len).map_err(overflowed)?)?;
+    // SAFETY: as above; the workspace has the length that was asked for, and `info` is on the device.
+    call.solver("cusolverDnDpotrf", |api, handle| unsafe {
+        (api.dpotrf)(handle, FILL_LOWER, n, a, n, work.slice().as_ptr(), work_len, info.as_ptr())
+    })
+}
+
+/// Replaces packed right-hand sides with their solutions.
+pub(super) fn enqueue_potrs<'call>(
+    call: &'call Call,
+    factor: DeviceSlice<'_, f64>,
+    order: usize,
+    columns: DeviceSlice<'_, f64>,
+) -> Result<Info<'call>> {
+    const NAME: &str = "cusolverDnDpotrs";
+    let count = checked_i32("the size of the right-hand sides", columns.len())? / order as i32;
+    let (n, l, b) = (order as i32, factor.as_ptr(), columns.as_ptr());
+    let info = call.scratch(1)?;
+    // SAFETY: the factor and the `count` columns are packed and of this order, and `info` is on
+    // the device.
+    call.solver(NAME, |api, handle| unsafe {
+        (api.dpotrs)(handle, FILL_LOWER, n, count, l, n, b, n, info.slice().as_ptr())
+    })?;
+    Info::fetch(call, NAME, info.slice())
+}
+
+/// A routine's `info`, on its way to the host.
+#[must_use]
+pub(super) struct Info<'call> {
+    routine: &'static str,
+    value: Readback<'call, i32>,
+}
+
+impl<'call> Info<'call> {
+    fn fetch(call: &'call Call, routine: &'static str, info: DeviceSlice<'_, i32>) -> Result<Self> {
+        Ok(Self { routine, value: call.fetch(info)? })
+    }
+
+    pub(super) fn check(self) -> Result<()> {
+        match self.value.read()?[0] {
+            0 => Ok(()),
+            info => Err(device_error(self.routine, info.into(), "its `info` is not 0")),
+        }
+    }
+}

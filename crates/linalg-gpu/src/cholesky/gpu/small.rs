@@ -1,0 +1,90 @@
+//! Orders up to 128, on our own kernels: no library is loaded.
+
+use super::operands::{DevicePenalty, Outcome, System, map_vector};
+use crate::cholesky::pivot_tolerance;
+use gramlin_core::Result;
+use gramlin_core::internal::checked_i32;
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Ptx};
+
+static MODULE: Ptx = Ptx::new("cholesky_small", include_str!("../../../ptx/cholesky_small.ptx"));
+
+pub(super) const MAX_ORDER: usize = 128;
+const THREADS: u32 = 256;
+
+/// A factor is the strict lower triangle, then the reciprocals of the diagonal.
+pub(super) fn factor_len(order: usize) -> usize {
+    triangle_len(order) + order
+}
+
+fn triangle_len(order: usize) -> usize {
+    order * (order - 1) / 2
+}
+
+/// Writes the factor, and returns the log determinant.
+pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f64>) -> Result<f64> {
+    factor_and_solve(call, system, factor, DeviceSlice::empty(), DeviceSlice::empty())
+}
+
+/// One launch and no copy: the factor never leaves the chip.
+pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
+    let solution = call.mapped_output(system.order)?;
+    factor_and_solve(call, system, DeviceSlice::empty(), map_vector(call, rhs)?, solution.slice())?;
+    Ok(solution.read()?.to_vec())
+}
+
+/// Runs the factor kernel and waits for it. It skips the outputs that are empty.
+fn factor_and_solve(
+    call: &Call,
+    System { matrix, order, penalty }: System<'_>,
+    factor: DeviceSlice<'_, f64>,
+    rhs: DeviceSlice<'_, f64>,
+    solution: DeviceSlice<'_, f64>,
+) -> Result<f64> {
+    let kernel = match order {
+        ..=32 => "cholesky_factor_32",
+        33..=64 => "cholesky_factor_64",
+        _ => "cholesky_factor_128",
+    };
+    let room = call.scratch(DevicePenalty::room(penalty))?;
+    let penalty = DevicePenalty::send(call, penalty, room.slice())?;
+    let outcome = call.mapped_output::<Outcome>(1)?;
+    let tolerance = pivot_tolerance(order);
+    let arguments =
+        (matrix, penalty, order as i32, tolerance, factor, rhs, solution, outcome.slice());
+    // SAFETY: the arguments match the kernel's. The matrix and the penalty are of this order, and
+    // the factor and the two vectors are null or as long as it calls for.
+    unsafe { call.launch(&MODULE, kernel, launch(1, triangle_len(order) + 2), arguments) }?;
+    outcome.read()?[0].check()
+}
+
+/// Solves for one right-hand side, with one launch and no copy.
+pub(super) fn solve(call: &Call, factor: DeviceSlice<'_, f64>, rhs: &[f64]) -> Result<Vec<f64>> {
+    let solution = call.mapped_output(rhs.len())?;
+    enqueue_solves(call, factor, rhs.len(), map_vector(call, rhs)?, solution.slice())?;
+    Ok(solution.read()?.to_vec())
+}
+
+/// Solves for packed right-hand sides. `solution` is as long as `rhs`, and may be the same memory.
+pub(super) fn enqueue_solves(
+    call: &Call,
+    factor: DeviceSlice<'_, f64>,
+    order: usize,
+    rhs: DeviceSlice<'_, f64>,
+    solution: DeviceSlice<'_, f64>,
+) -> Result<()> {
+    // Each block loads the factor once, so there are no more than can run together.
+    const BLOCKS_PER_MULTIPROCESSOR: u32 = 3;
+    const WARPS: u32 = THREADS / 32;
+    let columns = checked_i32("the number of right-hand sides", rhs.len() / order)?;
+    let most_blocks = call.card().multiprocessors() * BLOCKS_PER_MULTIPROCESSOR;
+    let shape = launch((columns as u32).div_ceil(WARPS).min(most_blocks), triangle_len(order));
+    let arguments = (factor, order as i32, rhs, solution, columns);
+    // SAFETY: the arguments match the kernel's. The factor is of this order, and both other slices
+    // hold `columns` whole columns.
+    unsafe { call.launch(&MODULE, "cholesky_solve", shape, arguments) }
+}
+
+fn launch(blocks: u32, shared_entries: usize) -> Launch {
+    let shared_bytes = shared_entries * size_of::<f64>();
+    Launch { grid: [blocks, 1, 1], block: [THREADS, 1, 1], shared_bytes }
+}

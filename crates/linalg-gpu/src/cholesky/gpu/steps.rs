@@ -1,0 +1,70 @@
+//! The kernels that prepare and inspect packed column-major matrices around a factorization.
+
+use super::operands::{DevicePenalty, Outcome, System};
+use crate::cholesky::pivot_tolerance;
+use gramlin_core::Result;
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Ptx};
+
+static MODULE: Ptx = Ptx::new("cholesky", include_str!("../../../ptx/cholesky.ptx"));
+
+fn blocks(count: usize) -> Launch {
+    Launch { grid: [count as u32, 1, 1], block: [256, 1, 1], shared_bytes: 0 }
+}
+
+/// Writes the lower triangle of the penalised matrix to `sum`, and its diagonal to `diagonal`.
+pub(super) fn add_penalty(
+    call: &Call,
+    System { matrix, order, penalty }: System<'_>,
+    sum: DeviceSlice<'_, f64>,
+    diagonal: DeviceSlice<'_, f64>,
+    outcome: DeviceSlice<'_, Outcome>,
+) -> Result<()> {
+    let penalty = DevicePenalty::send(call, penalty, sum)?;
+    let arguments = (matrix, penalty, order as i32, sum, diagonal, outcome);
+    // SAFETY: the arguments match the kernel's, and all of them are of this order.
+    unsafe { call.launch(&MODULE, "cholesky_add_penalty", blocks(order), arguments) }
+}
+
+/// Applies the pivot rule to what potrf left, and takes the log determinant.
+pub(super) fn check_pivots(
+    call: &Call,
+    factor: DeviceSlice<'_, f64>,
+    diagonal: DeviceSlice<'_, f64>,
+    potrf_info: DeviceSlice<'_, i32>,
+    outcome: DeviceSlice<'_, Outcome>,
+) -> Result<()> {
+    let order = diagonal.len();
+    let arguments = (factor, diagonal, order as i32, pivot_tolerance(order), potrf_info, outcome);
+    // SAFETY: the arguments match the kernel's, and the factor is of the diagonal's order.
+    unsafe { call.launch(&MODULE, "cholesky_check_pivots", blocks(1), arguments) }
+}
+
+/// Fills `columns` with the identity's, from `first_column` on.
+pub(super) fn fill_identity(
+    call: &Call,
+    columns: DeviceSlice<'_, f64>,
+    order: usize,
+    first_column: usize,
+) -> Result<()> {
+    let arguments = (columns, order as i32, first_column as i32);
+    // SAFETY: the arguments match the kernel's, and there is a block for each whole column.
+    unsafe {
+        call.launch(&MODULE, "cholesky_fill_identity", blocks(columns.len() / order), arguments)
+    }
+}
+
+/// Waits for the share of a square matrix's trace that lies in `columns`, from `first_column` on.
+pub(super) fn sum_diagonal(
+    call: &Call,
+    columns: DeviceSlice<'_, f64>,
+    order: usize,
+    first_column: usize,
+) -> Result<f64> {
+    let total = call.mapped_output::<f64>(1)?;
+    let count = columns.len() / order;
+    let arguments = (columns, order as i32, first_column as i32, count as i32, total.slice());
+    // SAFETY: the arguments match the kernel's. The columns belong to a square matrix, so each
+    // holds its diagonal entry.
+    unsafe { call.launch(&MODULE, "cholesky_sum_diagonal", blocks(1), arguments) }?;
+    Ok(total.read()?[0])
+}

@@ -1,0 +1,58 @@
+//! Cholesky factorization of a penalised symmetric matrix, and what can be done with the factor.
+
+pub(crate) mod cpu;
+mod factor;
+pub(crate) mod gpu;
+mod penalty;
+mod spd_solve;
+mod symmetry;
+
+pub use factor::CholeskyFactor;
+pub use penalty::Penalty;
+pub use spd_solve::spd_solve;
+
+use crate::matrix::{check_finite, check_finite_vector};
+use faer::{Mat, MatRef};
+use gramlin_core::Result;
+use gramlin_core::internal::{check_len, non_finite, too_large};
+
+/// How errors name the sum of a matrix and its penalty.
+const PENALISED_MATRIX: &str = "the penalised matrix";
+
+/// A pivot at or below this multiple of its diagonal entry is lost in rounding.
+fn pivot_tolerance(order: usize) -> f64 {
+    4.0 * order as f64 * f64::EPSILON
+}
+
+/// cuSOLVER counts a matrix's entries in 32 bits. The limit holds on the CPU too, so that an input
+/// gives the same error everywhere.
+fn check_order(order: usize) -> Result<()> {
+    const LIMIT: usize = i32::MAX.isqrt() as usize;
+    if order <= LIMIT { Ok(()) } else { Err(too_large("the order of the matrix", LIMIT)) }
+}
+
+/// Checks one right-hand side of a system of this order.
+pub(crate) fn check_rhs(order: usize, rhs: &[f64]) -> Result<()> {
+    check_len("the length of the right-hand side", order, rhs.len())?;
+    check_finite_vector("the right-hand side", rhs)
+}
+
+fn check_many_rhs(order: usize, rhs: MatRef<'_, f64>) -> Result<()> {
+    check_len("the number of rows of the right-hand sides", order, rhs.nrows())?;
+    check_finite("the right-hand sides", rhs)
+}
+
+/// The operands were finite, so anything else in a result is an overflow.
+fn check_result(what: &'static str, result: MatRef<'_, f64>) -> Result<()> {
+    check_finite(what, result).map_err(|_| non_finite(what, None))
+}
+
+fn finite_solutions(solutions: Mat<f64>) -> Result<Mat<f64>> {
+    check_result("the solution", solutions.as_ref())?;
+    Ok(solutions)
+}
+
+fn finite_solution(solution: Vec<f64>) -> Result<Vec<f64>> {
+    check_result("the solution", MatRef::from_column_major_slice(&solution, solution.len(), 1))?;
+    Ok(solution)
+}

@@ -1,0 +1,53 @@
+//! Checking that a square matrix is symmetric, and making it so.
+
+use faer::{MatMut, MatRef};
+use gramlin_core::Result;
+use gramlin_core::internal::not_symmetric;
+use std::ops::Range;
+
+/// How far mirrored entries may differ, as a share of the geometric mean of their diagonal entries.
+const TOLERANCE: f64 = 1e-8;
+
+/// A band this wide is walked row by row, so that it and its mirror image both stay in the cache.
+const BAND_WIDTH: usize = 16;
+
+fn bands(order: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..order).step_by(BAND_WIDTH).map(move |start| start..order.min(start + BAND_WIDTH))
+}
+
+/// Visits the row and column of each entry below the diagonal in a band of columns.
+fn for_each_below(order: usize, band: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+    for row in band.start + 1..order {
+        (band.start..band.end.min(row)).for_each(|column| visit(row, column));
+    }
+}
+
+/// Checks a finite square matrix, and names the first entry at fault, going column by column.
+pub(super) fn check_symmetric(what: &'static str, matrix: MatRef<'_, f64>) -> Result<()> {
+    let order = matrix.nrows();
+    // The product of two diagonal entries could overflow or underflow; that of their roots cannot.
+    let roots: Vec<f64> = (0..order).map(|i| matrix[(i, i)].abs().sqrt()).collect();
+    for band in bands(order) {
+        let mut first: Option<(usize, usize)> = None;
+        for_each_below(order, band, |row, column| {
+            let gap = (matrix[(row, column)] - matrix[(column, row)]).abs();
+            if gap > TOLERANCE * roots[row] * roots[column]
+                && first.is_none_or(|(_, first_column)| column < first_column)
+            {
+                first = Some((row, column));
+            }
+        });
+        if let Some((row, column)) = first {
+            return Err(not_symmetric(what, row, column));
+        }
+    }
+    Ok(())
+}
+
+/// Copies the lower triangle over the upper.
+pub(super) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+    let order = matrix.nrows();
+    for band in bands(order) {
+        for_each_below(order, band, |row, column| matrix[(column, row)] = matrix[(row, column)]);
+    }
+}
