@@ -13,6 +13,4 @@ pub use matrix::IntoMatRef;
 
 #[allow(dead_code)]
 mod gram;
-#[allow(dead_code)]
-mod matvec;
 mod simd;
