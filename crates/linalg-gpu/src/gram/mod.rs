@@ -1,3 +1,4 @@
 //! The weighted Gram.
 
 mod cpu;
+pub(crate) mod gpu;

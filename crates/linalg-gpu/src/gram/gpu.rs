@@ -1,0 +1,83 @@
+//! The Gram on the device: our fused kernels on cards with FP64 tensor cores, cuBLAS on older ones.
+
+mod blas;
+mod fused;
+mod plan;
+
+use crate::design::panel::PanelView;
+use gramlin_core::Result;
+use gramlin_device_runtime::internal::{Call, Card, DeviceSlice, Launch};
+use plan::Generation;
+
+/// Sets `gram` to (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), or with `accumulate` adds that to
+/// it. It only queues the work.
+///
+/// `gram` is packed, and gets both triangles, exactly symmetric. `shift` has one entry for each of
+/// the panel's `stride` columns; it and `weights` are aligned to 16 bytes. The one word of
+/// `non_finite` is set to 1 if an entry of `gram` ends up NaN or infinite, and otherwise left alone.
+pub(crate) fn add_panel(
+    call: &Call,
+    panel: PanelView,
+    shift: Option<DeviceSlice<f64>>,
+    weights: DeviceSlice<f64>,
+    gram: DeviceSlice<f64>,
+    accumulate: bool,
+    non_finite: DeviceSlice<u32>,
+) -> Result<()> {
+    // The launches are sound because of these; no input can break them.
+    assert_eq!(panel.data.len(), panel.rows * panel.stride);
+    assert!(weights.len() == panel.rows && weights.address().is_multiple_of(16));
+    assert!(shift.is_none_or(|s| s.len() == panel.stride && s.address().is_multiple_of(16)));
+    assert!(gram.len() == panel.columns * panel.columns && non_finite.len() == 1);
+
+    let operands = Operands { panel, shift, weights, gram, accumulate, non_finite };
+    match generation(call.card()) {
+        Some(generation) => fused::add_panel(call, generation, &operands),
+        None => blas::add_panel(call, &operands),
+    }
+}
+
+/// True when the route reads each weight once, so that it can read pinned host memory in place.
+pub(crate) fn reads_weights_once(card: &Card, columns: usize) -> bool {
+    generation(card).is_some() && plan::is_one_tile(columns)
+}
+
+fn generation(card: &Card) -> Option<Generation> {
+    Generation::of(card.compute_capability(), card.shared_memory_per_block())
+}
+
+/// The arguments of [`add_panel`], with their lengths checked.
+struct Operands<'a> {
+    panel: PanelView<'a>,
+    shift: Option<DeviceSlice<'a, f64>>,
+    weights: DeviceSlice<'a, f64>,
+    gram: DeviceSlice<'a, f64>,
+    accumulate: bool,
+    non_finite: DeviceSlice<'a, u32>,
+}
+
+/// `Output` in kernels/gram/output.cuh.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Output {
+    gram: u64,
+    non_finite: u64,
+    columns: u32,
+    accumulate: u32,
+}
+
+impl Operands<'_> {
+    fn output(&self) -> Output {
+        Output {
+            gram: self.gram.address(),
+            non_finite: self.non_finite.address(),
+            columns: self.panel.columns as u32,
+            accumulate: self.accumulate.into(),
+        }
+    }
+}
+
+/// A panel's limits keep every count here far below 2³¹.
+fn shape(grid: [usize; 3], block: [usize; 3], shared_bytes: usize) -> Launch {
+    Launch { grid: grid.map(|n| n as u32), block: block.map(|n| n as u32), shared_bytes }
+}

@@ -1,0 +1,83 @@
+// A warp's unit of work: eight rows of X added to a 16 x 16 square of the Gram.
+#pragma once
+
+#include "../intrinsics.cuh"
+#include "pass.cuh"
+
+__device__ __forceinline__ int lane_row() {
+    return threadIdx.x % 4;
+}
+__device__ __forceinline__ int lane_column() {
+    return threadIdx.x % 32 / 4 * 2;
+}
+
+// Eight rows and 16 columns of X. A lane holds the pair at `lane_column()` of rows `lane_row()` and
+// `lane_row() + 4`. The tensor cores see the even columns and then the odd ones, so 16-byte loads
+// fill a fragment, and the same registers serve as the left operand and, weighted, as the right.
+struct Fragment {
+    double2 low, high;
+};
+
+// The weights of a lane's two rows.
+struct Weights {
+    double low, high;
+};
+
+__device__ __forceinline__ Fragment weigh(const Fragment& x, Weights w) {
+    return {{x.low.x * w.low, x.low.y * w.low}, {x.high.x * w.high, x.high.y * w.high}};
+}
+
+// A lane holds two rows of the square from `lane_column()`, and four columns from `4 * lane_row()`.
+struct Square {
+    static constexpr int Entries = 16 * 16;
+
+    double even[4], odd[4]; // by the parity of the column
+
+    // Adds transpose(left) * right.
+    __device__ __forceinline__ void add_product(const Fragment& left, const Fragment& right) {
+        const double a[4] = {left.low.x, left.low.y, left.high.x, left.high.y};
+        mma_m16n8k8(even, a, {right.low.x, right.high.x});
+        mma_m16n8k8(odd, a, {right.low.y, right.high.y});
+    }
+
+    // Writes the square as square (i, j) of a row-major tile.
+    __device__ __forceinline__ void store(double* tile, int width, int i, int j) const {
+        double* corner = tile + (16 * i + lane_column()) * width + 16 * j + 4 * lane_row();
+#pragma unroll
+        for (int e = 0; e < 4; ++e)
+            store_pair(corner + e / 2 * width + e % 2 * 2, {even[e], odd[e]});
+    }
+
+    // Writes its transpose as square (j, i).
+    __device__ __forceinline__ void store_mirrored(double* tile, int width, int i, int j) const {
+        double* corner = tile + (16 * j + 4 * lane_row()) * width + 16 * i + lane_column();
+#pragma unroll
+        for (int e = 0; e < 2; ++e) {
+            store_pair(corner + 2 * e * width, {even[e], even[e + 2]});
+            store_pair(corner + (2 * e + 1) * width, {odd[e], odd[e + 2]});
+        }
+    }
+};
+
+// Adds up the squares of `Turns` warps that share `relay`, in the order of their turns. Returns
+// true in the last of them, which then holds the sums. The whole block must call it.
+template <int Turns, int Count>
+__device__ __forceinline__ bool sum_in_turns(Square (&squares)[Count], double* relay, int turn) {
+    relay += threadIdx.x % 32 * 2;
+#pragma unroll 1
+    for (int now = 0; now < Turns; ++now) {
+        __syncthreads();
+        if (now != turn) continue;
+#pragma unroll
+        for (int k = 0; k < 4 * Count; ++k) {
+            double &even = squares[k / 4].even[k % 4], &odd = squares[k / 4].odd[k % 4];
+            if (turn > 0) {
+                const double2 earlier = load_pair(relay + 64 * k);
+                even += earlier.x;
+                odd += earlier.y;
+            }
+            if (turn < Turns - 1) store_pair(relay + 64 * k, {even, odd});
+        }
+    }
+    return turn == Turns - 1;
+}

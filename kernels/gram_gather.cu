@@ -1,0 +1,45 @@
+// ptx: crates/linalg-gpu/ptx/gram_gather.ptx for sm_70
+// hot: gram_
+//
+// Adds the partial tiles of one pass into the Gram, in a fixed order, and mirrors them.
+
+#include "gram/output.cuh"
+#include "gram/pass.cuh"
+
+// grid.y counts the tiles. A block takes block.z patches of one tile, and block.y strands share the
+// splits of each patch.
+extern "C" __global__ __launch_bounds__(1024) void gram_gather(const double* __restrict__ partials,
+                                                               int splits, int height, int width,
+                                                               Tile first_tile, Output output) {
+    __shared__ double strands[32][32];
+    const Tile tile = first_tile.after(blockIdx.y, first_tile.row == first_tile.column);
+    const unsigned patch = blockIdx.x * blockDim.z + threadIdx.z, across = width / PatchWidth;
+    const int row = patch / across * PatchHeight + threadIdx.x / PatchWidth;
+    const int column = patch % across * PatchWidth + threadIdx.x % PatchWidth;
+    const int i = TileEdge * tile.row + row, j = TileEdge * tile.column + column;
+    const bool wanted = row < height && output.in_lower_triangle(i, j);
+
+    double sum = 0;
+    if (wanted) {
+        const double* entry = partials + (blockIdx.y * height + row) * width + column;
+        const int split_size = gridDim.y * height * width;
+        // Eight loads at a time, or their latencies would add up.
+#pragma unroll 1
+        for (int first = threadIdx.y; first < splits; first += 8 * blockDim.y) {
+            double terms[8];
+#pragma unroll
+            for (int k = 0; k < 8; ++k) {
+                const int split = first + k * blockDim.y;
+                terms[k] = split < splits ? entry[split * split_size] : 0.0;
+            }
+#pragma unroll
+            for (int k = 0; k < 8; ++k) sum += terms[k];
+        }
+    }
+    const int strand = threadIdx.z * blockDim.y + threadIdx.y;
+    strands[strand][threadIdx.x] = sum;
+    __syncthreads();
+    if (threadIdx.y > 0 || !wanted) return;
+    for (int other = 1; other < blockDim.y; ++other) sum += strands[strand + other][threadIdx.x];
+    output.write_both(i, j, output.accumulate ? output.at(i, j) + sum : sum);
+}
