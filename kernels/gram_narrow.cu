@@ -39,13 +39,6 @@ __device__ __forceinline__ void narrow(const Pass& pass) {
         __syncthreads();
     }
 
-    // Only the last fragment can reach past the last column.
-    const int column = origin + lane_column(), last_column = pass.clamp_pair(column + Edge - 16);
-    const auto read = [&](int row, int j) {
-        row = clamp_row(pass, row);
-        return load_pair(j < Side - 1 ? pass.at(row, column) + 16 * j : pass.at(row, last_column));
-    };
-
     Square squares[Count] = {};
     constexpr int Run = 8 * Unroll, Round = Warps * Run; // the rows of a warp, and of the block
 #pragma unroll 1
@@ -56,6 +49,13 @@ __device__ __forceinline__ void narrow(const Pass& pass) {
 #pragma unroll
         for (int k = 0; k < Run; k += 32)
             run_weights[k / 32] = weight_of(pass, first + k + min(lane, Run - k - 1));
+        // Only the last fragment can reach past the last column.
+        const int column = origin + lane_column(opaque(threadIdx.x));
+        const int to_last = pass.clamp_pair(column + Edge - 16) - column;
+        const auto read = [&](int row, int j) {
+            return load_pair(pass.at(clamp_row(pass, row), column) +
+                             (j < Side - 1 ? 16 * j : to_last));
+        };
         Fragment x[Unroll][Side];
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {
@@ -170,4 +170,4 @@ KERNEL(slim, 6, 4, 2)
 KERNEL(narrow, 16, 8, 2)
 KERNEL(narrow, 32, 3, 2)
 KERNEL(narrow, 48, 2, 1)
-KERNEL(narrow, 64, 2, 1)
+KERNEL(narrow, 64, (__CUDA_ARCH__ >= 900 ? 2 : 1), 1) // sm_80 is bound by its tensor cores here

@@ -7,8 +7,8 @@
 __device__ __forceinline__ int lane_row() {
     return threadIdx.x % 4;
 }
-__device__ __forceinline__ int lane_column() {
-    return threadIdx.x % 32 / 4 * 2;
+__device__ __forceinline__ int lane_column(unsigned thread = threadIdx.x) {
+    return thread % 32 / 4 * 2;
 }
 
 // Eight rows and 16 columns of X. A lane holds the pair at `lane_column()` of rows `lane_row()` and
