@@ -1,1 +1,15 @@
 //! Executors, seeded inputs and assertions for gramlin's tests.
+
+mod assertions;
+mod executors;
+mod process;
+mod property;
+mod rng;
+
+pub use assertions::{assert_close, assert_close_vector, assert_same_bits, column};
+pub use executors::{
+    device, device_builder, device_generations, executors, on_simulator, real_gpu, simulated,
+};
+pub use process::in_own_process;
+pub use property::for_all;
+pub use rng::Rng;
