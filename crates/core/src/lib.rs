@@ -4,7 +4,9 @@
 mod error;
 #[doc(hidden)]
 pub mod internal;
+mod layout;
 mod scalar;
 
 pub use error::{Error, Memory, Place, Result};
+pub use layout::Layout;
 pub use scalar::Scalar;

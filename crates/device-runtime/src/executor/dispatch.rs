@@ -31,8 +31,21 @@ pub trait ExecutorInternals {
         upload: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<(Option<R>, Placement)>;
 
-    /// The placement of data that needs no decision.
-    fn placement_of(&self, gpu: Option<&Gpu>) -> Placement;
+    /// The placement of data that was on `gpu` to begin with.
+    fn placement_on(&self, gpu: &Gpu) -> Placement {
+        Placement::new(Some(gpu), Reason::AlreadyThere)
+    }
+
+    /// The placement of a matrix with no entries.
+    fn placement_of_empty(&self) -> Placement {
+        Placement::new(None, Reason::Empty)
+    }
+
+    /// Whether `gpu` is this executor's.
+    fn owns(&self, gpu: &Gpu) -> bool;
+
+    /// Whether the CPU ever answers for the GPU, so that host copies are worth keeping.
+    fn may_fall_back(&self) -> bool;
 
     /// Whether the CPU should answer after `error`. If so, the fallback is counted and traced.
     fn falls_back(&self, error: &Error) -> bool;
@@ -97,12 +110,16 @@ impl ExecutorInternals for Executor {
         }
     }
 
-    fn placement_of(&self, gpu: Option<&Gpu>) -> Placement {
-        Placement::new(gpu, Reason::AlreadyThere)
+    fn owns(&self, gpu: &Gpu) -> bool {
+        self.started() == Some(gpu)
+    }
+
+    fn may_fall_back(&self) -> bool {
+        self.0.choice == DeviceChoice::Auto
     }
 
     fn falls_back(&self, error: &Error) -> bool {
-        let falls_back = self.0.choice == DeviceChoice::Auto && is_device_failure(error);
+        let falls_back = self.may_fall_back() && is_device_failure(error);
         if falls_back {
             self.0.counters.fallbacks.add(1);
             tracing::warn!(%error, "the GPU failed, so the CPU answers");

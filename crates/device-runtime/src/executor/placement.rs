@@ -23,6 +23,7 @@ pub(super) enum Reason {
     Unavailable(Error),
     FellBack(Error),
     AlreadyThere,
+    Empty,
 }
 
 impl Placement {
@@ -50,6 +51,7 @@ impl fmt::Display for Reason {
             Self::Unavailable(error) => error.fmt(f),
             Self::FellBack(error) => write!(f, "the GPU failed ({error})"),
             Self::AlreadyThere => f.write_str("the data was already there"),
+            Self::Empty => f.write_str("the matrix is empty"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A vector in the executor's own memory.
 
-use super::copy_of;
 use super::operand::{AsVector, Operand, Sealed};
+use super::{Storage, copy_of};
 use crate::gpu::{DeviceBuffer, DeviceSlice, Gpu, bytes_of};
 use crate::{Executor, ExecutorInternals, Result};
 use gramlin_core::Scalar;
@@ -132,13 +132,6 @@ impl<T: Scalar> DeviceVector<T> {
         }
         Ok(())
     }
-}
-
-/// A vector's memory, for writing.
-#[allow(missing_docs)]
-pub enum Storage<'a, T> {
-    Host(&'a mut [T]),
-    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
 }
 
 /// What the sibling crates ask of a vector.

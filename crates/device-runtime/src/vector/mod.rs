@@ -3,10 +3,12 @@
 mod device;
 mod operand;
 mod pinned;
+mod storage;
 
-pub use device::{DeviceVector, Storage, VectorInternals};
+pub use device::{DeviceVector, VectorInternals};
 pub use operand::{AsVector, Operand, Staged};
 pub use pinned::PinnedVector;
+pub use storage::Storage;
 
 use crate::Result;
 use gramlin_core::Scalar;

@@ -1,0 +1,47 @@
+//! A vector that is being written, wherever it lies.
+
+use crate::Result;
+use crate::gpu::{Call, DeviceSlice, Gpu};
+use gramlin_core::Scalar;
+use gramlin_core::internal::zeroed_vec;
+use std::ops::Range;
+
+/// Where a result goes.
+#[allow(missing_docs)]
+pub enum Storage<'a, T> {
+    Host(&'a mut [T]),
+    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
+}
+
+impl<T: Scalar> Storage<'_, T> {
+    /// Lets the CPU overwrite all of it, by way of a copy if it is on a device.
+    pub fn write_on_host(&mut self, write: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Host(values) => write(values),
+            Self::Device { gpu, slice } => {
+                let mut values = zeroed_vec(slice.len())?;
+                write(&mut values)?;
+                gpu.enter("upload", |call| call.upload(*slice, &values))
+            }
+        }
+    }
+
+    /// Lets this call's kernels overwrite `range`, by way of scratch if it lies elsewhere.
+    pub fn write_on_device(
+        &mut self,
+        call: &Call,
+        range: Range<usize>,
+        write: impl FnOnce(DeviceSlice<T>) -> Result<()>,
+    ) -> Result<()> {
+        let mut part = match self {
+            Self::Device { gpu, slice } if *gpu == call.gpu() => return write(slice.range(range)),
+            Self::Device { gpu, slice } => {
+                Storage::Device { gpu, slice: slice.range(range.clone()) }
+            }
+            Self::Host(values) => Storage::Host(&mut values[range.clone()]),
+        };
+        let scratch = call.scratch(range.len())?;
+        write(scratch.slice())?;
+        part.write_on_host(|values| call.download(scratch.slice(), values))
+    }
+}
