@@ -64,11 +64,12 @@ fn planted(ptx: &str, from: &str, to: &str) -> String {
     ptx.replace(from, to)
 }
 
-/// Whatever the seed, `run` must fault or give a wrong answer.
+/// Whatever the seed, `run` must end in a fault that says `why`.
 #[track_caller]
-fn assert_caught(run: impl Fn(&Rig) -> Result<bool, String>) {
+fn assert_caught(why: &str, run: impl Fn(&Rig) -> Result<bool, String>) {
     for seed in 0..3 {
-        assert_ne!(run(&Rig::on(Simulator::builder().seed(seed).build())), Ok(true), "seed {seed}");
+        let fault = run(&Rig::on(Simulator::builder().seed(seed).build())).unwrap_err();
+        assert!(fault.contains(why), "seed {seed}: {fault}");
     }
 }
 
@@ -97,25 +98,25 @@ fn the_lu_kernels_are_right() {
 #[test]
 fn a_missing_barrier_is_caught() {
     let narrow = planted(GRAM, "bar.sync \t0;", "");
-    assert_caught(|rig| gram_is_right(rig, &narrow, 304, 16));
+    assert_caught("no barrier", |rig| gram_is_right(rig, &narrow, 304, 16));
     let ring = planted(GRAM, "barrier.sync 0;", "");
-    assert_caught(|rig| gram_is_right(rig, &ring, 176, 128));
+    assert_caught("no barrier", |rig| gram_is_right(rig, &ring, 176, 128));
     let staged = planted(LU_3, "bar.sync \t0;", "");
-    assert_caught(|rig| lu_is_right(rig, &staged, 3, 1));
+    assert_caught("no barrier", |rig| lu_is_right(rig, &staged, 3, 1));
 }
 
 #[test]
 fn a_missing_warp_barrier_is_caught() {
     let ptx = planted(LU_7, "bar.warp.sync \t-1;", "");
-    assert_caught(|rig| lu_is_right(rig, &ptx, 7, 4));
+    assert_caught("no barrier", |rig| lu_is_right(rig, &ptx, 7, 4));
 }
 
 #[test]
 fn a_missing_or_lax_wait_for_asynchronous_copies_is_caught() {
     let missing = planted(LU_3, "cp.async.wait_all;", "");
-    assert_caught(|rig| lu_is_right(rig, &missing, 3, 1));
+    assert_caught("still in flight", |rig| lu_is_right(rig, &missing, 3, 1));
     let lax = planted(GRAM, "cp.async.wait_group 2;", "cp.async.wait_group 3;");
-    assert_caught(|rig| gram_is_right(rig, &lax, 176, 128));
+    assert_caught("still in flight", |rig| gram_is_right(rig, &lax, 176, 128));
 }
 
 #[test]
