@@ -38,11 +38,12 @@ impl Row {
 
     #[inline(always)]
     pub fn lanes_where(&self, test: impl Fn(u64) -> bool) -> u32 {
+        // Accumulating at the lanes' own width avoids narrowing each vector.
         let mut mask = 0;
         for lane in 0..LANES {
-            mask |= u32::from(test(self.0[lane])) << lane;
+            mask |= u64::from(test(self.0[lane])).wrapping_neg() & 1 << lane;
         }
-        mask
+        mask as u32
     }
 
     /// The lanes in which this predicate holds.
@@ -62,6 +63,22 @@ pub(super) fn each(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Runs `work` compiled for the widest vectors and the fused multiply-add that the CPU has. That
+/// reaches only code inlined into it, hence the `#[inline(always)]` throughout the interpreter.
+#[inline(always)]
+pub(super) fn vectorised<R>(arch: pulp::Arch, work: impl FnMut() -> R) -> R {
+    // A closure handed straight to pulp is called through a shim that is not inlined.
+    struct Inlined<F>(F);
+    impl<R, F: FnMut() -> R> pulp::WithSimd for Inlined<F> {
+        type Output = R;
+        #[inline(always)]
+        fn with_simd<S: pulp::Simd>(mut self, _: S) -> R {
+            (self.0)()
+        }
+    }
+    arch.dispatch(Inlined(work))
+}
+
 /// Computes `rows[operands[0]]` from the other operands' rows, in the lanes of a mask.
 pub(super) type Lanewise = Box<dyn Fn(&mut [Row], &[u32], u32) + Send + Sync>;
 
@@ -71,9 +88,10 @@ pub(super) fn lanewise<const N: usize>(
 ) -> Lanewise {
     let arch = pulp::Arch::new();
     Box::new(move |rows, operands, mask| {
-        arch.dispatch(
+        vectorised(
+            arch,
             #[inline(always)]
-            move || {
+            || {
                 let sources: [&Row; N] = from_fn(|i| &rows[operands[i + 1] as usize]);
                 let mut result = Row([0; LANES]);
                 for lane in 0..LANES {

@@ -31,12 +31,12 @@ impl Layout {
         Ok((self.variables.len() as u64) << OFFSET_BITS | start as u64)
     }
 
-    /// The offset of `size` bytes at `address`, if they lie within one variable.
+    /// The address and the offsets of the only variable that `address` can belong to.
     #[inline(always)]
-    pub fn offset(&self, address: u64, size: usize) -> Option<usize> {
-        let variable = self.variables.get(((address >> OFFSET_BITS) as usize).wrapping_sub(1))?;
-        let offset = address as usize % (1 << OFFSET_BITS);
-        (variable.start <= offset && offset + size <= variable.end).then_some(offset)
+    pub fn variable(&self, address: u64) -> Option<(u64, Range<usize>)> {
+        let number = address >> OFFSET_BITS;
+        let offsets = self.variables.get((number as usize).wrapping_sub(1))?;
+        Some((number << OFFSET_BITS | offsets.start as u64, offsets.clone()))
     }
 
     /// Says where `address` is relative to the nearest variable.

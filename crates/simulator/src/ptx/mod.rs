@@ -16,6 +16,8 @@ mod lanes;
 mod layout;
 mod program;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::collections::HashMap;

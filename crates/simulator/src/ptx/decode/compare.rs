@@ -119,7 +119,7 @@ impl Decoder<'_> {
     pub(super) fn select(&mut self, modifiers: &mut Modifiers, operands: &[Operand]) -> Decoded {
         let ty = modifiers.ty_where(|ty| ty.bits >= 16)?;
         let (d, s) = self.operands(operands, [ty, ty, Type::PREDICATE])?;
-        self.compute(d, s, |[a, b, p]| if p & 1 == 1 { a } else { b });
+        self.compute(d, s, |[a, b, p]| b ^ (a ^ b) & (p & 1).wrapping_neg());
         Ok(())
     }
 

@@ -31,6 +31,7 @@ impl Copies {
         self.committed = [0; LANES];
     }
 
+    #[inline(always)]
     pub fn issue(
         &mut self,
         memory: &mut Memory,
@@ -41,21 +42,23 @@ impl Copies {
         lanes: u32,
     ) -> Result<(), LaneFault> {
         let size = to.bytes();
+        let places = memory.locate(to, destinations, warp, lanes, true)?;
         for lane in each(lanes) {
-            let fault = |what| (lane, what);
-            let thread = warp * LANES + lane;
             let source = sources.0[lane].wrapping_add_signed(from_offset.into());
             let read = reads.0[lane] as u32 as usize;
-            let from = source_bytes(memory, source, read, size, thread).map_err(fault)?;
-            let address = to.address(destinations.0[lane]);
-            let place = memory.locate(Space::Shared, address, size, thread, true).map_err(fault)?;
-            let to = place.shared.expect("a shared address is in shared memory");
-            memory.races.write(to, size, warp, lane, Write::Asynchronous).map_err(fault)?;
+            if read > size {
+                return Err((lane, format!("a copy of {size} bytes cannot read {read}")));
+            }
+            // Only the bytes that are read must exist, but the whole copy must be aligned.
+            let from =
+                memory.readable(Space::Global, source, read, size).map_err(|what| (lane, what))?;
+            let to = places.offset(lane);
             let [lane_byte, size, read] = [lane, size, read].map(|small| small as u8);
             let group = self.committed[lane];
             self.in_flight.push(InFlight { from, to, group, lane: lane_byte, size, read });
         }
-        Ok(())
+        let writes = each(lanes).map(|lane| (places.offset(lane), lane, Write::Asynchronous));
+        memory.races.write(writes, size, warp)
     }
 
     pub fn commit(&mut self, lanes: u32) {
@@ -79,24 +82,4 @@ impl Copies {
             false
         });
     }
-}
-
-/// Only the bytes that are read must exist, but the address must be aligned for the whole copy.
-#[inline(always)]
-fn source_bytes(
-    memory: &mut Memory,
-    address: u64,
-    read: usize,
-    size: usize,
-    thread: usize,
-) -> Result<*const u8, String> {
-    if read > size {
-        return Err(format!("a copy of {size} bytes cannot read {read}"));
-    }
-    let found = match read {
-        _ if address & (size as u64 - 1) != 0 => None,
-        0 => Some(std::ptr::dangling()),
-        _ => memory.find(Space::Global, address, read, thread, false).map(|p| p.bytes.cast_const()),
-    };
-    found.ok_or_else(|| memory.refusal(Space::Global, address, read, size, false))
 }

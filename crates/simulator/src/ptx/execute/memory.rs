@@ -1,8 +1,10 @@
 //! The state spaces of a running block, and the checks on each address.
 
+use super::LaneFault;
 use super::races::Races;
+use crate::ptx::lanes::{LANES, Row};
 use crate::ptx::layout::Layout;
-use crate::ptx::program::{Kind, Program};
+use crate::ptx::program::{Access, Kind, Program};
 use crate::ptx::types::Space;
 use crate::ptx::{GlobalMemory, Launch, Region};
 
@@ -24,11 +26,21 @@ pub(super) struct Memory<'a> {
     pub races: Races,
 }
 
-/// Bytes that an access was found to be allowed to touch.
-pub(super) struct Place {
-    pub bytes: *mut u8,
-    /// Their offset, if they are in shared memory.
-    pub shared: Option<usize>,
+/// Where the lanes of an access were found to be allowed to go.
+pub(super) struct Places {
+    /// Null for inactive lanes.
+    pub bytes: [*mut u8; LANES],
+    /// The lanes whose bytes are in shared memory.
+    pub shared: u32,
+    shared_start: usize,
+}
+
+impl Places {
+    /// The offset in shared memory of one of the `shared` lanes.
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> usize {
+        self.bytes[lane].addr() - self.shared_start
+    }
 }
 
 impl<'a> Memory<'a> {
@@ -64,67 +76,94 @@ impl<'a> Memory<'a> {
         self.races.clear();
     }
 
-    /// Checks an access by `thread` of `size` bytes, a power of two.
+    /// Checks the access of each of `lanes`, all those within one variable or allocation at once.
     #[inline(always)]
     pub fn locate(
         &mut self,
-        space: Space,
-        address: u64,
-        size: usize,
-        thread: usize,
+        access: &Access,
+        bases: &Row,
+        warp: usize,
+        lanes: u32,
         writes: bool,
-    ) -> Result<Place, String> {
-        if address & (size as u64 - 1) == 0
-            && let Some(place) = self.find(space, address, size, thread, writes)
-        {
-            return Ok(place);
+    ) -> Result<Places, LaneFault> {
+        let size = access.bytes();
+        let addresses = Row::from_fn(|lane| access.address(bases.0[lane]));
+        let aligned = addresses.lanes_where(|address| address & (size as u64 - 1) == 0);
+        let shared_start = self.shared.as_ptr().addr();
+        let mut places = Places { bytes: [std::ptr::null_mut(); LANES], shared: 0, shared_start };
+        let mut rest = lanes;
+        while rest != 0 {
+            let first = rest.trailing_zeros() as usize;
+            let (space, region) = self.region(access.space, addresses.0[first], writes);
+            let starts = (region.len + 1).saturating_sub(size) as u64;
+            let inside =
+                addresses.lanes_where(|address| address.wrapping_sub(region.base) < starts);
+            let found = rest & aligned & inside;
+            if found >> first & 1 == 0 {
+                return Err((
+                    first,
+                    self.refusal(access.space, addresses.0[first], size, size, writes),
+                ));
+            }
+            let frame = if space == Space::Local { self.program.local.len() } else { 0 };
+            let origin = region.bytes.wrapping_add(warp * LANES * frame);
+            for (lane, bytes) in places.bytes.iter_mut().enumerate() {
+                let offset = addresses.0[lane].wrapping_sub(region.base) as usize;
+                let here = origin.wrapping_add(offset).wrapping_add(lane * frame);
+                *bytes = if u64::from(found) >> lane & 1 == 1 { here } else { *bytes };
+            }
+            places.shared |= if space == Space::Shared { found } else { 0 };
+            rest &= !found;
         }
-        Err(self.refusal(space, address, size, size, writes))
+        Ok(places)
     }
 
-    /// Checks an access for everything but alignment.
+    /// Checks one read from a space that threads share. Reading nothing needs only alignment.
     #[inline(always)]
-    pub fn find(
+    pub fn readable(
         &mut self,
         space: Space,
         address: u64,
         size: usize,
-        thread: usize,
-        writes: bool,
-    ) -> Option<Place> {
-        let (space, address) = resolve(space, address);
-        let program = self.program;
-        let bytes = match space {
-            Space::Generic | Space::Global => self.find_global(address, size)?,
-            Space::Shared => {
-                let offset = self.shared_layout.offset(address, size)?;
-                let bytes = self.shared.as_mut_ptr().wrapping_add(offset);
-                return Some(Place { bytes, shared: Some(offset) });
+        align: usize,
+    ) -> Result<*const u8, String> {
+        if address & (align as u64 - 1) == 0 {
+            if size == 0 {
+                return Ok(std::ptr::dangling());
             }
-            Space::Local => {
-                let offset = thread * program.local.len() + program.local.offset(address, size)?;
-                self.local.as_mut_ptr().wrapping_add(offset)
+            let (_, region) = self.region(space, address, false);
+            let offset = address.wrapping_sub(region.base) as usize;
+            if size <= region.len.saturating_sub(offset) {
+                return Ok(region.bytes.wrapping_add(offset));
             }
-            Space::Const | Space::Param if writes => return None,
-            Space::Const => {
-                let offset = program.constants.offset(address, size)?;
-                program.constant_bytes.as_ptr().cast_mut().wrapping_add(offset)
-            }
-            Space::Param => {
-                self.parameters.as_mut_ptr().wrapping_add(program.parameters.offset(address, size)?)
-            }
-        };
-        Some(Place { bytes, shared: None })
+        }
+        Err(self.refusal(space, address, size, align, false))
     }
 
+    /// The only variable or allocation that `address` can belong to, or an empty region. A local
+    /// variable is that of the first thread.
     #[inline(always)]
-    fn find_global(&mut self, address: u64, size: usize) -> Option<*mut u8> {
-        if !contains(&self.regions[0], address) {
-            self.bring_to_front(address)?;
-        }
-        let region = &self.regions[0];
-        let offset = address.wrapping_sub(region.base) as usize;
-        (size <= region.len - offset).then(|| region.bytes.wrapping_add(offset))
+    fn region(&mut self, space: Space, address: u64, writes: bool) -> (Space, Region) {
+        let (space, within) = resolve(space, address);
+        let program = self.program;
+        let (layout, bytes) = match space {
+            Space::Generic | Space::Global => {
+                let found =
+                    contains(&self.regions[0], address) || self.bring_to_front(address).is_some();
+                return (space, if found { self.regions[0] } else { NO_REGION });
+            }
+            Space::Shared => (&self.shared_layout, self.shared.as_mut_ptr()),
+            Space::Local => (&program.local, self.local.as_mut_ptr()),
+            Space::Const | Space::Param if writes => return (space, NO_REGION),
+            Space::Const => (&program.constants, program.constant_bytes.as_ptr().cast_mut()),
+            Space::Param => (&program.parameters, self.parameters.as_mut_ptr()),
+        };
+        let region = layout.variable(within).map_or(NO_REGION, |(start, offsets)| Region {
+            base: start + (address - within),
+            len: offsets.len(),
+            bytes: bytes.wrapping_add(offsets.start),
+        });
+        (space, region)
     }
 
     #[inline(never)]
@@ -143,7 +182,7 @@ impl<'a> Memory<'a> {
 
     /// Says why an access was refused.
     #[cold]
-    pub fn refusal(
+    fn refusal(
         &self,
         space: Space,
         address: u64,

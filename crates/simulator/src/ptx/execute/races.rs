@@ -6,6 +6,7 @@
 //!
 //! Threads may store the same value to one place, and atomics do not conflict with each other.
 
+use super::LaneFault;
 use crate::ptx::lanes::{LANES, each};
 
 const MAX_WARPS: usize = 32;
@@ -23,7 +24,7 @@ pub(super) enum Write {
 }
 
 /// An access by some lanes of one warp at one time.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Record {
     /// The time, then a bit for an atomic, then five for the warp. The instruction budget keeps
     /// the time within its 26 bits.
@@ -38,8 +39,8 @@ const IN_FLIGHT: u32 = u32::MAX >> TIME_SHIFT;
 
 impl Record {
     #[inline(always)]
-    fn new(time: u32, warp: usize, lane: usize) -> Record {
-        Record { stamp: time << TIME_SHIFT | warp as u32, lanes: 1 << lane }
+    fn new(time: u32, warp: usize, lanes: u32) -> Record {
+        Record { stamp: time << TIME_SHIFT | warp as u32, lanes }
     }
 
     #[inline(always)]
@@ -53,12 +54,43 @@ impl Record {
     }
 }
 
+/// The reads, or the writes, that a later access may conflict with. Two records are enough to hold
+/// a rival for every warp; they can miss one only among three or more groups of the same warp.
 #[derive(Clone, Copy, Default)]
+struct History {
+    latest: Record,
+    /// An access that is not ordered before `latest`, by another warp if there is one.
+    other: Record,
+}
+
+impl History {
+    #[inline(always)]
+    fn add(&mut self, record: Record, view: &View) {
+        if self.latest.stamp == record.stamp {
+            self.latest.lanes |= record.lanes;
+            return;
+        }
+        let is_own = |earlier: Record| earlier.warp() == record.warp();
+        let keeps_other_warp =
+            || is_own(self.latest) && !is_own(self.other) && !view.follows(self.other);
+        if !view.follows(self.latest) && !keeps_other_warp() {
+            self.other = self.latest;
+        }
+        self.latest = record;
+    }
+
+    /// A quick test, which may say no when the answer is yes, of whether `own` is safe from these.
+    #[inline(always)]
+    fn precedes(&self, own: Record, view: &View) -> bool {
+        (self.latest == own || view.follows(self.latest)) && view.follows(self.other)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Cell {
-    write: Record,
-    read: Record,
-    /// A read that is not ordered before `read`, by another warp if there is one.
-    other_read: Record,
+    writes: History,
+    reads: History,
 }
 
 /// What the lanes of one warp know.
@@ -80,18 +112,54 @@ impl View {
         record.time() < self.warps[record.warp()]
     }
 
-    /// The lanes of `record` that `lane` of this view's `warp` is not ordered after.
-    #[inline(always)]
-    fn rivals(&self, record: Record, warp: usize, lane: usize) -> u32 {
+    /// A lane of `record` that `lane` of this view's `warp` is not ordered after.
+    fn rival(&self, record: Record, warp: usize, lane: usize) -> Option<usize> {
         if self.follows(record) {
-            0
-        } else if record.warp() != warp || record.time() == IN_FLIGHT {
-            record.lanes
-        } else {
-            let others = each(record.lanes & !(1 << lane));
-            let unordered = others.filter(|&other| record.time() >= self.lanes[lane][other]);
-            unordered.fold(0, |mask, other| mask | 1 << other)
+            return None;
         }
+        if record.warp() != warp || record.time() == IN_FLIGHT {
+            return each(record.lanes).next();
+        }
+        each(record.lanes & !(1 << lane)).find(|&other| record.time() >= self.lanes[lane][other])
+    }
+
+    #[inline(never)]
+    fn check_read(&self, cell: &Cell, read: Record, offset: usize) -> Result<(), LaneFault> {
+        for write in [cell.writes.latest, cell.writes.other] {
+            // Lanes share a plain write's record only if they stored the same value.
+            let writers = if write.stamp == read.stamp { write.lanes } else { 0 };
+            for lane in each(read.lanes & !writers) {
+                if let Some(rival) = self.rival(write, read.warp(), lane) {
+                    return Err((lane, race("read", offset, "write", write, rival)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn check_write(
+        &self,
+        cell: &Cell,
+        kind: Write,
+        warp: usize,
+        lane: usize,
+        offset: usize,
+    ) -> Result<(), LaneFault> {
+        let conflicts = |write: &Record| match kind {
+            Write::SameValue => write.stamp & ATOMIC != 0 || write.time() == IN_FLIGHT,
+            Write::Atomic => write.stamp & ATOMIC == 0,
+            Write::Plain | Write::Asynchronous => true,
+        };
+        let check = |name, record| match self.rival(record, warp, lane) {
+            Some(rival) => Err((lane, race("write", offset, name, record, rival))),
+            None => Ok(()),
+        };
+        for write in [cell.writes.latest, cell.writes.other].into_iter().filter(conflicts) {
+            check("write", write)?;
+        }
+        check("read", cell.reads.latest)?;
+        check("read", cell.reads.other)
     }
 }
 
@@ -116,80 +184,50 @@ impl Races {
         self.views.fill(View::START);
     }
 
-    #[inline(always)]
-    fn touch(&mut self, offset: usize, size: usize, warp: usize) -> (&mut [Cell], &View) {
-        let cells = offset >> self.cell_shift..(offset + size) >> self.cell_shift;
-        (&mut self.cells[cells], &self.views[warp])
-    }
-
-    #[inline(always)]
+    /// Notes reads of `size` bytes, given as an offset and the lanes that read there.
+    #[inline(never)]
     pub fn read(
         &mut self,
-        offset: usize,
+        reads: impl Iterator<Item = (usize, u32)>,
         size: usize,
         warp: usize,
-        lane: usize,
-    ) -> Result<(), String> {
-        let (cells, view) = self.touch(offset, size, warp);
-        let record = Record::new(view.now, warp, lane);
-        for cell in cells {
-            let rivals = view.rivals(cell.write, warp, lane);
-            // Lanes share a plain write's record only if they stored the same value.
-            let stored_it_too =
-                cell.write.stamp == record.stamp && cell.write.lanes & record.lanes != 0;
-            if rivals != 0 && !stored_it_too {
-                return Err(race("read", offset, "write", cell.write, rivals));
+    ) -> Result<(), LaneFault> {
+        let (cells, view, shift) = (&mut self.cells[..], &self.views[warp], self.cell_shift);
+        let record = Record::new(view.now, warp, 0);
+        for (offset, lanes) in reads {
+            let record = Record { lanes, ..record };
+            for cell in &mut cells[offset >> shift..][..size >> shift] {
+                if !cell.writes.precedes(record, view) {
+                    view.check_read(cell, record, offset)?;
+                }
+                cell.reads.add(record, view);
             }
-            if cell.read.stamp == record.stamp {
-                cell.read.lanes |= record.lanes;
-                continue;
-            }
-            let keeps_other_warp = cell.read.warp() == warp
-                && cell.other_read.warp() != warp
-                && !view.follows(cell.other_read);
-            if !view.follows(cell.read) && !keeps_other_warp {
-                cell.other_read = cell.read;
-            }
-            cell.read = record;
         }
         Ok(())
     }
 
-    #[inline(always)]
+    /// Notes writes of `size` bytes, given as an offset, a lane and a kind.
+    #[inline(never)]
     pub fn write(
         &mut self,
-        offset: usize,
+        writes: impl Iterator<Item = (usize, usize, Write)>,
         size: usize,
         warp: usize,
-        lane: usize,
-        write: Write,
-    ) -> Result<(), String> {
-        let (cells, view) = self.touch(offset, size, warp);
-        let time = if write == Write::Asynchronous { IN_FLIGHT } else { view.now };
-        let mut record = Record::new(time, warp, lane);
-        if write == Write::Atomic {
-            record.stamp |= ATOMIC;
-        }
-        for cell in cells {
-            let compatible = match write {
-                Write::SameValue => {
-                    cell.write.stamp & ATOMIC == 0 && cell.write.time() != IN_FLIGHT
-                }
-                Write::Atomic => cell.write.stamp & ATOMIC != 0,
-                Write::Plain | Write::Asynchronous => false,
-            };
-            let rivals = view.rivals(cell.write, warp, lane);
-            if rivals != 0 && !compatible {
-                return Err(race("write", offset, "write", cell.write, rivals));
+    ) -> Result<(), LaneFault> {
+        let (cells, view, shift) = (&mut self.cells[..], &self.views[warp], self.cell_shift);
+        for (offset, lane, kind) in writes {
+            let time = if kind == Write::Asynchronous { IN_FLIGHT } else { view.now };
+            let own = Record::new(view.now, warp, 1 << lane);
+            let mut record = Record::new(time, warp, 1 << lane);
+            if kind == Write::Atomic {
+                record.stamp |= ATOMIC;
             }
-            for read in [cell.read, cell.other_read] {
-                let rivals = view.rivals(read, warp, lane);
-                if rivals != 0 {
-                    return Err(race("write", offset, "read", read, rivals));
+            for cell in &mut cells[offset >> shift..][..size >> shift] {
+                if !(cell.writes.precedes(own, view) && cell.reads.precedes(own, view)) {
+                    view.check_write(cell, kind, warp, lane, offset)?;
                 }
+                cell.writes.add(record, view);
             }
-            let companions = if cell.write.stamp == record.stamp { cell.write.lanes } else { 0 };
-            cell.write = Record { lanes: record.lanes | companions, ..record };
         }
         Ok(())
     }
@@ -197,8 +235,10 @@ impl Races {
     /// Turns a copy in flight into a write that its thread makes now.
     #[inline(always)]
     pub fn land(&mut self, offset: usize, size: usize, warp: usize, lane: usize) {
-        let (cells, view) = self.touch(offset, size, warp);
-        cells.iter_mut().for_each(|cell| cell.write = Record::new(view.now, warp, lane));
+        let record = Record::new(self.views[warp].now, warp, 1 << lane);
+        for cell in &mut self.cells[offset >> self.cell_shift..][..size >> self.cell_shift] {
+            cell.writes.latest = record;
+        }
     }
 
     /// Orders the earlier accesses of the lanes of `group` before their later ones.
@@ -233,8 +273,8 @@ fn join(clock: &mut Clock, other: &Clock) {
 }
 
 #[cold]
-fn race(access: &str, offset: usize, earlier: &str, record: Record, rivals: u32) -> String {
-    let thread = record.warp() * LANES + rivals.trailing_zeros() as usize;
+fn race(access: &str, offset: usize, earlier: &str, record: Record, rival: usize) -> String {
+    let thread = record.warp() * LANES + rival;
     let conflict = match record.time() {
         IN_FLIGHT => format!("a cp.async of thread {thread} is still in flight there"),
         _ => format!("no barrier separates it from a {earlier} by thread {thread}"),

@@ -3,7 +3,7 @@
 use super::races::Races;
 use super::warp::{Path, Warp};
 use super::{LaneFault, Trap, collective};
-use crate::ptx::lanes::{LANES, Row};
+use crate::ptx::lanes::{LANES, Row, vectorised};
 use crate::ptx::program::{BarrierAction, Collective, Kind, Register};
 
 /// A whole warp at a block's barrier.
@@ -43,7 +43,8 @@ impl<'a> Warp<'a> {
 
     /// Completes `collective` for each group whose members are all waiting at one.
     pub fn meet(&mut self, collective: Collective, races: &mut Races) -> Result<(), LaneFault> {
-        self.arch.dispatch(
+        vectorised(
+            self.arch,
             #[inline(always)]
             || {
                 let mut inputs = [Row::POISONED; 4];

@@ -8,7 +8,7 @@ use super::memory::Memory;
 use super::order::Order;
 use super::rendezvous::Arrival;
 use super::{LaneFault, Trap, access, mma};
-use crate::ptx::lanes::{ALL_LANES, LANES, Row};
+use crate::ptx::lanes::{ALL_LANES, LANES, Row, vectorised};
 use crate::ptx::program::{Guard, Kind, Program};
 
 pub(super) enum Status {
@@ -103,7 +103,8 @@ impl<'a> Warp<'a> {
             }
             let mut path = self.runnable.0.remove(position);
             let next = position.checked_sub(1).map_or(usize::MAX, |next| self.runnable.0[next].at);
-            let outcome = self.arch.dispatch(
+            let outcome = vectorised(
+                self.arch,
                 #[inline(always)]
                 || self.follow(&mut path, next, memory, fuel),
             );
