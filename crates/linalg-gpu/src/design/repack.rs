@@ -40,3 +40,49 @@ pub(crate) fn repack(
     // holds `rows` rows of `stride` entries.
     unsafe { call.launch(&MODULE, "repack_panel", shape, arguments) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::design::panel::Panel;
+    use gramlin_core::Error;
+    use gramlin_device_runtime::internal::ExecutorInternals;
+
+    /// Repacks from a source of `len` entries that count up from 1.
+    fn repacked(
+        call: &Call,
+        shape: [usize; 2],
+        strides: [usize; 2],
+        len: usize,
+    ) -> Result<Vec<f64>> {
+        let source = call.alloc(len)?;
+        call.upload(source.slice(), &(1..=len).map(|k| k as f64).collect::<Vec<_>>())?;
+        let panel = Panel::allocate(call, 0..shape[0], shape[1])?;
+        repack(call, source.slice(), strides[0], strides[1], panel.view())?;
+        Ok(call.fetch(panel.view().data)?.read()?.to_vec())
+    }
+
+    #[test]
+    fn takes_any_strides_that_stay_within_the_source() {
+        let gpu = gramlin_testkit::device().start_gpu().unwrap();
+        for [rows, columns] in [[1, 1], [1030, 1], [520, 2], [300, 5], [33, 32], [40, 67]] {
+            for strides in
+                [[columns, 1], [1, rows], [2 * columns + 3, 2], [3, 3 * rows + 1], [0, 1]]
+            {
+                let index = |i: usize, j: usize| i * strides[0] + j * strides[1];
+                let len = index(rows - 1, columns - 1) + 1;
+                let run =
+                    |len| gpu.enter("test", |call| repacked(call, [rows, columns], strides, len));
+
+                let panel = run(len).unwrap();
+                for (i, row) in panel.chunks(panel.len() / rows).enumerate() {
+                    for (j, &entry) in row.iter().enumerate() {
+                        let expected = if j < columns { index(i, j) + 1 } else { 0 };
+                        assert_eq!(entry, expected as f64, "({i}, {j}) with strides {strides:?}");
+                    }
+                }
+                assert!(matches!(run(len - 1), Err(Error::InvalidArgument { .. })));
+            }
+        }
+    }
+}

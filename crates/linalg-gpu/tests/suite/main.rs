@@ -1,0 +1,4 @@
+//! The tests of the public API.
+
+mod spd_matrices;
+mod spd_solve;
