@@ -3,6 +3,9 @@
 //! The rows are cut into chunks by the shape alone. Each chunk is summed in a fixed order, and the
 //! chunks are then added in order, so the bits depend neither on the threads nor on X's strides.
 
+#![allow(clippy::needless_range_loop, reason = "constant trip counts keep arrays in registers")]
+
+mod assemble;
 mod blocked;
 mod micro_kernel;
 mod narrow;

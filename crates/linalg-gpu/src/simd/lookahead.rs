@@ -17,23 +17,21 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// A cursor that prefetches a block in memory order, a little at each step of a hot loop.
+/// Prefetches a block in memory order, a little at each step of a hot loop.
 ///
 /// A burst of prefetches would stall the core just as the loads themselves do.
-#[derive(Clone, Copy)]
 pub(crate) struct Lookahead {
-    /// The stretch of memory, a row or a column, that the cursor is in.
+    /// The stretch of memory, a row or a column, that is being fetched.
     run: *const u8,
-    offset: usize,
-    bytes_per_step: usize,
-    run_bytes: usize,
     run_stride: isize,
     runs_left: usize,
+    steps_per_run: usize,
+    steps_done: usize,
+    bytes_per_step: usize,
 }
 
 impl Lookahead {
-    /// Covers `block` in about `steps` calls of [`Self::step`], at most a cache line in each.
-    #[inline(always)]
+    /// Covers `block` in about `steps` steps, or as much of it as a cache line a step allows.
     pub(crate) fn new(block: MatRef<'_, f64>, steps: usize) -> Self {
         let by_rows = block.col_stride().unsigned_abs() < block.row_stride().unsigned_abs();
         let block = if by_rows { block.transpose() } else { block };
@@ -45,31 +43,48 @@ impl Lookahead {
             (run_len, block.ncols())
         };
         // A run that starts inside a cache line reaches into one more.
-        let run_bytes = run_len.saturating_mul(size_of::<f64>()).saturating_add(CACHE_LINE - 1);
-        let bytes_per_step = run_bytes.saturating_mul(runs).div_ceil(steps.max(1)).min(CACHE_LINE);
+        let run_bytes = run_len.saturating_mul(size_of::<f64>()).saturating_add(CACHE_LINE);
+        let steps_per_run = (steps / runs.max(1)).max(run_bytes.div_ceil(CACHE_LINE));
         Self {
             run: block.as_ptr().cast(),
-            offset: 0,
-            bytes_per_step: if run_len == 0 { 0 } else { bytes_per_step },
-            run_bytes,
             run_stride: block.col_stride().wrapping_mul(size_of::<f64>() as isize),
-            runs_left: runs,
+            runs_left: if run_len == 0 { 0 } else { runs },
+            steps_per_run,
+            steps_done: 0,
+            bytes_per_step: run_bytes.div_ceil(steps_per_run),
         }
     }
 
+    /// Calls `body` with `0..count`, taking a step for each.
     #[inline(always)]
-    pub(crate) fn step(&mut self) {
-        prefetch(self.run.wrapping_add(self.offset));
-        self.offset += self.bytes_per_step;
-        if self.offset >= self.run_bytes {
-            std::hint::cold_path();
-            self.offset = 0;
-            self.runs_left -= 1;
-            if self.runs_left == 0 {
-                self.bytes_per_step = 0;
-            } else {
-                self.run = self.run.wrapping_offset(self.run_stride);
+    pub(crate) fn repeat(&mut self, count: usize, mut body: impl FnMut(usize)) {
+        let mut done = 0;
+        while done < count {
+            let (steps, mut address, bytes_per_step) = self.take_steps(count - done);
+            // With no branch in this loop, a body that needs every register does not spill.
+            for index in done..count.min(done + steps) {
+                prefetch(address);
+                address = address.wrapping_add(bytes_per_step);
+                body(index);
             }
+            done += steps;
         }
+    }
+
+    /// Up to `limit` steps within one run: their count, first address and length.
+    #[inline(always)]
+    fn take_steps(&mut self, limit: usize) -> (usize, *const u8, usize) {
+        if self.runs_left == 0 {
+            return (limit, std::ptr::from_ref(self).cast(), 0);
+        }
+        let address = self.run.wrapping_add(self.steps_done.wrapping_mul(self.bytes_per_step));
+        let steps = limit.min(self.steps_per_run - self.steps_done);
+        self.steps_done += steps;
+        if self.steps_done == self.steps_per_run {
+            self.run = self.run.wrapping_offset(self.run_stride);
+            self.runs_left -= 1;
+            self.steps_done = 0;
+        }
+        (steps, address, self.bytes_per_step)
     }
 }

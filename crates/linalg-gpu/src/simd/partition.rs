@@ -22,7 +22,7 @@ pub(crate) fn task_count(items: usize, work_each: usize) -> usize {
 pub(crate) fn pieces(
     range: Range<usize>,
     len: usize,
-) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+) -> impl ExactSizeIterator<Item = Range<usize>> + DoubleEndedIterator + Clone {
     let end = range.end;
     range.step_by(len).map(move |start| start..start + len.min(end - start))
 }

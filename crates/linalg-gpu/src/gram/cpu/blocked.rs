@@ -3,11 +3,12 @@
 //! Each chunk of rows sums into its own lower triangle of cells, stored row by row. A group of
 //! weighted panels stays in the first-level cache while plain panels stream past it.
 
-use super::micro_kernel::{Cell, GROUP, PanelRow, ROWS_PER_STEP, multiply, panel_rows};
+use super::assemble::assemble;
+use super::micro_kernel::{Cell, GROUP, PanelRow, multiply, panel_rows};
 use super::pack::{pack, weigh, with_buffer};
 use super::plan::triangle;
 use super::{Operands, plan};
-use crate::simd::{Lookahead, READ_COST, pieces, task_count};
+use crate::simd::{Lookahead, pieces};
 use faer::MatMut;
 use gramlin_core::Result;
 use gramlin_core::internal::{checked_size, zeroed_vec};
@@ -18,7 +19,7 @@ use std::sync::OnceLock;
 
 /// The entries of a panel. A group and a plain panel fit in a 32 KiB cache, and since this is no
 /// power of two they do not compete for the same sets.
-const PANEL_LEN: usize = 800;
+const PANEL_LEN: usize = 544;
 
 /// The panels that are packed together.
 const BLOCK_PANELS: usize = 43 * GROUP;
@@ -55,7 +56,7 @@ pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
     if let Some(error) = failure.into_inner() {
         return Err(error);
     }
-    add_chunks::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
+    assemble::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
     Ok(())
 }
 
@@ -102,22 +103,32 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
         let x = self.chunk.x;
         let mut steps = steps(x.nrows(), depth, self.band.clone()).peekable();
         while let Some(step) = steps.next() {
-            let block = self.chunk.rows(step.rows.clone());
-            let on_diagonal = step.plain == step.weighted;
-            let packed = if on_diagonal { &mut *diagonal } else { &mut *left };
-            pack::<S, V, W>(self.simd, block, step.plain.clone(), packed);
-            let plain = if on_diagonal { &*diagonal } else { &*left };
-
+            let (simd, block) = (self.simd, self.chunk.rows(step.rows.clone()));
             let next = steps.peek().map_or(x.get(..0, ..0), |Step { rows, plain, .. }| {
                 x.get(rows.clone(), plain.start * W..x.ncols().min(plain.end * W))
             });
             let depth = step.rows.len();
-            let calls: usize = groups(&step).map(|(_, plain)| plain.len()).sum();
-            let mut lookahead = Lookahead::new(next, calls * (depth / ROWS_PER_STEP));
+            let products: usize = groups(&step).map(|(_, plain)| plain.len()).sum();
+            let passes = step.plain.len() + products;
+            let mut lookahead = Lookahead::new(next, passes * depth);
+            let on_diagonal = step.plain == step.weighted;
+            if !on_diagonal {
+                for (panel, packed) in step.plain.clone().zip(left.chunks_exact_mut(depth)) {
+                    pack::<S, V, W>(simd, block, panel, packed, None, &mut lookahead);
+                }
+            }
             for (weighted, plain_panels) in groups(&step) {
-                let source = &diagonal[(weighted.start - step.weighted.start) * depth..];
                 let group = &mut group[..weighted.len() * depth];
-                weigh::<S, V>(self.simd, source, block.weights, group);
+                for (panel, target) in weighted.clone().zip(group.chunks_exact_mut(depth)) {
+                    let packed = &mut diagonal[(panel - step.weighted.start) * depth..][..depth];
+                    // A group meets no panel to its right, so each is packed at its first use.
+                    if on_diagonal {
+                        pack::<S, V, W>(simd, block, panel, packed, Some(target), &mut lookahead);
+                    } else {
+                        weigh::<S, V>(simd, packed, block.weights, target);
+                    }
+                }
+                let plain = if on_diagonal { &*diagonal } else { &*left };
                 for (column, plain) in plain_panels.zip(plain.chunks_exact(depth)) {
                     let first = weighted.start.max(column);
                     let group = &group[(first - weighted.start) * depth..];
@@ -148,7 +159,7 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
 /// Each block of the band meets itself first, which packs it, and then the blocks to its left.
 fn steps(rows: usize, depth: usize, band: Range<usize>) -> impl Iterator<Item = Step> {
     pieces(0..rows, depth).flat_map(move |rows| {
-        pieces_from_end(band.clone(), BLOCK_PANELS).flat_map(move |weighted| {
+        pieces_short_first(band.clone(), BLOCK_PANELS).flat_map(move |weighted| {
             let rows = rows.clone();
             std::iter::once(weighted.clone())
                 .chain(pieces(0..weighted.start, BLOCK_PANELS))
@@ -160,46 +171,14 @@ fn steps(rows: usize, depth: usize, band: Range<usize>) -> impl Iterator<Item = 
 /// Each group of a step's weighted panels, with the plain panels that it meets in the triangle.
 #[inline(always)]
 fn groups(step: &Step) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-    pieces_from_end(step.weighted.clone(), GROUP)
+    pieces_short_first(step.weighted.clone(), GROUP)
         .map(|group| (group.clone(), step.plain.start..step.plain.end.min(group.end)))
 }
 
-/// The short piece falls at the top of the triangle, where there is least to do.
+/// Ascending pieces, with the short one at the top of the triangle, where there is least to do.
 #[inline(always)]
-fn pieces_from_end(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    pieces(0..range.len(), len).map(move |piece| range.end - piece.end..range.end - piece.start)
-}
-
-/// Adds the chunks' triangles in order, into both halves of the Gram.
-fn add_chunks<const W: usize>(threads: &Threads, cells: &[[[f64; W]; W]], gram: MatMut<'_, f64>) {
-    let p = gram.nrows();
-    let panels = p.div_ceil(W);
-    let strip_panels = panels.div_ceil(task_count(cells.len(), 2 * W * W * READ_COST));
-    let mut rest = Some(gram);
-    let strips = pieces(0..panels, strip_panels).map(|strip| {
-        let columns = rest.take().expect("put back after each strip");
-        let width = columns.ncols().min(strip.len() * W);
-        let (columns, after) = columns.split_at_col_mut(width);
-        rest = Some(after);
-        (strip, columns)
-    });
-    threads.for_each(strips, |(strip, mut columns)| {
-        for column in strip.clone() {
-            for row in 0..panels {
-                let at = triangle(row.max(column)) + row.min(column);
-                let mut total = [[0.0; W]; W];
-                for cell in cells[at..].iter().step_by(triangle(panels)) {
-                    let terms = total.as_flattened_mut().iter_mut().zip(cell.as_flattened());
-                    terms.for_each(|(total, term)| *total += term);
-                }
-                for j in 0..W.min(p - column * W) {
-                    for i in 0..W.min(p - row * W) {
-                        let below = (row, i) >= (column, j);
-                        columns[(row * W + i, (column - strip.start) * W + j)] =
-                            if below { total[j][i] } else { total[i][j] };
-                    }
-                }
-            }
-        }
-    });
+fn pieces_short_first(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    pieces(0..range.len(), len)
+        .rev()
+        .map(move |piece| range.end - piece.end..range.end - piece.start)
 }

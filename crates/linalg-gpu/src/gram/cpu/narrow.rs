@@ -3,11 +3,14 @@
 //! So few columns cannot fill a vector, so each lane takes its own row.
 
 use super::{Operands, plan};
-use crate::simd::{load, pieces};
+use crate::simd::{load, pieces, prefetch};
 use faer::MatMut;
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Scalar, Simd};
+
+/// How far ahead of the loads the prefetches run.
+const ROWS_AHEAD: usize = 128;
 
 pub(super) fn gram<S: Simd, const P: usize>(
     simd: S,
@@ -42,7 +45,6 @@ pub(super) fn gram<S: Simd, const P: usize>(
 
 /// Adds the lower triangle of the Gram of a whole number of vectors of rows.
 #[inline(always)]
-#[allow(clippy::needless_range_loop)]
 fn add_rows<S: Simd, const P: usize, const CONTIGUOUS: bool>(
     simd: S,
     operands: Operands<'_>,
@@ -60,13 +62,15 @@ fn add_rows<S: Simd, const P: usize, const CONTIGUOUS: bool>(
         let mut entries = [zero; P];
         for j in 0..P {
             let column = x.as_ptr().wrapping_offset(j as isize * x.col_stride());
+            // Along the diagonal of a later block, which meets every cache line in either layout.
+            let ahead = step * S::F64_LANES + ROWS_AHEAD + j * S::F64_LANES / P;
+            prefetch(column.wrapping_offset((ahead as isize).wrapping_mul(x.row_stride())));
             // SAFETY: X has column j, and a row for each of these weights.
             let raw = unsafe { load::<S, CONTIGUOUS>(column, x.row_stride(), step * S::F64_LANES) };
             entries[j] = simd.sub_f64s(raw, shift[j]);
         }
         for i in 0..P {
             let weighted = simd.mul_f64s(weight, entries[i]);
-            // A constant trip count lets the compiler unroll the triangle.
             for j in 0..P {
                 if j <= i {
                     lane_sums[i][j] = simd.mul_add_e_f64s(weighted, entries[j], lane_sums[i][j]);

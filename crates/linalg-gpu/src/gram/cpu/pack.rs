@@ -2,15 +2,11 @@
 
 use super::Operands;
 use super::micro_kernel::PanelRow;
-use crate::simd::{from_lanes, load, pieces};
+use crate::simd::{Lookahead, from_lanes, load};
 use gramlin_core::Result;
 use gramlin_core::internal::zeroed_vec;
 use pulp::Simd;
 use std::cell::Cell;
-use std::ops::Range;
-
-/// The rows of a row-major block that are read side by side.
-const SLAB_ROWS: usize = 8;
 
 /// Lends this thread's packing buffer, which holds stale numbers and stays under 2 MiB.
 pub(super) fn with_buffer(len: usize, work: impl FnOnce(&mut [f64])) -> Result<()> {
@@ -27,52 +23,55 @@ pub(super) fn with_buffer(len: usize, work: impl FnOnce(&mut [f64])) -> Result<(
     Ok(())
 }
 
-/// Packs `panels` of the block one after another, less the shift.
+/// Copies one panel of the block, less the shift, to `plain`, and times the weights to `weighted`.
 ///
 /// A last panel that overhangs X repeats X's last column; those sums are never read.
 #[inline(always)]
 pub(super) fn pack<S: Simd, const V: usize, const W: usize>(
     simd: S,
     block: Operands<'_>,
-    panels: Range<usize>,
-    packed: &mut [PanelRow<S, V>],
+    panel: usize,
+    plain: &mut [PanelRow<S, V>],
+    mut weighted: Option<&mut [PanelRow<S, V>]>,
+    lookahead: &mut Lookahead,
 ) {
-    let (x, depth) = (block.x, block.x.nrows());
-    let last_column = x.ncols() - 1;
-    let row_start = |row: usize| x.as_ptr().wrapping_offset(row as isize * x.row_stride());
-    let by_rows = x.col_stride().unsigned_abs() < x.row_stride().unsigned_abs();
-    for rows in pieces(0..depth, if by_rows { SLAB_ROWS } else { depth }) {
-        for (index, panel) in panels.clone().enumerate() {
-            let packed = &mut packed[index * depth..][rows.clone()];
+    let Operands { x, weights, .. } = block;
+    let (depth, last_column) = (x.nrows(), x.ncols() - 1);
+    assert!(plain.len() == depth && weights.len() == depth);
+    assert!(weighted.as_ref().is_none_or(|weighted| weighted.len() == depth));
+    let column = |v: usize, lane: usize| (panel * W + v * S::F64_LANES + lane).min(last_column);
+    let mut shift = [simd.splat_f64s(0.0); V];
+    for v in 0..V {
+        shift[v] = from_lanes::<S>(|lane| block.shift_of(column(v, lane)));
+    }
+    let side_by_side = x.col_stride() == 1 && (panel + 1) * W <= x.ncols();
+    lookahead.repeat(
+        depth,
+        #[inline(always)]
+        |row| {
+            let start = x.as_ptr().wrapping_offset(row as isize * x.row_stride());
             for v in 0..V {
-                let first = panel * W + v * S::F64_LANES;
-                let column = |lane: usize| (first + lane).min(last_column);
-                let whole = first + S::F64_LANES <= x.ncols();
-                let shift = match block.shift {
-                    None => simd.splat_f64s(0.0),
-                    Some(shift) => from_lanes::<S>(|lane| shift[column(lane)]),
+                // SAFETY: the row is below `depth`, and neither branch passes X's last column.
+                let raw = unsafe {
+                    if side_by_side {
+                        load::<S, true>(start, 1, panel * W + v * S::F64_LANES)
+                    } else {
+                        from_lanes::<S>(|lane| {
+                            *start.offset(column(v, lane) as isize * x.col_stride())
+                        })
+                    }
                 };
-                if whole && x.col_stride() == 1 {
-                    for (row, packed) in (rows.start..).zip(packed.iter_mut()) {
-                        // SAFETY: X has this row and, side by side, all these columns.
-                        let raw = unsafe { load::<S, true>(row_start(row), 1, first) };
-                        packed[v] = simd.sub_f64s(raw, shift);
-                    }
-                } else {
-                    for (row, packed) in (rows.start..).zip(packed.iter_mut()) {
-                        // SAFETY: X has this row, and `column` stops at its last column.
-                        let raw = from_lanes::<S>(|lane| unsafe {
-                            *row_start(row).offset(column(lane) as isize * x.col_stride())
-                        });
-                        packed[v] = simd.sub_f64s(raw, shift);
-                    }
+                let entries = simd.sub_f64s(raw, shift[v]);
+                plain[row][v] = entries;
+                if let Some(weighted) = &mut weighted {
+                    weighted[row][v] = simd.mul_f64s(simd.splat_f64s(weights[row]), entries);
                 }
             }
-        }
-    }
+        },
+    );
 }
 
-/// Multiplies each row of the packed panels by its weight.
+/// Multiplies each row of a packed panel by its weight.
 #[inline(always)]
 pub(super) fn weigh<S: Simd, const V: usize>(
     simd: S,
@@ -80,12 +79,9 @@ pub(super) fn weigh<S: Simd, const V: usize>(
     weights: &[f64],
     weighted: &mut [PanelRow<S, V>],
 ) {
-    let depth = weights.len();
-    for (plain, weighted) in plain.chunks(depth).zip(weighted.chunks_mut(depth)) {
-        for ((plain, weighted), &weight) in plain.iter().zip(weighted).zip(weights) {
-            for v in 0..V {
-                weighted[v] = simd.mul_f64s(simd.splat_f64s(weight), plain[v]);
-            }
+    for ((plain, weighted), &weight) in plain.iter().zip(weighted).zip(weights) {
+        for v in 0..V {
+            weighted[v] = simd.mul_f64s(simd.splat_f64s(weight), plain[v]);
         }
     }
 }

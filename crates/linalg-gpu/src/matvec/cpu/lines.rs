@@ -1,6 +1,6 @@
 //! One thread's share of a product with a vector, line by line.
 
-use crate::simd::{Lookahead, load, pieces};
+use crate::simd::{load, pieces, prefetch};
 use faer::MatRef;
 use pulp::Simd;
 use std::ops::Range;
@@ -11,6 +11,10 @@ const CONTIGUOUS_STRETCH: usize = 2048;
 
 /// Strided lines may be interleaved, and then the stretches of all of them must stay there.
 const STRIDED_STRETCH: usize = 256;
+
+/// Prefetches run one contiguous line ahead of the loads, or several if the lines are short.
+const SHORT_LINE: usize = 128;
+const SHORT_LINES_AHEAD: isize = 16;
 
 /// The columns of `matrix`, less a shift.
 #[derive(Clone, Copy)]
@@ -71,22 +75,22 @@ impl<'a> Lines<'a> {
         out: &mut [f64],
     ) {
         out.fill(0.0);
-        for (positions, mut lookahead) in self.stretches::<S, CONTIGUOUS>() {
+        for positions in self.stretches::<CONTIGUOUS>() {
             let stretch = self.part(positions.clone(), 0..out.len());
             let (vectors, tail) = S::as_simd_f64s(&factors[positions]);
             let (pairs, odd) = vectors.as_chunks::<2>();
             for (index, out) in out.iter_mut().enumerate() {
-                let line = stretch.line::<CONTIGUOUS>(index);
+                let line = stretch.line::<S, CONTIGUOUS>(index);
                 // Two chains hide the latency of a multiply-add.
                 let mut sums = [simd.splat_f64s(0.0); 2];
                 for (pair, factors) in pairs.iter().enumerate() {
                     for half in 0..2 {
-                        let entries = line.vector(simd, 2 * pair + half, &mut lookahead);
+                        let entries = line.vector(simd, 2 * pair + half);
                         sums[half] = simd.mul_add_e_f64s(entries, factors[half], sums[half]);
                     }
                 }
                 if let [factor] = odd {
-                    let entries = line.vector(simd, 2 * pairs.len(), &mut lookahead);
+                    let entries = line.vector(simd, 2 * pairs.len());
                     sums[0] = simd.mul_add_e_f64s(entries, *factor, sums[0]);
                 }
                 let mut sum = simd.reduce_sum_f64s(simd.add_f64s(sums[0], sums[1]));
@@ -105,15 +109,15 @@ impl<'a> Lines<'a> {
         factors: &[f64],
         out: &mut [f64],
     ) {
-        for (positions, mut lookahead) in self.stretches::<S, CONTIGUOUS>() {
+        for positions in self.stretches::<CONTIGUOUS>() {
             let stretch = self.part(positions.clone(), 0..factors.len());
             let out = &mut out[positions];
             out.fill(0.0);
             let (vectors, tail) = S::as_mut_simd_f64s(out);
             for (index, &factor) in factors.iter().enumerate() {
-                let line = stretch.line::<CONTIGUOUS>(index);
+                let line = stretch.line::<S, CONTIGUOUS>(index);
                 for (at, sum) in vectors.iter_mut().enumerate() {
-                    let entries = line.vector(simd, at, &mut lookahead);
+                    let entries = line.vector(simd, at);
                     *sum = simd.mul_add_e_f64s(entries, simd.splat_f64s(factor), *sum);
                 }
                 for (at, sum) in (vectors.len() * S::F64_LANES..).zip(tail.iter_mut()) {
@@ -123,21 +127,14 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// The positions of each stretch, and a lookahead over the next one.
     #[inline(always)]
-    fn stretches<S: Simd, const CONTIGUOUS: bool>(
-        self,
-    ) -> impl Iterator<Item = (Range<usize>, Lookahead)> {
-        let (line_len, lines) = self.matrix.shape();
+    fn stretches<const CONTIGUOUS: bool>(self) -> impl Iterator<Item = Range<usize>> {
         let len = if CONTIGUOUS { CONTIGUOUS_STRETCH } else { STRIDED_STRETCH };
-        pieces(0..line_len, len).map(move |positions| {
-            let next = self.matrix.subrows(positions.end, len.min(line_len - positions.end));
-            (positions, Lookahead::new(next, len / S::F64_LANES * lines))
-        })
+        pieces(0..self.matrix.nrows(), len)
     }
 
     #[inline(always)]
-    fn line<const CONTIGUOUS: bool>(self, index: usize) -> Line<'a, CONTIGUOUS> {
+    fn line<S: Simd, const CONTIGUOUS: bool>(self, index: usize) -> Line<'a, CONTIGUOUS> {
         let entries = self.matrix.col(index);
         assert!(!CONTIGUOUS || entries.row_stride() == 1);
         let (along, across) = match self.shift {
@@ -145,7 +142,14 @@ impl<'a> Lines<'a> {
             Shift::Along(shift) => (Some(shift), 0.0),
             Shift::Across(shift) => (None, shift[index]),
         };
-        Line { entries, along, across }
+        let ahead = if CONTIGUOUS {
+            let lines = if entries.nrows() < SHORT_LINE { SHORT_LINES_AHEAD } else { 1 };
+            self.matrix.col_stride().wrapping_mul(lines)
+        } else {
+            // Interleaved lines each fetch a different lane of the next stretch.
+            entries.row_stride().wrapping_mul((STRIDED_STRETCH + index % S::F64_LANES) as isize)
+        };
+        Line { entries, along, across, ahead }
     }
 }
 
@@ -153,6 +157,8 @@ struct Line<'a, const CONTIGUOUS: bool> {
     entries: faer::ColRef<'a, f64>,
     along: Option<&'a [f64]>,
     across: f64,
+    /// From an entry to one that will be read soon.
+    ahead: isize,
 }
 
 impl<const CONTIGUOUS: bool> Line<'_, CONTIGUOUS> {
@@ -162,13 +168,11 @@ impl<const CONTIGUOUS: bool> Line<'_, CONTIGUOUS> {
     }
 
     #[inline(always)]
-    fn vector<S: Simd>(&self, simd: S, index: usize, lookahead: &mut Lookahead) -> S::f64s {
+    fn vector<S: Simd>(&self, simd: S, index: usize) -> S::f64s {
         assert!(index < self.entries.nrows() / S::F64_LANES);
-        // The hardware follows a contiguous line by itself.
-        if !CONTIGUOUS {
-            lookahead.step();
-        }
         let (start, stride) = (self.entries.as_ptr(), self.entries.row_stride());
+        let offset = (index * S::F64_LANES) as isize * if CONTIGUOUS { 1 } else { stride };
+        prefetch(start.wrapping_offset(self.ahead).wrapping_offset(offset));
         // SAFETY: the line has this whole vector, and its stride was checked when it was made.
         let raw = unsafe { load::<S, CONTIGUOUS>(start, stride, index * S::F64_LANES) };
         let shift = match self.along {
