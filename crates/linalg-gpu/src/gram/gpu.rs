@@ -3,6 +3,8 @@
 mod blas;
 mod fused;
 mod plan;
+#[cfg(test)]
+mod tests;
 
 use crate::design::panel::PanelView;
 use gramlin_core::Result;
