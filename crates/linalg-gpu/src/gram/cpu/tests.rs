@@ -39,7 +39,7 @@ fn a_known_gram_with_signed_weights() {
 #[test]
 fn empty_and_ragged_shapes_are_exact_at_every_level() {
     for p in (0..=26).chain([33, 49]) {
-        for n in [0, 1, 2, 7, 8, 101, 201, 403] {
+        for n in [0, 1, 2, 7, 8, 69, 136, 137, 275] {
             assert_exact(&Level::all(), &threads(1), n, p);
         }
     }
@@ -52,6 +52,15 @@ fn many_chunks_bands_and_blocks_are_exact() {
     }
     assert_exact(&Level::all(), &threads(1), 3, 1061);
     assert_exact(&[Level::best(), Level::Native(pulp::Arch::Scalar)], &threads(1), 203, 530);
+}
+
+#[test]
+fn any_shape_is_exact_on_any_number_of_threads() {
+    let levels = Level::all();
+    let cases = (0..levels.len(), 1..9_usize, 0..700_usize, 0..140_usize);
+    gramlin_testkit::for_all(24, cases, |(level, count, n, p)| {
+        assert_exact(&[levels[level]], &threads(count), n, p);
+    });
 }
 
 #[test]
