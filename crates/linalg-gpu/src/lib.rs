@@ -1,16 +1,32 @@
-//! Weighted Grams and normal equations on a design that stays on the GPU.
-#![allow(dead_code)]
+#![doc = include_str!("../README.md")]
 
 mod cholesky;
 mod design;
+mod gram;
 mod matrix;
 mod matvec;
+#[cfg(feature = "ndarray")]
+mod ndarray_support;
+mod simd;
 
 pub use cholesky::{CholeskyFactor, Penalty, spd_solve};
+pub use design::{Design, DesignMatrix, OwnedMatrix};
 pub use faer;
-pub use gramlin_device_runtime::{Error, Executor, Place, Result};
+pub use gram::ResidentGram;
+pub use gramlin_core::{Error, Layout, Memory, Place, Result};
+pub use gramlin_device_runtime::{
+    AsVector, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector, Placement, Stats,
+};
+pub use gramlin_policy::GpuDispatchPolicy;
 pub use matrix::IntoMatRef;
+#[cfg(feature = "ndarray")]
+pub use {
+    ndarray,
+    ndarray_support::{ResidentDesignGram, ToNdarray, try_fast_xt_diag_x},
+};
 
-#[allow(dead_code)]
-mod gram;
-mod simd;
+/// What the sibling crates need. Nothing here is a stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::design::Collective;
+}

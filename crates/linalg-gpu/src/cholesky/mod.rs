@@ -26,9 +26,9 @@ fn pivot_tolerance(order: usize) -> f64 {
 
 /// cuSOLVER counts a matrix's entries in 32 bits. The limit holds on the CPU too, so that an input
 /// gives the same error everywhere.
-fn check_order(order: usize) -> Result<()> {
+pub(crate) fn check_order(what: &'static str, order: usize) -> Result<()> {
     const LIMIT: usize = i32::MAX.isqrt() as usize;
-    if order <= LIMIT { Ok(()) } else { Err(too_large("the order of the matrix", LIMIT)) }
+    if order <= LIMIT { Ok(()) } else { Err(too_large(what, LIMIT)) }
 }
 
 /// Checks one right-hand side of a system of this order.

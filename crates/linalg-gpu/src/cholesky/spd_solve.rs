@@ -35,7 +35,7 @@ pub fn spd_solve<'a, 'b>(
     let (a, b) = (a.into_mat_ref(), b.into_mat_ref());
     let order = a.nrows();
     check_len("the number of columns of the matrix", order, a.ncols())?;
-    check_order(order)?;
+    check_order("the order of the matrix", order)?;
     check_many_rhs(order, b)?;
     check_finite("the matrix", a)?;
     check_symmetric("the matrix", a)?;

@@ -1,4 +1,210 @@
 //! A design matrix that stays where it was put.
 
+mod construct;
+mod matrix_trait;
 pub(crate) mod panel;
 mod repack;
+
+pub use construct::OwnedMatrix;
+pub use matrix_trait::{Collective, DesignMatrix};
+
+use crate::matrix::{check_finite, check_finite_vector};
+use crate::{AsVector, Error, Executor, Placement, Result};
+use faer::MatRef;
+use gramlin_core::Place;
+use gramlin_core::internal::{check_len, non_finite};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu};
+use panel::{Panel, stride_for};
+use std::fmt;
+use std::sync::Arc;
+
+const X: &str = "the design matrix";
+
+/// A matrix X, n × p, held fixed while a loop forms Xᵀ diag(w) X for one w after another.
+///
+/// It is placed once, when it is made: uploaded to the GPU, or used where it lies on the host with
+/// no copy. Clones share the data, and any number of threads may use it at once.
+///
+/// A NaN or infinity in X is reported by the first operation whose result it reaches.
+///
+/// # Example
+/// Poisson regression by iteratively reweighted least squares:
+/// ```
+/// use gramlin_linalg_gpu::{Design, Executor, faer::mat};
+///
+/// let x = mat![[1.0, 0.0], [1.0, 1.0], [1.0, 2.0], [1.0, 3.0]];
+/// let y = [1.0, 2.0, 4.0, 8.0];
+/// let design = Design::new(&Executor::auto()?, x.as_ref())?;
+///
+/// let mut beta = vec![1.0, 0.0];
+/// for _ in 0..10 {
+///     let mean: Vec<f64> = design.mul(&beta)?.into_iter().map(f64::exp).collect();
+///     let residual: Vec<f64> = y.iter().zip(&mean).map(|(y, mean)| y - mean).collect();
+///     let gradient = design.transpose_mul(&residual)?;
+///     let step = design.solve_normal_equations(&mean, &gradient, 0.0)?;
+///     beta.iter_mut().zip(step).for_each(|(beta, step)| *beta += step);
+/// }
+/// assert!((beta[1] - 2.0_f64.ln()).abs() < 1e-12);
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Design<'a> {
+    data: Arc<Data<'a>>,
+    shift: Option<Arc<Shift>>,
+}
+
+struct Data<'a> {
+    executor: Executor,
+    rows: usize,
+    columns: usize,
+    copies: Copies<'a>,
+    placement: Placement,
+}
+
+enum Copies<'a> {
+    Host(Host<'a>),
+    /// With the host's copy too, if there is one to fall back on.
+    Device(Panels, Option<Host<'a>>),
+}
+
+enum Host<'a> {
+    Borrowed(MatRef<'a, f64>),
+    Owned(Box<dyn OwnedMatrix>),
+}
+
+struct Panels {
+    gpu: Gpu,
+    list: Vec<Panel>,
+}
+
+struct Shift {
+    host: Vec<f64>,
+    /// Padded like a row of a panel. It is there whenever the design is on the device.
+    device: Option<DeviceBuffer<f64>>,
+}
+
+/// A design as its CPU twins see it.
+#[derive(Clone, Copy)]
+pub(crate) struct OnHost<'a> {
+    pub(crate) x: MatRef<'a, f64>,
+    pub(crate) shift: Option<&'a [f64]>,
+}
+
+/// A design as its GPU twins see it. It has at least one row and one column.
+#[derive(Clone, Copy)]
+pub(crate) struct OnDevice<'a> {
+    pub(crate) panels: &'a [Panel],
+    pub(crate) shift: Option<DeviceSlice<'a, f64>>,
+}
+
+impl<'a> Design<'a> {
+    /// n, the number of rows.
+    pub fn nrows(&self) -> usize {
+        self.data.rows
+    }
+
+    /// p, the number of columns.
+    pub fn ncols(&self) -> usize {
+        self.data.columns
+    }
+
+    /// Where the design was put, and why. Later fallbacks show in [`Executor::stats`].
+    pub fn placement(&self) -> &Placement {
+        &self.data.placement
+    }
+
+    /// The executor that it was made with.
+    pub fn executor(&self) -> &Executor {
+        &self.data.executor
+    }
+
+    /// This design with `shift[j]` subtracted from column j, sharing its data.
+    ///
+    /// The subtraction comes before every product, so centring by the column means keeps the digits
+    /// that a large offset would cancel. Shifts of shifts add up.
+    ///
+    /// # Errors
+    /// [`Error::ShapeMismatch`] or [`Error::NonFinite`] for a bad shift, and the device's errors.
+    pub fn shifted(&self, shift: &(impl AsVector + ?Sized)) -> Result<Design<'a>> {
+        let shift = shift.operand();
+        check_len("the length of the shift", self.ncols(), shift.len())?;
+        let mut host = shift.to_host()?.into_owned();
+        if let Some(earlier) = &self.shift {
+            host.iter_mut().zip(&earlier.host).for_each(|(sum, earlier)| *sum += earlier);
+        }
+        check_finite_vector("the shift", &host)?;
+        let upload = |call: &Call, _: OnDevice| {
+            let mut padded = host.clone();
+            padded.resize(stride_for(host.len()), 0.0);
+            let buffer = call.alloc(padded.len())?;
+            call.upload(buffer.slice(), &padded)?;
+            Ok(Some(buffer))
+        };
+        let device = self.run("shift", |_| Ok(None), upload)?;
+        Ok(Design { data: self.data.clone(), shift: Some(Arc::new(Shift { host, device })) })
+    }
+
+    /// Runs the twin for the side that holds the design, and the CPU's if the executor falls back.
+    pub(crate) fn run<R>(
+        &self,
+        name: &'static str,
+        cpu: impl FnOnce(OnHost) -> Result<R>,
+        gpu: impl FnOnce(&Call, OnDevice) -> Result<R>,
+    ) -> Result<R> {
+        let _span =
+            tracing::debug_span!("design", name, n = self.nrows(), p = self.ncols()).entered();
+        let shift = self.shift.as_deref();
+        let on_host = |host: &Host| cpu(OnHost { x: host.view(), shift: shift.map(|s| &*s.host) });
+        let (panels, host) = match &self.data.copies {
+            Copies::Host(host) => return on_host(host),
+            Copies::Device(panels, host) => (panels, host.as_ref()),
+        };
+        let device_shift = shift.and_then(|shift| shift.device.as_ref()).map(DeviceBuffer::slice);
+        if let (Some(host), Some(_), None) = (host, shift, device_shift) {
+            // The shift's upload failed and fell back, so this view stays on the CPU.
+            return on_host(host);
+        }
+        let on_device = OnDevice { panels: &panels.list, shift: device_shift };
+        match (panels.gpu.enter(name, |call| gpu(call, on_device)), host) {
+            (Err(error), Some(host)) if self.executor().falls_back(&error) => on_host(host),
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+impl Host<'_> {
+    fn view(&self) -> MatRef<'_, f64> {
+        match self {
+            Self::Borrowed(x) => *x,
+            Self::Owned(x) => x.view(),
+        }
+    }
+}
+
+impl OnHost<'_> {
+    /// The error for a `result` that is not finite though the other operands are.
+    pub(crate) fn blame(self, result: &'static str) -> Error {
+        check_finite(X, self.x).err().unwrap_or_else(|| non_finite(result, None))
+    }
+}
+
+impl OnDevice<'_> {
+    /// The same error as [`OnHost::blame`]. It reads the design back, which only a failure is worth.
+    pub(crate) fn blame(self, call: &Call, result: &'static str) -> Error {
+        match self.panels.iter().find_map(|panel| panel.first_non_finite(call).transpose()) {
+            Some(Ok((row, column))) => non_finite(X, Some(Place::Entry(row, column))),
+            Some(Err(error)) => error,
+            None => non_finite(result, None),
+        }
+    }
+}
+
+impl fmt::Debug for Design<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Design")
+            .field("nrows", &self.nrows())
+            .field("ncols", &self.ncols())
+            .field("placement", &format_args!("{}", self.placement()))
+            .finish_non_exhaustive()
+    }
+}

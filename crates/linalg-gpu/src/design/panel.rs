@@ -25,7 +25,7 @@ pub(super) fn stride_for(columns: usize) -> usize {
 }
 
 #[derive(Debug)]
-pub(super) struct Panel {
+pub(crate) struct Panel {
     buffer: DeviceBuffer<f64>,
     rows: Range<usize>,
     columns: usize,
@@ -39,11 +39,11 @@ impl Panel {
     }
 
     /// Which rows of the design these are.
-    pub(super) fn rows(&self) -> Range<usize> {
+    pub(crate) fn rows(&self) -> Range<usize> {
         self.rows.clone()
     }
 
-    pub(super) fn view(&self) -> PanelView<'_> {
+    pub(crate) fn view(&self) -> PanelView<'_> {
         let (rows, columns) = (self.rows.len(), self.columns);
         PanelView { data: self.buffer.slice(), rows, columns, stride: stride_for(columns) }
     }

@@ -87,7 +87,7 @@ impl<'a> System<'a> {
         order: usize,
         penalty: &'a Penalty<'a>,
     ) -> Result<Self> {
-        check_order(order)?;
+        check_order("the order of the matrix", order)?;
         check_len("the size of the matrix", order * order, matrix.len())?;
         Ok(Self { matrix, order, penalty })
     }

@@ -1,0 +1,100 @@
+//! A Gram matrix that stays where it was made.
+
+use crate::matrix::{download_matrix, zeros};
+use crate::{CholeskyFactor, Executor, Penalty, Result, cholesky};
+use faer::Mat;
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals};
+use std::fmt;
+
+/// Xᵀ diag(w) X from [`Design::resident_gram`](crate::Design::resident_gram). It outlives the design.
+///
+/// ```
+/// use gramlin_linalg_gpu::{Design, Executor, Penalty, faer::mat};
+///
+/// let x = mat![[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]];
+/// let gram = Design::new(&Executor::auto()?, &x)?.resident_gram(&[1.0, 2.0, 3.0])?;
+/// for ridge in [0.1, 1.0, 10.0] {
+///     let factor = gram.factor(&Penalty::Ridge(ridge))?;
+///     println!("{ridge}: log det {}, β {:?}", factor.log_det(), factor.solve(&[1.0, 2.0])?);
+/// }
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
+pub struct ResidentGram {
+    executor: Executor,
+    order: usize,
+    entries: Entries,
+}
+
+enum Entries {
+    Host(Mat<f64>),
+    Device(DeviceBuffer<f64>),
+}
+
+impl ResidentGram {
+    pub(super) fn on_host(executor: &Executor, gram: Mat<f64>) -> Self {
+        Self { executor: executor.clone(), order: gram.nrows(), entries: Entries::Host(gram) }
+    }
+
+    pub(super) fn on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> Self {
+        Self { executor: executor.clone(), order, entries: Entries::Device(gram) }
+    }
+
+    /// p, the number of rows and of columns.
+    pub fn order(&self) -> usize {
+        self.order
+    }
+
+    /// A copy on the host.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails.
+    pub fn to_mat(&self) -> Result<Mat<f64>> {
+        match &self.entries {
+            Entries::Host(gram) => {
+                let mut copy = zeros(self.order, self.order)?;
+                copy.copy_from(gram);
+                Ok(copy)
+            }
+            Entries::Device(gram) => {
+                gram.gpu().enter("download", |call| download(call, gram.slice(), self.order))
+            }
+        }
+    }
+
+    /// The Cholesky factor of this matrix plus `penalty`. The Gram itself is left as it is.
+    ///
+    /// # Errors
+    /// [`Error::NotPositiveDefinite`](crate::Error::NotPositiveDefinite), with the pivot; the errors
+    /// of a bad [`Penalty`]; and the device's. [`Executor::auto`] factors on the CPU after a device
+    /// failure, if the Gram can still be read.
+    pub fn factor(&self, penalty: &Penalty) -> Result<CholeskyFactor> {
+        let (executor, order) = (&self.executor, self.order);
+        penalty.check(order)?;
+        let gram = match &self.entries {
+            Entries::Host(gram) => return cholesky::cpu::factor(executor, gram.as_ref(), penalty),
+            Entries::Device(gram) => gram,
+        };
+        let factor =
+            |call: &Call| cholesky::gpu::factor(executor, call, gram.slice(), order, penalty);
+        match gram.gpu().enter("factor", factor) {
+            Err(error) if executor.falls_back(&error) => {
+                cholesky::cpu::factor(executor, self.to_mat()?.as_ref(), penalty)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+pub(super) fn download(call: &Call, gram: DeviceSlice<f64>, order: usize) -> Result<Mat<f64>> {
+    let mut copy = zeros(order, order)?;
+    download_matrix(call, gram, copy.as_mut()).map(|()| copy)
+}
+
+impl fmt::Debug for ResidentGram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ResidentGram")
+            .field("order", &self.order)
+            .field("on_gpu", &matches!(self.entries, Entries::Device(_)))
+            .finish()
+    }
+}
