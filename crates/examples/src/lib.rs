@@ -1,1 +1,10 @@
-//! Example programs for gramlin.
+//! What the programs in `examples/` are made of, kept in a library so that it can be tested.
+
+mod dataset;
+pub mod doctor;
+pub mod irls;
+mod program;
+pub mod table;
+
+pub use dataset::Dataset;
+pub use program::run_program;

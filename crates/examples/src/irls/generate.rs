@@ -1,0 +1,88 @@
+//! Seeded data with known coefficients.
+
+use super::Family;
+use crate::Dataset;
+use anyhow::{Context, Result, ensure};
+use std::f64::consts::TAU;
+
+const SEED: u64 = 1;
+/// Beside X, a fit holds about this many vectors of n entries, and matrices of p² entries.
+const WORKING_ARRAYS: f64 = 5.0;
+
+/// The coefficients behind [`generate`]: slopes of alternating sign, then an intercept of 0.5.
+pub fn true_coefficients(columns: usize) -> Vec<f64> {
+    let slope = |j: usize| if j % 2 == 1 { 1.0 } else { -1.0 } / (columns as f64).sqrt();
+    (1..columns).map(slope).chain([0.5]).collect()
+}
+
+/// Predictors uniform on (−1, 1), and a response drawn from `family`. `columns` counts the intercept.
+pub fn generate(rows: usize, columns: usize, family: Family) -> Result<Dataset> {
+    ensure!(rows > 0 && columns > 0, "--rows and --cols must be at least 1");
+    let (mut x, mut y) = reserve(rows, columns)?;
+    let (beta, mut random) = (true_coefficients(columns), SplitMix(SEED));
+    for row in 0..rows {
+        x.extend((1..columns).map(|_| 2.0 * random.uniform() - 1.0));
+        x.push(1.0);
+        let eta = x[row * columns..].iter().zip(&beta).map(|(x, beta)| x * beta).sum();
+        y.push(random.response(family, eta));
+    }
+    let terms = (1..columns).map(|j| format!("x{j}")).chain([Dataset::INTERCEPT.into()]).collect();
+    Ok(Dataset { response: "y".into(), terms, rows: x, y })
+}
+
+/// Room for X and y. Linux grants more than it has and kills the process later, so ask it first.
+fn reserve(rows: usize, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+    let (n, p) = (rows as f64, columns as f64);
+    let bytes = (n * p + WORKING_ARRAYS * (n + p * p)) * size_of::<f64>() as f64;
+    let too_large = || {
+        format!(
+            "a fit of {rows} × {columns} needs {:.1} GB, which is more memory than is available; \
+             lower --rows or --cols",
+            bytes / 1e9
+        )
+    };
+    ensure!(available_memory().is_none_or(|available| bytes <= available), too_large());
+    let (mut x, mut y) = (Vec::new(), Vec::new());
+    let reserved = x.try_reserve_exact(rows.saturating_mul(columns)).and(y.try_reserve_exact(rows));
+    reserved.ok().with_context(too_large)?;
+    Ok((x, y))
+}
+
+/// Free memory and swap in bytes, where the system says.
+fn available_memory() -> Option<f64> {
+    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = |key: &str| -> Option<f64> {
+        report.split_once(key)?.1.split_whitespace().next()?.parse().ok()
+    };
+    Some((kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?) * 1024.0)
+}
+
+/// The SplitMix64 generator.
+struct SplitMix(u64);
+
+impl SplitMix {
+    /// Uniform on (0, 1).
+    fn uniform(&mut self) -> f64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (((mixed ^ (mixed >> 31)) >> 12) as f64 + 0.5) / (1_u64 << 52) as f64
+    }
+
+    fn response(&mut self, family: Family, eta: f64) -> f64 {
+        match family {
+            Family::Poisson => {
+                // The number of exponential gaps that fit into the mean.
+                let (mut left, mut count) = (eta.exp() + self.uniform().ln(), 0.0);
+                while left > 0.0 {
+                    (left, count) = (left + self.uniform().ln(), count + 1.0);
+                }
+                count
+            }
+            Family::Binomial => f64::from(family.link(self.uniform()) < eta),
+            Family::Gaussian => {
+                eta + (-2.0 * self.uniform().ln()).sqrt() * (TAU * self.uniform()).cos()
+            }
+        }
+    }
+}

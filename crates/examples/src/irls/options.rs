@@ -1,0 +1,62 @@
+//! The command line of `irls`.
+
+use super::{Family, Model, checks, generate};
+use crate::Dataset;
+use crate::table::{self, Selection};
+use anyhow::Result;
+use std::path::PathBuf;
+
+/// Fits a generalised linear model, with an unpenalised intercept, by iteratively reweighted least
+/// squares. GRAMLIN_DEVICE=auto|cpu|gpu|gpu:N chooses where.
+#[derive(Debug, clap::Parser)]
+#[command(name = "irls")]
+pub struct Options {
+    /// A UTF-8 table with a header, separated by commas, semicolons or tabs [default: seeded data]
+    #[arg(value_name = "FILE.csv")]
+    file: Option<PathBuf>,
+    /// The column to predict [default: the first that has a name]
+    #[arg(long, value_name = "NAME", requires = "file")]
+    response: Option<String>,
+    /// The predictors; a range includes both ends [default: all other columns that have a name]
+    #[arg(long, value_name = "A,B,FIRST..LAST", value_delimiter = ',', requires = "file")]
+    columns: Vec<String>,
+    /// The distribution of the response
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Family::Poisson)]
+    family: Family,
+    /// Add L times the sum of the squared slopes to the deviance; columns are not rescaled
+    #[arg(long, value_name = "L", default_value_t = 0.0, allow_hyphen_values = true, value_parser = ridge)]
+    ridge: f64,
+    /// Print one JSON document instead of text
+    #[arg(long)]
+    pub json: bool,
+    /// Rows of generated data
+    #[arg(long, value_name = "N", default_value_t = 500_000, conflicts_with = "file")]
+    rows: usize,
+    /// Columns of generated data, the intercept's included
+    #[arg(long, value_name = "P", default_value_t = 64, conflicts_with = "file")]
+    cols: usize,
+}
+
+impl Options {
+    /// The model asked for.
+    pub fn model(&self) -> Model {
+        Model::new(self.family, self.ridge)
+    }
+
+    /// Reads the file, or with none, generates data.
+    pub fn dataset(&self) -> Result<Dataset> {
+        let Some(path) = &self.file else {
+            // clap waives `requires` when an option that conflicts with the file is present.
+            let selects = self.response.is_some() || !self.columns.is_empty();
+            anyhow::ensure!(!selects, "--response and --columns need a file");
+            return generate(self.rows, self.cols, self.family);
+        };
+        let selection = Selection { response: self.response.as_deref(), columns: &self.columns };
+        table::read_file(path, selection, |y| self.family.check_response(y))
+    }
+}
+
+fn ridge(text: &str) -> Result<f64> {
+    let ridge = text.parse()?;
+    checks::check_ridge(ridge).map(|()| ridge)
+}

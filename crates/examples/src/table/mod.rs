@@ -1,0 +1,74 @@
+//! Reads a response and its predictors from a CSV file, in one pass.
+
+mod header;
+mod lines;
+mod number;
+mod records;
+
+use crate::Dataset;
+use anyhow::{Context, Result, bail, ensure};
+use header::Header;
+use number::Numbers;
+use records::Records;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+/// Which columns to read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection<'a> {
+    /// The response; by default, the first column that has a name.
+    pub response: Option<&'a str>,
+    /// Names and `FIRST..LAST` ranges; if there are none, every other column that has a name.
+    pub columns: &'a [String],
+}
+
+/// [`read`] on a file, which its errors name.
+pub fn read_file(
+    path: &Path,
+    selection: Selection,
+    check_response: impl Fn(f64) -> Result<()>,
+) -> Result<Dataset> {
+    let read_it = || read(File::open(path)?, selection, check_response);
+    read_it().with_context(|| path.display().to_string())
+}
+
+/// Reads the selected columns, which must hold finite numbers. The others may hold any text.
+///
+/// An error in a cell, or from `check_response`, names the line and the column.
+pub fn read(
+    source: impl Read,
+    selection: Selection,
+    check_response: impl Fn(f64) -> Result<()>,
+) -> Result<Dataset> {
+    let mut records = Records::new(source)?;
+    let mut numbers = Numbers::new(records.delimiter());
+    let first = records.next()?.context("the file is empty")?;
+    let header = Header::new(first.fields(), first.line_of(0))?;
+    let (response, predictors) = header.select(selection)?;
+
+    let (mut rows, mut y) = (Vec::new(), Vec::new());
+    while let Some(record) = records.next()? {
+        if record.len() != header.len() {
+            bail!(header.wrong_length(record.line_of(0), record.len()));
+        }
+        let place = |at| format!("line {}, column {:?}", record.line_of(at), header.name(at));
+        let mut cell = |at| numbers.parse(record.field(at), || place(at));
+        if rows.try_reserve(predictors.len() + 1).and(y.try_reserve(1)).is_err() {
+            bail!("out of memory at line {}", record.line_of(0));
+        }
+        let value = cell(response)?;
+        check_response(value).with_context(|| place(response))?;
+        y.push(value);
+        for &at in &predictors {
+            rows.push(cell(at)?);
+        }
+        rows.push(1.0);
+    }
+    ensure!(!y.is_empty(), "there are no rows below the header");
+    numbers.finish()?;
+
+    let names = predictors.iter().map(|&at| header.name(at)).chain([Dataset::INTERCEPT]);
+    let terms = names.map(String::from).collect();
+    Ok(Dataset { response: header.name(response).into(), terms, rows, y })
+}

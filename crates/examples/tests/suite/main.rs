@@ -1,0 +1,38 @@
+//! The example programs' tests.
+
+mod doctor;
+mod failures;
+mod fits;
+mod options;
+mod reference_data;
+mod reports;
+mod tables;
+
+use anyhow::Result;
+use gramlin_examples::Dataset;
+use gramlin_examples::irls::{self, Fit, Model};
+use gramlin_examples::table::{self, Selection};
+use gramlin_linalg_gpu::Executor;
+
+/// A table whose response is first, with `|` for a line break.
+fn dataset(text: &str) -> Dataset {
+    table::read(text.replace('|', "\n").as_bytes(), Selection::default(), |_| Ok(())).unwrap()
+}
+
+fn fit(executor: &Executor, data: &Dataset, model: Model) -> Result<Fit> {
+    irls::fit(executor, data, model, |_| Ok(()))
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(outcome: Result<T>, expected: &str) {
+    let message = format!("{:#}", outcome.expect_err(expected));
+    assert!(message.contains(expected), "{message:?} lacks {expected:?}");
+}
+
+/// Unlike a comparison of whole vectors, this holds small entries to the tolerance too.
+#[track_caller]
+fn assert_each_close(found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len());
+    let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * b.abs());
+    assert!(close, "{found:?} is not {expected:?}");
+}
