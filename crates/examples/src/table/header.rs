@@ -85,16 +85,16 @@ impl Header {
 
     /// A name, or else a range. R writes names such as `price..USD.`, so names come first.
     fn expand(&self, item: &str) -> Result<Vec<usize>> {
-        if self.positions.contains_key(item) || !item.contains("..") {
+        if !self.matches(item).is_empty() || !item.contains("..") {
             return Ok(vec![self.find(item)?]);
         }
         let splits: Vec<_> = (0..item.len())
             .filter(|&at| item.as_bytes()[at..].starts_with(b".."))
             .map(|at| (item[..at].trim(), item[at + 2..].trim()))
             .collect();
-        let known = |name| self.positions.contains_key(name);
+        let known = |name| !self.matches(name).is_empty();
         let &(first, last) =
-            splits.iter().find(|(a, b)| known(*a) && known(*b)).unwrap_or(&splits[0]);
+            splits.iter().find(|(a, b)| known(a) && known(b)).unwrap_or(&splits[0]);
         ensure!(
             !first.is_empty() && !last.is_empty(),
             "the range {item:?} needs a name at each end"
@@ -104,18 +104,28 @@ impl Header {
         Ok(self.named(start..=end).collect())
     }
 
+    /// The columns with this name, or if there are none, with this name in another letter case.
+    fn matches(&self, name: &str) -> Vec<usize> {
+        self.positions.get(name).cloned().unwrap_or_else(|| {
+            let name = name.to_lowercase();
+            self.named(0..self.len()).filter(|&at| self.name(at).to_lowercase() == name).collect()
+        })
+    }
+
     fn find(&self, name: &str) -> Result<usize> {
-        match self.positions.get(name.trim()).map(Vec::as_slice) {
-            Some(&[at]) => Ok(at),
-            Some(&[first, second, ..]) => bail!(
+        match self.matches(name.trim())[..] {
+            [at] => Ok(at),
+            [first, second, ..] => bail!(
                 "columns {} and {} are both named {name:?}; rename one",
                 first + 1,
                 second + 1
             ),
-            _ => {
+            [] => {
                 let listed = &self.names[..self.len().min(LISTED_NAMES)];
                 let rest = match self.len() - listed.len() {
-                    0 if self.positions.len() == 1 => format!("; {LAYOUT}"),
+                    0 if self.len() == 1 || self.positions.len() < self.len() => {
+                        format!("; {LAYOUT}")
+                    }
                     0 => String::new(),
                     more => format!(" and {more} more"),
                 };

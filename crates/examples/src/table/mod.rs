@@ -4,6 +4,7 @@ mod header;
 mod lines;
 mod number;
 mod records;
+mod totals;
 
 use crate::Dataset;
 use anyhow::{Context, Result, bail, ensure};
@@ -48,6 +49,7 @@ pub fn read(
     let (response, predictors) = header.select(selection)?;
 
     let (mut rows, mut y) = (Vec::new(), Vec::new());
+    let (mut last_line, mut is_labelled) = (0, false);
     while let Some(record) = records.next()? {
         if record.len() != header.len() {
             bail!(header.wrong_length(record.line_of(0), record.len()));
@@ -64,11 +66,17 @@ pub fn read(
             rows.push(cell(at)?);
         }
         rows.push(1.0);
+        (last_line, is_labelled) = (record.last_line(), record.fields().any(totals::is_label));
     }
     ensure!(!y.is_empty(), "there are no rows below the header");
     numbers.finish()?;
 
     let names = predictors.iter().map(|&at| header.name(at)).chain([Dataset::INTERCEPT]);
     let terms = names.map(String::from).collect();
-    Ok(Dataset { response: header.name(response).into(), terms, rows, y })
+    let data = Dataset { response: header.name(response).into(), terms, rows, y };
+    ensure!(
+        !totals::ends_with_totals(&data, is_labelled),
+        "line {last_line} holds the totals of the rows above it; remove it"
+    );
+    Ok(data)
 }

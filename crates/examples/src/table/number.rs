@@ -58,12 +58,15 @@ fn complaint(text: &str) -> String {
         "the cell is empty; fill it in, or remove the row".into()
     } else if text.parse::<f64>().is_ok() {
         format!("{shown:?} is not a finite number")
-    } else if text.chars().all(is_figure) {
+    } else if text.chars().all(is_figure) && text.contains(|c: char| c.is_ascii_digit()) {
         format!(
             "{shown:?} is not a number; write it like -1234.5, with a decimal point and no \
              thousands separator"
         )
     } else {
-        format!("{shown:?} is not a number; correct it, or leave the column out with --columns")
+        format!(
+            "{shown:?} is not a number; correct it, remove the line if it is not data, or leave \
+             the column out with --columns"
+        )
     }
 }

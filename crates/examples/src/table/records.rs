@@ -74,6 +74,10 @@ impl Record {
         self.fields.iter().map(str::trim)
     }
 
+    pub(super) fn last_line(&self) -> u64 {
+        self.last_line
+    }
+
     /// The line on which a field starts.
     pub(super) fn line_of(&self, index: usize) -> u64 {
         self.last_line - self.fields.iter().skip(index).map(line_breaks).sum::<u64>()

@@ -72,6 +72,18 @@ fn bad_files_are_explained() {
 }
 
 #[test]
+fn a_row_of_totals_is_refused() {
+    assert_fails(
+        read("who,y,x\na,1,2\nb,2,5\nGrand Total,3,7\n", "y", "x"),
+        "line 4 holds the totals",
+    );
+    assert_fails(read(format!("y,x\n{}20,10\n", "2,1\n".repeat(10)), "y", "x"), "line 12 holds");
+    for data in ["who,y,x\na,1,1\nb,2,2\nc,3,3\n", "who,y,x\nShell,1,1\nBP,2,2\nTotal,4,3\n"] {
+        assert_eq!(read(data, "y", "x").unwrap().y.len(), 3);
+    }
+}
+
+#[test]
 fn any_plain_decimal_settles_what_a_point_means() {
     assert_eq!(read("y;x\n1;1.234\n2;0.125\n", "y", "").unwrap().rows, [1.234, 1.0, 0.125, 1.0]);
 }
@@ -82,6 +94,8 @@ fn columns_are_chosen_by_name_and_by_range() {
     let row = |columns| read(text, "y", columns).unwrap().rows;
     assert_eq!(row(""), [1.0, 2.0, 4.0, 5.0, 6.0, 1.0]);
     assert_eq!(row("c, a..b"), [4.0, 1.0, 2.0, 1.0]);
+    assert_eq!(row("A..B"), [1.0, 2.0, 1.0]);
+    assert_eq!(read("y,x,X\n1,2,3\n", "y", "X").unwrap().rows, [3.0, 1.0]);
     assert_eq!(row("e..f,b..b"), [6.0, 2.0, 1.0]);
     assert_eq!(row("d...e..f"), [5.0, 6.0, 1.0]);
     for (columns, expected) in [
