@@ -135,9 +135,12 @@ fn names_the_pivot_that_fails() {
     assert_eq!(failed_pivot(&execs, &mat![[4.0, 6.0], [6.0, 9.0]]), 1);
     assert_eq!(failed_pivot(&execs, &mat![[1e-300, 1e300], [1e300, 1.0]]), 1);
     for order in [1, 2, 5, 50, 128, 129] {
-        let mut ones = vec![1.0; order];
-        ones[order - 1] = 0.0;
-        assert_eq!(failed_pivot(&execs, &diagonal(&ones)), order - 1);
+        // A tiny entry would look like a lost pivot if the factorization stopped without its root.
+        for size in [1.0, 1e-30] {
+            let mut entries = vec![size; order];
+            entries[order - 1] = 0.0;
+            assert_eq!(failed_pivot(&execs, &diagonal(&entries)), order - 1);
+        }
 
         let a = with_condition(&mut rng, order, 2.0);
         for zeroed in [0..1, order - 1..order, order / 2..order] {
