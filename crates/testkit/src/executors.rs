@@ -8,6 +8,11 @@ use std::sync::{Arc, LazyLock};
 /// Few enough that small inputs make each block loop, as large ones do on a real card.
 const SIMULATED_MULTIPROCESSORS: u32 = 6;
 
+/// Whether `GRAMLIN_REQUIRE_GPU=1` forbids going on without a real GPU.
+pub fn gpu_is_required() -> bool {
+    std::env::var_os("GRAMLIN_REQUIRE_GPU").is_some_and(|value| value == "1")
+}
+
 /// The machine's GPU, or why there is none. Holding it keeps CUDA started between tests.
 ///
 /// # Panics
@@ -15,8 +20,7 @@ const SIMULATED_MULTIPROCESSORS: u32 = 6;
 pub fn real_gpu() -> Result<Executor> {
     static GPU: LazyLock<Result<Executor>> = LazyLock::new(|| Executor::gpu(0));
     if let Err(reason) = &*GPU {
-        let required = std::env::var_os("GRAMLIN_REQUIRE_GPU").is_some_and(|value| value == "1");
-        assert!(!required, "GRAMLIN_REQUIRE_GPU=1, but {reason}");
+        assert!(!gpu_is_required(), "GRAMLIN_REQUIRE_GPU=1, but {reason}");
     }
     GPU.clone()
 }

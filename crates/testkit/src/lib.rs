@@ -8,7 +8,8 @@ mod rng;
 
 pub use assertions::{assert_close, assert_close_vector, assert_same_bits, column};
 pub use executors::{
-    device, device_builder, device_generations, executors, on_simulator, real_gpu, simulated,
+    device, device_builder, device_generations, executors, gpu_is_required, on_simulator, real_gpu,
+    simulated,
 };
 pub use process::in_own_process;
 pub use property::for_all;
