@@ -1,0 +1,162 @@
+//! The Gram and the solve as a careful user of cuBLAS and cuSOLVER would write them: X resident
+//! in both layouts, and every buffer allocated beforehand.
+
+use crate::problem::{Layout, Problem};
+use anyhow::{Result, ensure};
+use faer::Mat;
+use gramlin_device_runtime::Executor;
+use gramlin_device_runtime::internal::cublas::{FILL_LOWER, OP_N, OP_T, SIDE_LEFT, SIDE_RIGHT};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, ExecutorInternals, Gpu, cusolver};
+use std::fmt;
+
+type DeviceResult<T> = gramlin_device_runtime::Result<T>;
+
+/// The product that follows the row-scale.
+#[derive(Clone, Copy)]
+pub enum Product {
+    Gemm,
+    /// On rows scaled by √w, whose roots are taken beforehand.
+    Syrk,
+    Syrkx,
+}
+
+impl Product {
+    pub const ALL: [Self; 3] = [Self::Gemm, Self::Syrk, Self::Syrkx];
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gemm => "gemm",
+            Self::Syrk => "syrk",
+            Self::Syrkx => "syrkx",
+        })
+    }
+}
+
+pub struct Vendor<'a> {
+    problem: &'a Problem,
+    gpu: Gpu,
+    n: i32,
+    p: i32,
+    by_columns: DeviceBuffer<f64>,
+    by_rows: DeviceBuffer<f64>,
+    weights: DeviceBuffer<f64>,
+    root_weights: DeviceBuffer<f64>,
+    scaled: DeviceBuffer<f64>,
+    gram: DeviceBuffer<f64>,
+    solution: DeviceBuffer<f64>,
+    /// The statuses of potrf and potrs.
+    info: DeviceBuffer<i32>,
+    workspace: DeviceBuffer<f64>,
+    workspace_len: i32,
+}
+
+impl<'a> Vendor<'a> {
+    pub fn new(exec: &Executor, problem: &'a Problem) -> Result<Self> {
+        let (rows, columns) = problem.shape;
+        let (n, p) = (i32::try_from(rows)?, i32::try_from(columns)?);
+        let roots: Vec<f64> = problem.weights.iter().map(|weight| weight.sqrt()).collect();
+        let gpu = exec.start_gpu()?;
+        Ok(gpu.enter("vendor set-up", |call| {
+            let upload = |values: &[f64]| {
+                let buffer = call.alloc(values.len())?;
+                call.upload(buffer.slice(), values).map(|()| buffer)
+            };
+            let gram = call.alloc::<f64>(columns * columns)?;
+            call.fill_zero(gram.slice())?;
+            let mut workspace_len = 0;
+            // SAFETY: the matrix is p × p, and the length is written to the host.
+            call.solver("cusolverDnDpotrf_bufferSize", |api, handle| unsafe {
+                let (uplo, a) = (cusolver::FILL_LOWER, gram.slice().as_ptr());
+                (api.dpotrf_buffer_size)(handle, uplo, p, a, p, &mut workspace_len)
+            })?;
+            Ok(Self {
+                problem,
+                gpu: gpu.clone(),
+                n,
+                p,
+                by_columns: upload(problem.entries(Layout::ColumnMajor))?,
+                by_rows: upload(problem.entries(Layout::RowMajor))?,
+                weights: upload(&problem.weights)?,
+                root_weights: upload(&roots)?,
+                scaled: call.alloc(rows * columns)?,
+                gram,
+                solution: call.alloc(columns)?,
+                info: call.alloc(2)?,
+                workspace: call.alloc(workspace_len.max(1) as usize)?,
+                workspace_len,
+            })
+        })?)
+    }
+
+    /// Leaves at least the Gram's lower triangle on the device, and waits.
+    pub fn gram(&self, product: Product, layout: Layout) -> DeviceResult<()> {
+        self.gpu.enter("vendor gram", |call| self.queue_gram(call, product, layout))
+    }
+
+    /// The last Gram, mirrored. It is cleared on the device, so no later route can pass on it.
+    pub fn take_gram(&self) -> DeviceResult<Mat<f64>> {
+        let p = self.problem.shape.1;
+        let mut entries = vec![0.0; p * p];
+        self.gpu.enter("vendor download", |call| {
+            call.download(self.gram.slice(), &mut entries)?;
+            call.fill_zero(self.gram.slice())
+        })?;
+        Ok(Mat::from_fn(p, p, |i, j| entries[i.max(j) + i.min(j) * p]))
+    }
+
+    /// One step of a solver loop: the weights and right-hand side come from ordinary memory.
+    pub fn solve(&self, layout: Layout) -> Result<Vec<f64>> {
+        let (p, uplo) = (self.p, cusolver::FILL_LOWER);
+        let (gram, solution, info) = (self.gram.slice(), self.solution.slice(), self.info.slice());
+        let (beta, statuses) = self.gpu.enter("vendor solve", |call| {
+            call.upload_pageable(self.weights.slice(), &self.problem.weights)?;
+            call.upload_pageable(solution, &self.problem.rhs)?;
+            self.queue_gram(call, Product::Gemm, layout)?;
+            // SAFETY: the matrix is p × p, and the workspace has the length that was asked for.
+            call.solver("cusolverDnDpotrf", |api, handle| unsafe {
+                let (work, len) = (self.workspace.slice().as_ptr(), self.workspace_len);
+                (api.dpotrf)(handle, uplo, p, gram.as_ptr(), p, work, len, info.as_ptr())
+            })?;
+            // SAFETY: the factor is p × p, and the right-hand side has p entries.
+            call.solver("cusolverDnDpotrs", |api, handle| unsafe {
+                let info = info.range(1..2).as_ptr();
+                (api.dpotrs)(handle, uplo, p, 1, gram.as_ptr(), p, solution.as_ptr(), p, info)
+            })?;
+            let (beta, statuses) = (call.fetch(solution)?, call.fetch(info)?);
+            Ok((beta.read()?.to_vec(), statuses.read()?.to_vec()))
+        })?;
+        ensure!(statuses == [0, 0], "potrf and potrs report {statuses:?}");
+        Ok(beta)
+    }
+
+    fn queue_gram(&self, call: &Call, product: Product, layout: Layout) -> DeviceResult<()> {
+        let (n, p) = (self.n, self.p);
+        // To cuBLAS a row-major X is the column-major Xᵀ.
+        let (x, rows, columns, side, op, other_op) = match layout {
+            Layout::ColumnMajor => (&self.by_columns, n, p, SIDE_LEFT, OP_T, OP_N),
+            Layout::RowMajor => (&self.by_rows, p, n, SIDE_RIGHT, OP_N, OP_T),
+        };
+        let scales = if let Product::Syrk = product { &self.root_weights } else { &self.weights };
+        let [x, w, z, g] = [x, scales, &self.scaled, &self.gram].map(|it| it.slice().as_ptr());
+        // SAFETY: X and its scaled copy are `rows` × `columns`, and there are n scales.
+        call.blas("cublasDdgmm", |api, handle| unsafe {
+            (api.ddgmm)(handle, side, rows, columns, x, rows, w, 1, z, rows)
+        })?;
+        match product {
+            // SAFETY: both operands are as above, and the Gram is p × p.
+            Product::Gemm => call.blas("cublasDgemm_v2", |api, handle| unsafe {
+                (api.dgemm)(handle, op, other_op, p, p, n, &1.0, x, rows, z, rows, &0.0, g, p)
+            }),
+            // SAFETY: likewise.
+            Product::Syrk => call.blas("cublasDsyrk_v2", |api, handle| unsafe {
+                (api.dsyrk)(handle, FILL_LOWER, op, p, n, &1.0, z, rows, &0.0, g, p)
+            }),
+            // SAFETY: likewise.
+            Product::Syrkx => call.blas("cublasDsyrkx", |api, handle| unsafe {
+                (api.dsyrkx)(handle, FILL_LOWER, op, p, n, &1.0, x, rows, z, rows, &0.0, g, p)
+            }),
+        }
+    }
+}

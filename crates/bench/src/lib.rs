@@ -1,1 +1,0 @@
-//! Checks gramlin's results, then times them beside their peers.

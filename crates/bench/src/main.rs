@@ -1,0 +1,67 @@
+//! Checks gramlin's results, then times them beside their peers.
+
+mod gram;
+mod harness;
+mod problem;
+mod scratch;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use harness::{Bench, Format};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// Checks gramlin's results, then times them beside their peers. Higher ratios are better.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Options {
+    /// The suite to run; all of them if left out.
+    suite: Option<Suite>,
+    /// Prints one JSON object a line, not a table.
+    #[arg(long)]
+    json: bool,
+    /// A Python with numpy and tabmat installed, to time them too.
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Suite {
+    /// The weighted Gram and the whole solve, on the CPU and the GPU.
+    Gram,
+    /// What reusing device scratch saves.
+    Scratch,
+}
+
+fn run(options: &Options) -> Result<()> {
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is not a release build, so its ratios mean little");
+    }
+    let mut bench = Bench::new(if options.json { Format::Json } else { Format::Table });
+    for &suite in Suite::value_variants() {
+        if options.suite.is_none_or(|chosen| chosen == suite) {
+            match suite {
+                Suite::Gram => gram::run(&mut bench, options.python.as_deref())?,
+                Suite::Scratch => scratch::run(&mut bench)?,
+            }
+        }
+    }
+    bench.finish()
+}
+
+fn main() -> ExitCode {
+    run(&Options::parse())
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_suite_is_an_error_that_lists_the_suites() {
+        let error = Options::try_parse_from(["bench", "grams"]).err().unwrap().to_string();
+        assert!(error.contains("gram, scratch"), "{error}");
+    }
+}
