@@ -1,0 +1,5 @@
+//! The tests of the runtime.
+
+mod executor;
+mod libraries;
+mod memory;

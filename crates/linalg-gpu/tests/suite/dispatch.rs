@@ -1,0 +1,116 @@
+//! Where work runs, and what happens when the machine lacks something or fails.
+
+use faer::Mat;
+use gramlin_cpu_reference as reference;
+use gramlin_linalg_gpu::{Design, DeviceChoice, Error, Executor, GpuDispatchPolicy, Penalty};
+use gramlin_simulator::{Card, Failure, Library, Simulator};
+use gramlin_testkit::{Rng, assert_close, assert_close_vector, on_simulator, simulated};
+use std::sync::Arc;
+
+/// An automatic executor for which 10,000 flops are enough.
+fn eager(simulator: &Arc<Simulator>) -> Executor {
+    let policy = GpuDispatchPolicy::default().gemm_min_flops(10_000);
+    on_simulator(simulator).policy(policy).build().unwrap()
+}
+
+fn assert_solves(design: &Design, x: &Mat<f64>) {
+    let (w, rhs) = (vec![1.0; x.nrows()], Mat::ones(x.ncols(), 1));
+    let penalised = reference::gram(x.as_ref(), &w) + Mat::<f64>::identity(x.ncols(), x.ncols());
+    let expected = reference::spd_solve(penalised.as_ref(), rhs.as_ref()).unwrap();
+    let beta = design.solve_normal_equations(&w, rhs.col_as_slice(0), 1.0).unwrap();
+    assert_close_vector(&beta, expected.col_as_slice(0), 1e-8);
+    let factor = design.resident_gram(&w).unwrap().factor(&Penalty::Ridge(1.0)).unwrap();
+    assert_close(factor.solve_many(&rhs).unwrap(), expected, 1e-8);
+}
+
+#[test]
+fn cuda_starts_only_for_a_design_that_is_large_enough() {
+    let simulator = Simulator::new(Card::h100());
+    let (exec, x) = (eager(&simulator), Rng::new(1).matrix(50, 10));
+    let small = Design::new(&exec, x.subrows(0, 49)).unwrap();
+    small.gram(&[1.0; 49]).unwrap();
+    assert_eq!(
+        small.placement().to_string(),
+        "CPU: 9800 flops are below the GPU threshold of 10000"
+    );
+    assert!(simulator.opened().is_empty());
+
+    let large = Design::new(&exec, &x).unwrap();
+    let placement = "GPU 0 (Simulated H100): 10000 flops reach the GPU threshold of 10000";
+    assert_eq!(large.placement().to_string(), placement);
+    assert_solves(&large, &x);
+    assert_eq!(simulator.opened(), ["libcuda.so.1"]);
+    assert_eq!(exec.stats().fallbacks, 0);
+}
+
+#[test]
+fn an_unusable_machine_gives_the_cpus_answer_and_the_reason() {
+    let x = Rng::new(2).matrix(50, 10);
+    for (machine, reason) in [
+        (Simulator::builder().without(Library::Driver), "no CUDA driver (libcuda.so.1 not found)"),
+        (Simulator::builder().without_symbols(Library::Driver), "libcuda.so.1 lacks"),
+        (Simulator::builder().without_symbol("cuMemAlloc_v2"), "lacks the function cuMemAlloc_v2"),
+        (
+            Simulator::builder().driver_version(11, 8),
+            "supports CUDA 11.8, but the kernels need CUDA 12.1",
+        ),
+        (Simulator::builder().cards([]), "cuInit failed with code 100"),
+        (
+            Simulator::builder().cards([Card::h100().with_memory(1000)]),
+            "cannot allocate 4000 bytes",
+        ),
+    ] {
+        let design = Design::new(&eager(&machine.build()), &x).unwrap();
+        let placement = design.placement();
+        assert!(!placement.is_gpu() && placement.reason().contains(reason), "{placement}");
+        assert_solves(&design, &x);
+    }
+}
+
+#[test]
+fn a_missing_library_falls_back_or_is_named() {
+    for (card, library, name, p) in [
+        (Card::t4(), Library::Cublas, "libcublas.so", 20),
+        (Card::h100(), Library::Cusolver, "libcusolver.so", 129),
+    ] {
+        let simulator = Simulator::builder().cards([card]).without(library).build();
+        let (exec, x) = (eager(&simulator), Rng::new(3).matrix(30, p));
+        assert_solves(&Design::new(&exec, &x).unwrap(), &x);
+        assert_eq!(exec.stats().fallbacks, 2);
+
+        let demanded = Design::new(&simulated(&simulator), &x).unwrap();
+        let error = demanded.solve_normal_equations(&[1.0; 30], &vec![1.0; p], 1.0).unwrap_err();
+        assert!(matches!(error, Error::GpuUnavailable { .. }), "{error}");
+        assert!(error.to_string().contains(name), "{error}");
+    }
+}
+
+#[test]
+fn whichever_call_fails_the_answer_is_right_or_an_error_and_nothing_leaks() {
+    let mut rng = Rng::new(4);
+    let (x, w, shift) = (rng.matrix(20, 3), rng.weights(20), rng.vector(3));
+    let job = |exec: Executor| {
+        let design = Design::new(&exec, &x)?.shifted(&shift)?;
+        design.mul(&design.solve_normal_equations(&w, &design.transpose_mul(&w)?, 0.5)?)
+    };
+    let expected = job(Executor::cpu()).unwrap();
+    let run = |choice, failure: Option<(u64, Failure)>| {
+        let simulator = Simulator::new(Card::h100());
+        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
+        let policy = GpuDispatchPolicy::default().gemm_min_flops(1);
+        match on_simulator(&simulator).device(choice).policy(policy).build().and_then(job) {
+            Ok(fitted) => assert_close_vector(&fitted, &expected, 1e-12),
+            Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),
+        }
+        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
+        assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
+        simulator.call_count()
+    };
+    for choice in [DeviceChoice::Auto, DeviceChoice::Gpu(0)] {
+        for k in 1..=run(choice, None) {
+            for failure in [Failure::OutOfMemory, Failure::DeviceLost] {
+                run(choice, Some((k, failure)));
+            }
+        }
+    }
+}
