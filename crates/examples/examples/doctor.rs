@@ -14,8 +14,5 @@ struct Options {}
 fn main() -> ExitCode {
     Options::parse();
     let setting = std::env::var_os(doctor::VARIABLE).unwrap_or_default();
-    // A bad value would stop the executor that looks for the card, so the doctor applies it itself.
-    // SAFETY: no other thread has started.
-    unsafe { std::env::remove_var(doctor::VARIABLE) };
     run_program(|out| doctor::examine(out, &setting.to_string_lossy(), &Executor::builder()))
 }

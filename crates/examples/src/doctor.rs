@@ -19,9 +19,9 @@ pub fn examine(out: &mut dyn Write, setting: &str, builder: &ExecutorBuilder) ->
     write_setting(out, setting, &choice, &chosen)?;
 
     // A setting that fails must not hide what the machine has.
-    let probe = chosen.clone().or_else(|_| build(DeviceChoice::Auto))?;
+    let examined = choice.clone().ok().filter(|_| chosen.is_ok()).unwrap_or_default();
     let mut has_card = false;
-    for finding in probe.diagnose() {
+    for finding in builder.clone().device(examined).diagnose() {
         let status = if finding.remedy().is_some() { "missing" } else { "ok" };
         write_line(out, status, finding.subject(), &finding.detail())?;
         match finding.remedy() {
@@ -33,7 +33,7 @@ pub fn examine(out: &mut dyn Write, setting: &str, builder: &ExecutorBuilder) ->
     let on_cpu = write_gram(out, "Gram on the CPU", Ok(Executor::cpu()))?;
     let demanded = chosen.is_ok() && matches!(choice, Ok(DeviceChoice::Gpu(_)));
     let on_gpu = if has_card {
-        let gpu = if demanded { Ok(probe) } else { build(DeviceChoice::Gpu(0)) };
+        let gpu = build(if demanded { examined } else { DeviceChoice::Gpu(0) });
         write_gram(out, "Gram on the GPU", gpu)?
     } else {
         Outcome::Unavailable

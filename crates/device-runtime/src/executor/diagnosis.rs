@@ -1,9 +1,10 @@
 //! What the machine offers, and how to mend what it lacks.
 
-use super::{DeviceChoice, Executor};
+use super::{DeviceChoice, ExecutorBuilder};
 use crate::Result;
 use crate::driver::Source;
 use crate::gpu::Call;
+use crate::threads::Threads;
 
 const BUILD_REMEDY: &str = "On Linux, turn on the `cuda` feature of the gramlin crates that you \
     use. With no CUDA toolkit installed, set CUDA_LIBRARY_PATH=/ for the build.";
@@ -41,21 +42,22 @@ impl Finding {
     }
 }
 
-impl Executor {
+impl ExecutorBuilder {
     /// Tries the driver, the card, cuBLAS and cuSOLVER in turn, which starts them and takes a
-    /// second or two. The list stops where nothing further can be tried, and is empty for an
-    /// executor that is for the CPU only.
+    /// second or two. The list stops where nothing further can be tried, and is empty for
+    /// [`DeviceChoice::Cpu`]. It ignores `GRAMLIN_DEVICE`, so that a bad value hides nothing.
     pub fn diagnose(&self) -> Vec<Finding> {
-        if self.0.choice == DeviceChoice::Cpu {
+        if self.device == DeviceChoice::Cpu {
             return Vec::new();
         }
         let (subject, remedy) =
             if Source::IS_BUILT { ("driver", DRIVER_REMEDY) } else { ("build", BUILD_REMEDY) };
-        let driver = Finding { subject, outcome: self.0.options.source.check_driver(), remedy };
+        let driver = Finding { subject, outcome: self.source.check_driver(), remedy };
         if driver.outcome.is_err() {
             return vec![driver];
         }
-        let gpu = self.start();
+        let executor = self.clone().assemble(self.device, Threads::ambient());
+        let gpu = executor.start();
         let outcome = gpu.clone().map(|gpu| {
             let (card, (major, minor)) = (gpu.card(), gpu.card().compute_capability());
             let gibibytes = card.total_memory() as f64 / f64::from(1 << 30);

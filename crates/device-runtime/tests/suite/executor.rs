@@ -76,7 +76,7 @@ fn a_demanded_gpu_that_cannot_start_says_why() {
 #[test]
 fn a_diagnosis_says_what_is_missing_and_how_to_mend_it() {
     let lacking = |machine: gramlin_simulator::SimulatorBuilder| {
-        let findings = on_simulator(&machine.build()).build().unwrap().diagnose();
+        let findings = on_simulator(&machine.build()).diagnose();
         let lacking = findings.iter().filter(|finding| finding.remedy().is_some());
         (findings.len(), lacking.map(|finding| finding.subject()).collect::<String>())
     };
