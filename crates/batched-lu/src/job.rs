@@ -1,0 +1,60 @@
+//! A checked batch, as the CPU and GPU twins take it.
+//!
+//! An interleaved batch cannot be cut into slices for threads, so operands are raw addresses: the
+//! host's for a CPU twin, the device's for a GPU twin. Whoever makes a job has checked that every
+//! element lies in its allocation and that no element that is written has a second name.
+
+/// One operand of every system. Element e of system s is at `s·system_stride + e·element_stride`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct Array<T> {
+    /// Null when the task has no such operand. It is aligned to `T`, and may be to no more.
+    pub(crate) address: *mut T,
+    pub(crate) system_stride: usize,
+    pub(crate) element_stride: usize,
+}
+
+/// Where the right-hand sides come from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RightHandSides<T> {
+    /// Read from here, which for a solve in place is exactly `solutions`.
+    Given(Array<T>),
+    /// The columns of the identity from this one on.
+    Canonical { first: usize },
+}
+
+/// At least one system, of order 1 or more.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Job<T> {
+    pub(crate) order: usize,
+    pub(crate) systems: usize,
+    /// `order²` elements each.
+    pub(crate) matrices: Array<T>,
+    /// `order` elements each.
+    pub(crate) pivots: Array<i32>,
+    /// How many right-hand sides each system has, one after another; 0 for a factorization alone.
+    pub(crate) rhs_count: usize,
+    pub(crate) rhs: RightHandSides<T>,
+    /// `order · rhs_count` elements each.
+    pub(crate) solutions: Array<T>,
+    /// Null, or a byte for each system. Where it is 0 the system is left alone and does not fail.
+    pub(crate) active: *const u8,
+}
+
+// SAFETY: a twin gives each system to one thread, and systems share nothing that is written.
+unsafe impl<T: Send + Sync> Send for Job<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for Job<T> {}
+
+/// A system's outcome as the twins and the header report it: `kind | column << KIND_BITS`.
+pub(crate) mod code {
+    pub(crate) const KIND_BITS: u32 = 3;
+
+    pub(crate) const SOLVED: u32 = 0;
+    pub(crate) const SINGULAR: u32 = 1;
+    pub(crate) const NON_FINITE_MATRIX: u32 = 2;
+    /// The factors are good, but a right-hand side is not finite or a solution overflowed.
+    pub(crate) const NON_FINITE_SOLUTION: u32 = 3;
+    pub(crate) const INVALID_PIVOTS: u32 = 4;
+    pub(crate) const NOT_POSITIVE_DEFINITE: u32 = 5;
+}

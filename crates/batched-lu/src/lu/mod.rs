@@ -1,0 +1,5 @@
+//! LU with partial pivoting.
+
+mod settings;
+
+pub use settings::RowInterchange;
