@@ -8,3 +8,9 @@ pub mod table;
 
 pub use dataset::Dataset;
 pub use program::run_program;
+
+/// The manual's programs run as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/designs.md")]
+struct Manual;
