@@ -33,7 +33,7 @@ pub fn gram(
     let check = |gram: Mat<f64>| problem.check_gram(gram.as_ref());
 
     let mut sides = Vec::new();
-    let mut faer = Side::new("faer");
+    let (mut faer, mut allocating) = (Side::new("faer"), Side::new("faer-allocating"));
     for layout in Layout::BOTH {
         let design = Design::new(&exec, problem.x(layout))?;
         let ours = timed(move || design.gram(&problem.weights));
@@ -41,9 +41,13 @@ pub fn gram(
         let mut scaled = vec![0.0; problem.entries(layout).len()];
         let theirs = timed(move || anyhow::Ok(faer_gram(threads, problem, layout, &mut scaled)));
         faer = faer.route(layout, theirs, check)?;
+        // As most programs write it, with a new scaled copy each time. The target is not against it.
+        let fresh = move || vec![0.0; problem.entries(layout).len()];
+        let theirs = timed(move || anyhow::Ok(faer_gram(threads, problem, layout, &mut fresh())));
+        allocating = allocating.route(layout, theirs, check)?;
     }
-    sides.push(faer);
-    let mut targets = vec![Some(target)];
+    sides.extend([faer, allocating]);
+    let mut targets = vec![Some(target), None];
     if let Some(python) = &python {
         for (peer, target) in PYTHON_PEERS {
             let mut side = Side::new(peer);
@@ -105,7 +109,9 @@ mod tests {
         gram(&mut bench, &Problem::new((7001, 11)), 4.0, None).unwrap();
         let expected = [
             ("cpu 7001x11 column-major", "faer", Some(4.0)),
+            ("cpu 7001x11 column-major", "faer-allocating", None),
             ("cpu 7001x11 row-major", "faer", Some(4.0)),
+            ("cpu 7001x11 row-major", "faer-allocating", None),
             ("cpu 7001x11 row-major", "gramlin", Some(LAYOUT_TARGET)),
         ];
         assert_eq!(bench.compared(), expected);
