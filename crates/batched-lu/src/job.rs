@@ -4,6 +4,16 @@
 //! host's for a CPU twin, the device's for a GPU twin. Whoever makes a job has checked that every
 //! element lies in its allocation and that no element that is written has a second name.
 
+use gramlin_core::Result;
+use gramlin_core::internal::too_large;
+
+/// The largest order. A system belongs to one block of threads, so larger ones would crawl.
+pub(crate) const MAX_ORDER: usize = 1024;
+
+pub(crate) fn check_order(order: usize) -> Result<()> {
+    if order <= MAX_ORDER { Ok(()) } else { Err(too_large("the order of a system", MAX_ORDER)) }
+}
+
 /// One operand of every system. Element e of system s is at `s·system_stride + e·element_stride`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

@@ -1,6 +1,8 @@
 //! What an LU twin is asked to do.
 
-use gramlin_core::Layout;
+use crate::float::{from_f64, smallest_normal, to_f64};
+use gramlin_core::internal::invalid_argument;
+use gramlin_core::{Layout, Result, Scalar};
 
 /// What becomes of the rows that pivoting exchanges. Each form of pivots is the other's inverse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -12,7 +14,7 @@ pub enum RowInterchange {
     Physical,
 }
 
-/// The knobs, all within their ranges.
+/// The knobs. A twin gets them only after [`Settings::check`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings<T> {
     pub(crate) layout: Layout,
@@ -21,6 +23,36 @@ pub(crate) struct Settings<T> {
     pub(crate) singular_floor: T,
     /// `None` is the tuned choice.
     pub(crate) rows_per_thread: Option<usize>,
+}
+
+impl<T: Scalar> Settings<T> {
+    /// The defaults, which give LAPACK's pivots.
+    pub(crate) fn new(layout: Layout) -> Self {
+        Self {
+            layout,
+            interchange: RowInterchange::default(),
+            relative_pivot_threshold: from_f64(1.0),
+            singular_floor: smallest_normal(),
+            rows_per_thread: None,
+        }
+    }
+
+    /// Refuses a knob that is out of its range.
+    pub(crate) fn check(&self) -> Result<()> {
+        let (threshold, floor) = (self.relative_pivot_threshold, self.singular_floor);
+        if !(to_f64(threshold) > 0.0 && to_f64(threshold) <= 1.0) {
+            let reason = format!("{threshold:?}; it must be above 0 and at most 1");
+            return Err(invalid_argument("relative pivot threshold", reason));
+        }
+        if !(to_f64(floor) > 0.0 && to_f64(floor).is_finite()) {
+            let reason = format!("{floor:?}; it must be finite and above 0");
+            return Err(invalid_argument("singular floor", reason));
+        }
+        if self.rows_per_thread == Some(0) {
+            return Err(invalid_argument("rows per thread", "0; at least 1 is needed"));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
