@@ -1,9 +1,14 @@
 #![doc = include_str!("../README.md")]
 
+mod lu;
 mod products;
 mod ratios;
+mod real;
 mod spd;
 
+pub use gramlin_core::Layout;
+pub use lu::{LuFailure, PlainLu};
 pub use products::{gram, mul, shifted, transpose_mul};
 pub use ratios::{RATIO_LIMIT, cholesky_ratio, solve_ratio};
+pub use real::Real;
 pub use spd::{cholesky, inverse, log_det, spd_solve};

@@ -4,6 +4,7 @@
 //! underflows on the way. A NaN or an infinity gives an infinite ratio, which fails any comparison
 //! with a limit and survives `f64::max`.
 
+use crate::Real;
 use crate::products::sum;
 use faer::{Mat, MatRef};
 
@@ -11,10 +12,20 @@ use faer::{Mat, MatRef};
 pub const RATIO_LIMIT: f64 = 30.0;
 
 /// LAPACK's ε, 2⁻⁵³.
-const UNIT_ROUNDOFF: f64 = f64::EPSILON / 2.0;
+const UNIT_ROUNDOFF: f64 = <f64 as Real>::UNIT_ROUNDOFF;
 
 /// ‖b − Ax‖ / (‖A‖ ‖x‖ ε) for the worst column of X. All of A is read.
 pub fn solve_ratio(a: MatRef<'_, f64>, x: MatRef<'_, f64>, b: MatRef<'_, f64>) -> f64 {
+    solve_ratio_in(a, x, b, UNIT_ROUNDOFF)
+}
+
+/// `solve_ratio` for the precision whose ε is `unit`.
+pub(crate) fn solve_ratio_in(
+    a: MatRef<'_, f64>,
+    x: MatRef<'_, f64>,
+    b: MatRef<'_, f64>,
+    unit: f64,
+) -> f64 {
     assert_eq!((x.nrows(), b.shape()), (a.ncols(), (a.nrows(), x.ncols())), "shapes of AX = B");
     let a_scale = power_of_two(largest(a));
     let a = divided(a, a_scale);
@@ -24,7 +35,7 @@ pub fn solve_ratio(a: MatRef<'_, f64>, x: MatRef<'_, f64>, b: MatRef<'_, f64>) -
         let x_scale = power_of_two(largest(x));
         let x = divided(x, x_scale);
         let b = divided(divided(b, a_scale).as_ref(), x_scale);
-        ratio(residual(a.as_ref(), x.as_ref(), b.as_ref()), a_norm * norm(x.as_ref()))
+        ratio(residual(a.as_ref(), x.as_ref(), b.as_ref()), a_norm * norm(x.as_ref()), unit)
     };
     worst((0..x.ncols()).map(column_ratio))
 }
@@ -36,11 +47,22 @@ pub fn cholesky_ratio(a: MatRef<'_, f64>, l: MatRef<'_, f64>) -> f64 {
     let scale = power_of_two(largest(a).sqrt());
     let a = divided(divided(a, scale).as_ref(), scale);
     let l = Mat::from_fn(order, order, |i, j| if j <= i { l[(i, j)] / scale } else { 0.0 });
-    ratio(residual(l.as_ref(), l.transpose(), a.as_ref()), order as f64 * norm(a.as_ref()))
+    let size = order as f64 * norm(a.as_ref());
+    ratio(residual(l.as_ref(), l.transpose(), a.as_ref()), size, UNIT_ROUNDOFF)
 }
 
-fn ratio(residual: f64, size: f64) -> f64 {
-    if residual == 0.0 { 0.0 } else { worst([residual / size / UNIT_ROUNDOFF]) }
+/// ‖LU − A‖ / (n ‖A‖ ε), where `lu` holds U and, below the diagonal, the unit triangle L.
+pub(crate) fn lu_ratio(a: MatRef<'_, f64>, lu: MatRef<'_, f64>, unit: f64) -> f64 {
+    let order = a.nrows();
+    let scale = power_of_two(largest(a));
+    let a = divided(a, scale);
+    let l = Mat::from_fn(order, order, |i, j| if j < i { lu[(i, j)] } else { f64::from(i == j) });
+    let u = Mat::from_fn(order, order, |i, j| if j < i { 0.0 } else { lu[(i, j)] / scale });
+    ratio(residual(l.as_ref(), u.as_ref(), a.as_ref()), order as f64 * norm(a.as_ref()), unit)
+}
+
+fn ratio(residual: f64, size: f64, unit: f64) -> f64 {
+    if residual == 0.0 { 0.0 } else { worst([residual / size / unit]) }
 }
 
 /// ‖product − left · right‖.
