@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod lu;
+mod plain_cholesky;
 mod products;
 mod ratios;
 mod real;
@@ -8,6 +9,7 @@ mod spd;
 
 pub use gramlin_core::Layout;
 pub use lu::{LuFailure, PlainLu};
+pub use plain_cholesky::{CholeskyFailure, PlainCholesky};
 pub use products::{gram, mul, shifted, transpose_mul};
 pub use ratios::{RATIO_LIMIT, cholesky_ratio, solve_ratio};
 pub use real::Real;

@@ -42,13 +42,18 @@ pub(crate) fn solve_ratio_in(
 
 /// ‖LLᵀ − A‖ / (n ‖A‖ ε). All of A is read, and the lower triangle of L.
 pub fn cholesky_ratio(a: MatRef<'_, f64>, l: MatRef<'_, f64>) -> f64 {
+    cholesky_ratio_in(a, l, UNIT_ROUNDOFF)
+}
+
+/// `cholesky_ratio` for the precision whose ε is `unit`.
+pub(crate) fn cholesky_ratio_in(a: MatRef<'_, f64>, l: MatRef<'_, f64>, unit: f64) -> f64 {
     let order = a.nrows();
     assert_eq!((a.ncols(), l.shape()), (order, (order, order)), "square matrices of one order");
     let scale = power_of_two(largest(a).sqrt());
     let a = divided(divided(a, scale).as_ref(), scale);
     let l = Mat::from_fn(order, order, |i, j| if j <= i { l[(i, j)] / scale } else { 0.0 });
     let size = order as f64 * norm(a.as_ref());
-    ratio(residual(l.as_ref(), l.transpose(), a.as_ref()), size, UNIT_ROUNDOFF)
+    ratio(residual(l.as_ref(), l.transpose(), a.as_ref()), size, unit)
 }
 
 /// ‖LU − A‖ / (n ‖A‖ ε), where `lu` holds U and, below the diagonal, the unit triangle L.
