@@ -82,4 +82,11 @@ table! {
         handle: Handle, uplo: u32, n: i32, nrhs: i32, a: *const f64, lda: i32, b: *mut f64,
         ldb: i32, info: *mut i32
     );
+    dpotrf_batched = cusolverDnDpotrfBatched(
+        handle: Handle, uplo: u32, n: i32, a: *mut *mut f64, lda: i32, infos: *mut i32, batch: i32
+    );
+    dpotrs_batched = cusolverDnDpotrsBatched(
+        handle: Handle, uplo: u32, n: i32, nrhs: i32, a: *mut *mut f64, lda: i32,
+        b: *mut *mut f64, ldb: i32, info: *mut i32, batch: i32
+    );
 }

@@ -117,6 +117,23 @@ impl<'a> Call<'a> {
         Ok(unsafe { Matrix::new(span.start.cast(), [rows, columns], [1, ld as isize]) })
     }
 
+    /// The matrices of a batched call. Their addresses, an array on the device, are read at once,
+    /// so the copy that put them there must have been waited for.
+    pub fn matrices(
+        &mut self,
+        name: &str,
+        addresses: u64,
+        batch: i32,
+        shape: [i32; 2],
+        ld: i32,
+    ) -> Result<Vec<Matrix>> {
+        require!(batch >= 0, "a batch of {batch}");
+        let addresses = self.span::<u64>(name, addresses, batch as usize)?.start.cast::<u64>();
+        // SAFETY: the span is live and holds `batch` aligned addresses.
+        let address = |item| unsafe { addresses.add(item).read() };
+        (0..batch as usize).map(|item| self.matrix(name, address(item), shape, ld)).collect()
+    }
+
     /// A vector, as one column. A negative step starts from the far end.
     pub fn vector(&mut self, name: &str, address: u64, len: i32, step: i32) -> Result<Matrix> {
         require!(len >= 0, "{name} has {len} entries");

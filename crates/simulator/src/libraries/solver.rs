@@ -53,7 +53,7 @@ stand_ins!(
         call.submit(move || {
             // SAFETY: the call lists the block.
             unsafe { workspace.poison() };
-            info.set(factor(l).map_or(0, |column| column as i32 + 1));
+            info.set_failure(factor(l));
         })
     }
 
@@ -83,8 +83,56 @@ stand_ins!(
         let l = lower_factor(&mut call, fill_mode, a, n, lda)?;
         let b = call.matrix("B", b, [n, right_hand_sides], ldb)?;
         call.submit(move || {
-            b.solve_triangular(l, Triangle::Lower, false);
-            b.solve_triangular(l.transposed_if(true), Triangle::Upper, false);
+            solve(l, b);
+            info.set(0);
+        })
+    }
+
+    fn cusolverDnDpotrfBatched(
+        machine: &mut Machine,
+        handle: Handle,
+        fill_mode: u32,
+        n: i32,
+        a: u64,
+        lda: i32,
+        infos: u64,
+        batch: i32,
+    ) -> Result {
+        let mut call = Call::new(machine, Cusolver, handle)?;
+        let is_upper = Triangle::new(fill_mode)? == Triangle::Upper;
+        let matrices = call.matrices("A", a, batch, [n, n], lda)?;
+        let infos = (0..batch as u64).map(|item| call.span::<i32>("info", infos + 4 * item, 1));
+        let infos = infos.collect::<Result<Vec<_>>>()?;
+        call.submit(move || {
+            for (a, info) in matrices.into_iter().zip(infos) {
+                Info(info).set_failure(factor(a.transposed_if(is_upper)));
+            }
+        })
+    }
+
+    fn cusolverDnDpotrsBatched(
+        machine: &mut Machine,
+        handle: Handle,
+        fill_mode: u32,
+        n: i32,
+        right_hand_sides: i32,
+        a: u64,
+        lda: i32,
+        b: u64,
+        ldb: i32,
+        info: u64,
+        batch: i32,
+    ) -> Result {
+        let mut call = Call::new(machine, Cusolver, handle)?;
+        let info = Info(call.span::<i32>("info", info, 1)?);
+        require!(right_hand_sides == 1, "{right_hand_sides} right-hand sides; only 1 is supported");
+        let is_upper = Triangle::new(fill_mode)? == Triangle::Upper;
+        let factors = call.matrices("A", a, batch, [n, n], lda)?;
+        let vectors = call.matrices("B", b, batch, [n, 1], ldb)?;
+        call.submit(move || {
+            for (l, b) in factors.into_iter().zip(vectors) {
+                solve(l.transposed_if(is_upper), b);
+            }
             info.set(0);
         })
     }
@@ -98,6 +146,10 @@ impl Info {
     fn set(self, value: i32) {
         // SAFETY: the span is one aligned `i32`, set only by the work of the call that lists it.
         unsafe { self.0.start.cast::<i32>().write(value) };
+    }
+
+    fn set_failure(self, column: Option<usize>) {
+        self.set(column.map_or(0, |column| column as i32 + 1));
     }
 
     /// Rejects the first parameter that is not valid, and reports minus its position.
@@ -123,6 +175,11 @@ fn workspace_for(n: i32) -> i32 {
 fn lower_factor(call: &mut Call, fill_mode: u32, a: u64, n: i32, lda: i32) -> Result<Matrix> {
     let is_upper = Triangle::new(fill_mode)? == Triangle::Upper;
     Ok(call.matrix("A", a, [n, n], lda)?.transposed_if(is_upper))
+}
+
+fn solve(l: Matrix, b: Matrix) {
+    b.solve_triangular(l, Triangle::Lower, false);
+    b.solve_triangular(l.transposed_if(true), Triangle::Upper, false);
 }
 
 /// Factors in place, and returns the column at which that failed.
