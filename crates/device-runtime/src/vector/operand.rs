@@ -20,10 +20,22 @@ pub trait Sealed {}
 
 /// Where a vector's elements lie.
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Operand<'a, T: Scalar> {
     Host(Cow<'a, [T]>),
-    Pinned { gpu: &'a Gpu, host: &'a [T], mapped: DeviceSlice<'a, T> },
-    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
+    /// Packed only on demand, once its length has been checked: a stride of 0 allows any length.
+    #[cfg(feature = "ndarray")]
+    // An `ArrayView1`, whose default element parameter would make 'a invariant.
+    Strided(ndarray::ArrayBase<ndarray::ViewRepr<&'a T>, ndarray::Ix1, T>),
+    Pinned {
+        gpu: &'a Gpu,
+        host: &'a [T],
+        mapped: DeviceSlice<'a, T>,
+    },
+    Device {
+        gpu: &'a Gpu,
+        slice: DeviceSlice<'a, T>,
+    },
 }
 
 /// An operand where kernels can read it.
@@ -48,6 +60,8 @@ impl<T: Scalar> Operand<'_, T> {
     pub fn len(&self) -> usize {
         match self {
             Self::Host(values) => values.len(),
+            #[cfg(feature = "ndarray")]
+            Self::Strided(view) => view.len(),
             Self::Pinned { host, .. } => host.len(),
             Self::Device { slice, .. } => slice.len(),
         }
@@ -65,7 +79,16 @@ impl<T: Scalar> Operand<'_, T> {
     fn host_range(&self, range: Range<usize>) -> Result<Cow<'_, [T]>> {
         match self {
             Self::Host(values) => Ok(Cow::Borrowed(&values[range])),
-            Self::Pinned { host, .. } => Ok(Cow::Borrowed(&host[range])),
+            #[cfg(feature = "ndarray")]
+            Self::Strided(view) => {
+                let mut values = zeroed_vec(range.len())?;
+                view.slice_axis(ndarray::Axis(0), range.into()).assign_to(&mut values);
+                Ok(Cow::Owned(values))
+            }
+            Self::Pinned { gpu, host, .. } => {
+                // The driver may keep pinned pages out of a forked child.
+                gpu.check_usable().map(|()| Cow::Borrowed(&host[range]))
+            }
             Self::Device { gpu, slice } => {
                 let mut values = zeroed_vec(range.len())?;
                 gpu.enter("download", |call| call.download(slice.range(range), &mut values))?;
@@ -155,6 +178,6 @@ impl<S: ndarray::Data> Sealed for ndarray::ArrayBase<S, ndarray::Ix1> {}
 #[cfg(feature = "ndarray")]
 impl<T: Scalar, S: ndarray::Data<Elem = T>> AsVector<T> for ndarray::ArrayBase<S, ndarray::Ix1> {
     fn operand(&self) -> Operand<'_, T> {
-        Operand::Host(self.as_slice().map_or_else(|| Cow::Owned(self.to_vec()), Cow::Borrowed))
+        self.as_slice().map_or_else(|| Operand::Strided(self.view()), AsVector::operand)
     }
 }

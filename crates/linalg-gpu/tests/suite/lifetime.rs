@@ -84,6 +84,18 @@ fn a_forked_child_gets_the_cpus_answer_or_an_error() {
     });
 }
 
+#[test]
+fn a_forked_child_does_not_read_pinned_weights() {
+    in_own_process(&[], || {
+        let eager = GpuDispatchPolicy::default().gemm_min_flops(1);
+        let exec = device_builder().device(DeviceChoice::Auto).policy(eager).build().unwrap();
+        let design = Design::from_owned(&exec, mat![[3.0]]).unwrap();
+        let pinned = PinnedVector::from_slice(&exec, &[2.0]).unwrap();
+        in_forked_child(|| matches!(design.gram(&pinned), Err(Error::GpuUnavailable { .. })));
+        assert_eq!(design.gram(&pinned).unwrap(), mat![[18.0]]);
+    });
+}
+
 fn leave_handles_alive() {
     static IN_STATIC: OnceLock<Design<'static>> = OnceLock::new();
     thread_local!(static IN_THREAD: RefCell<Option<Design<'static>>> = const { RefCell::new(None) });
