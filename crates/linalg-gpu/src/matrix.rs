@@ -34,12 +34,14 @@ impl<'a> IntoMatRef<'a> for &'a Mat<f64> {
 pub(crate) fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
     let what = "a matrix's size";
     let bytes = checked_size(what, checked_size(what, rows, columns)?, size_of::<f64>())?;
-    if bytes == 0 {
-        return Ok(Mat::zeros(rows, columns));
-    }
     let mut matrix = Mat::new();
     matrix.try_reserve(rows, columns).map_err(|_| out_of_memory(Memory::Host, bytes))?;
-    matrix.resize_with(rows, columns, |_, _| 0.0);
+    if bytes == 0 {
+        // SAFETY: there are no entries to initialise. faer would walk the columns, however many.
+        unsafe { matrix.set_dims(rows, columns) };
+    } else {
+        matrix.resize_with(rows, columns, |_, _| 0.0);
+    }
     Ok(matrix)
 }
 

@@ -13,7 +13,13 @@ use gramlin_device_runtime::internal::{Call, ExecutorInternals, Operand};
 use gramlin_policy::DispatchOp;
 use std::sync::Arc;
 
-const COLUMNS: &str = "the number of columns";
+/// The device's limits hold on the CPU too, so that a shape gives the same error everywhere.
+fn check_shape(rows: usize, columns: usize) -> Result<()> {
+    check_order("the number of columns", columns)?;
+    // With no columns there are still vectors of `rows` entries.
+    let row_bytes = stride_for(columns).max(1) * size_of::<f64>();
+    checked_size("the design's size in bytes", rows, row_bytes).map(drop)
+}
 
 /// A matrix that a design can own: a faer `Mat`, with the `ndarray` feature an `Array2`, or either
 /// in an `Arc`. The trait is sealed.
@@ -45,8 +51,9 @@ impl<'a> Design<'a> {
     /// rows or no columns stays on the host on every executor.
     ///
     /// # Errors
-    /// [`Error::TooLarge`](crate::Error::TooLarge) above 46,340 columns. On [`Executor::gpu`], also
-    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) and the device's errors.
+    /// [`Error::TooLarge`](crate::Error::TooLarge) above 46,340 columns, or when the size in bytes
+    /// overflows. On [`Executor::gpu`], also [`Error::OutOfMemory`](crate::Error::OutOfMemory) and
+    /// the device's errors.
     pub fn new(executor: &Executor, x: impl IntoMatRef<'a>) -> Result<Self> {
         Self::place(executor, Host::Borrowed(x.into_mat_ref()))
     }
@@ -54,7 +61,7 @@ impl<'a> Design<'a> {
     fn place(executor: &Executor, host: Host<'a>) -> Result<Self> {
         let x = host.view();
         let (n, p) = x.shape();
-        check_order(COLUMNS, p)?;
+        check_shape(n, p)?;
         let upload = |call: &Call| Panels::fill(call, n, p, |panel| panel.upload(call, x));
         let (panels, placement) = if n == 0 || p == 0 {
             (None, executor.placement_of_empty())
@@ -103,8 +110,8 @@ impl Design<'static> {
         columns: usize,
         layout: Layout,
     ) -> Result<Self> {
-        check_order(COLUMNS, columns)?;
-        let len = checked_size("rows times columns", rows, columns)?;
+        check_shape(rows, columns)?;
+        let len = rows * columns;
         check_len("the length of the packed matrix", len, x.len())?;
         match x.operand() {
             Operand::Device { gpu, slice } if len > 0 && executor.owns(gpu) => {
@@ -122,6 +129,8 @@ impl Design<'static> {
                     (Copies::Device(panels, None), executor.placement_on(gpu));
                 Ok(Self::assemble(executor, (rows, columns), copies, placement))
             }
+            // faer would walk the rows of an empty matrix, however many.
+            _ if len == 0 => Self::from_owned(executor, zeros(rows, columns)?),
             elsewhere => {
                 let (packed, mut owned) = (elsewhere.to_host()?, zeros(rows, columns)?);
                 owned.copy_from(match layout {
@@ -137,7 +146,7 @@ impl Design<'static> {
     #[cfg(feature = "ndarray")]
     pub(crate) fn upload(executor: &Executor, x: MatRef<f64>) -> Result<Self> {
         let ((n, p), gpu) = (x.shape(), executor.start_gpu()?);
-        check_order(COLUMNS, p)?;
+        check_shape(n, p)?;
         let upload = |call: &Call| Panels::fill(call, n, p, |panel| panel.upload(call, x));
         let copies = Copies::Device(gpu.enter("upload", upload)?, None);
         Ok(Self::assemble(executor, (n, p), copies, executor.placement_on(&gpu)))
@@ -152,8 +161,7 @@ impl Panels {
         columns: usize,
         fill: impl Fn(&Panel) -> Result<()>,
     ) -> Result<Self> {
-        let row_bytes = stride_for(columns) * size_of::<f64>();
-        let bytes = checked_size("the design's size in bytes", rows, row_bytes)?;
+        let bytes = rows * stride_for(columns) * size_of::<f64>();
         if bytes > call.card().total_memory() {
             return Err(out_of_memory(Memory::Device, bytes));
         }

@@ -1,7 +1,7 @@
 //! Small inputs whose answers are known, on the CPU and with the device forced.
 
 use faer::{Mat, MatRef, mat};
-use gramlin_linalg_gpu::{Design, DesignMatrix, Error, Penalty, Place};
+use gramlin_linalg_gpu::{Design, DesignMatrix, DeviceVector, Error, Layout, Penalty, Place};
 use gramlin_testkit::{assert_close_vector, assert_same_bits, executors};
 
 fn line() -> Mat<f64> {
@@ -150,10 +150,18 @@ fn sizes_past_the_limits_are_refused() {
     for exec in [&cpu, &device] {
         let wide = Design::new(exec, MatRef::from_repeated_ref(&1.0, 2, 46_341));
         assert!(matches!(wide, Err(Error::TooLarge { limit: 46_340, .. })), "{wide:?}");
+        let nothing = DeviceVector::zeros(exec, 0).unwrap();
+        for (rows, columns) in [(1 << 60, 64), (usize::MAX, 1), (usize::MAX, 0)] {
+            let viewed = Design::new(exec, MatRef::from_repeated_ref(&1.0, rows, columns));
+            assert!(matches!(viewed, Err(Error::TooLarge { .. })), "{viewed:?}");
+            let packed = Design::from_device(exec, &nothing, rows, columns, Layout::RowMajor);
+            assert_eq!(packed.err(), viewed.err());
+        }
+        let empty = Design::from_device(exec, &nothing, 1 << 56, 0, Layout::RowMajor).unwrap();
+        assert!(matches!(empty.mul(&[]), Err(Error::OutOfMemory { .. })));
     }
     let tall = |rows| MatRef::from_repeated_ref(&1.0, rows, 64);
     assert!(matches!(Design::new(&device, tall(1 << 40)), Err(Error::OutOfMemory { .. })));
-    assert!(matches!(Design::new(&device, tall(1 << 60)), Err(Error::TooLarge { .. })));
-    let product = Design::new(&cpu, tall(1 << 56)).unwrap().mul(&[1.0; 64]);
+    let product = Design::new(&cpu, tall(1 << 50)).unwrap().mul(&[1.0; 64]);
     assert!(matches!(product, Err(Error::OutOfMemory { .. })));
 }
