@@ -3,13 +3,13 @@
 use super::cpu::HostFactor;
 use super::gpu::DeviceFactor;
 use super::symmetry::mirror_lower;
-use super::{check_many_rhs, check_result, check_rhs, finite_solution, finite_solutions};
+use super::{check_many_rhs, check_result, checked_rhs, finite_solution, finite_solutions};
 use crate::matrix::{IntoMatRef, check_finite};
 use faer::Mat;
 use gramlin_core::Result;
 use gramlin_core::internal::{check_len, non_finite};
-use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_device_runtime::{AsVector, Executor};
 use std::fmt;
 
 /// The Cholesky factor of a positive definite matrix H, kept where it was made.
@@ -41,8 +41,9 @@ impl CholeskyFactor {
     }
 
     /// H⁻¹·`rhs`.
-    pub fn solve(&self, rhs: &[f64]) -> Result<Vec<f64>> {
-        check_rhs(self.order, rhs)?;
+    pub fn solve(&self, rhs: &(impl AsVector + ?Sized)) -> Result<Vec<f64>> {
+        let rhs = rhs.operand();
+        let rhs = &*checked_rhs(self.order, &rhs)?;
         finite_solution(match &self.storage {
             Storage::Host(factor) => factor.solve(self.exec.threads(), rhs),
             Storage::Device(factor) => {

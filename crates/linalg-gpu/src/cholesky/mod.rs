@@ -14,7 +14,9 @@ pub use spd_solve::spd_solve;
 use crate::matrix::{check_finite, check_finite_vector};
 use faer::{Mat, MatRef};
 use gramlin_core::Result;
-use gramlin_core::internal::{check_len, non_finite, too_large};
+use gramlin_core::internal::{check_len, checked_size, non_finite, too_large};
+use gramlin_device_runtime::internal::Operand;
+use std::borrow::Cow;
 
 /// How errors name the sum of a matrix and its penalty.
 const PENALISED_MATRIX: &str = "the penalised matrix";
@@ -31,14 +33,17 @@ pub(crate) fn check_order(what: &'static str, order: usize) -> Result<()> {
     if order <= LIMIT { Ok(()) } else { Err(too_large(what, LIMIT)) }
 }
 
-/// Checks one right-hand side of a system of this order.
-pub(crate) fn check_rhs(order: usize, rhs: &[f64]) -> Result<()> {
+/// One right-hand side of a system of this order, on the host.
+pub(crate) fn checked_rhs<'a>(order: usize, rhs: &'a Operand<f64>) -> Result<Cow<'a, [f64]>> {
     check_len("the length of the right-hand side", order, rhs.len())?;
-    check_finite_vector("the right-hand side", rhs)
+    let rhs = rhs.to_host()?;
+    check_finite_vector("the right-hand side", &rhs).map(|()| rhs)
 }
 
 fn check_many_rhs(order: usize, rhs: MatRef<'_, f64>) -> Result<()> {
     check_len("the number of rows of the right-hand sides", order, rhs.nrows())?;
+    // Before the entries are walked: a view with a stride of 0 can have any number of them.
+    checked_size("the right-hand sides' size in bytes", rhs.ncols(), order * size_of::<f64>())?;
     check_finite("the right-hand sides", rhs)
 }
 

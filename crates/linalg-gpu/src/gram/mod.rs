@@ -67,16 +67,15 @@ impl Design<'_> {
     ) -> Result<Vec<f64>> {
         let (weights, p, executor) = (self.weights(weights)?, self.ncols(), self.executor());
         let (rhs, penalty) = (rhs.operand(), Penalty::Ridge(ridge));
-        let rhs = rhs.to_host()?;
-        cholesky::check_rhs(p, &rhs)?;
+        let rhs = &*cholesky::checked_rhs(p, &rhs)?;
         penalty.check(p)?;
 
         let solve_on_host =
-            |gram: Mat<f64>| cholesky::cpu::factor(executor, gram.as_ref(), &penalty)?.solve(&rhs);
+            |gram: Mat<f64>| cholesky::cpu::factor(executor, gram.as_ref(), &penalty)?.solve(rhs);
         let on_device = |call: &Call, design: OnDevice| {
             let gram = call.scratch(p * p)?;
             let queued = QueuedGram::new(call, design, &weights, gram.slice())?;
-            let solved = cholesky::gpu::solve_once(call, gram.slice(), p, &penalty, &rhs);
+            let solved = cholesky::gpu::solve_once(call, gram.slice(), p, &penalty, rhs);
             queued.check()?;
             match solved {
                 // With no cuSOLVER, the GPU's Gram is still good.

@@ -3,7 +3,7 @@
 use faer::{Mat, MatRef, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::ndarray::{Array1, Array2, array, s};
-use gramlin_linalg_gpu::{Design, DeviceVector, Error, Layout, PinnedVector, ToNdarray};
+use gramlin_linalg_gpu::{Design, DeviceVector, Error, Layout, Penalty, PinnedVector, ToNdarray};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, assert_same_bits, device, executors, for_all,
 };
@@ -109,4 +109,40 @@ fn normal_equations_agree_with_the_reference() {
             assert!(reference::solve_ratio(penalised.as_ref(), beta, rhs.as_ref()) < 30.0);
         }
     });
+}
+
+#[test]
+fn a_factor_takes_its_right_hand_side_from_anywhere() {
+    for exec in executors() {
+        let x = mat![[2.0, 0.0], [0.0, 4.0]];
+        let gram = Design::new(&exec, &x).unwrap().resident_gram(&[1.0; 2]).unwrap();
+        let (factor, rhs) = (gram.factor(&Penalty::None).unwrap(), [4.0, 32.0]);
+        for solution in [
+            factor.solve(&PinnedVector::from_slice(&exec, &rhs).unwrap()),
+            factor.solve(&DeviceVector::from_slice(&exec, &rhs).unwrap()),
+            factor.solve(&array![32.0, f64::NAN, 4.0].slice(s![..;-2])),
+        ] {
+            assert_close_vector(&solution.unwrap(), &[1.0, 2.0], 1e-15);
+        }
+    }
+}
+
+#[test]
+fn a_broadcast_vector_is_measured_before_it_is_copied() {
+    const HUGE: usize = 1 << 56;
+    let one = array![1.0];
+    let huge = one.broadcast(HUGE).unwrap();
+    for exec in executors() {
+        let design = Design::from_owned(&exec, mat![[1.0], [2.0]]).unwrap();
+        assert_eq!(design.gram(&one.broadcast(2).unwrap()).unwrap(), mat![[5.0]]);
+        for error in [
+            design.gram(&huge).err(),
+            design.mul(&huge).err(),
+            design.solve_normal_equations(&[1.0; 2], &huge, 0.0).err(),
+        ] {
+            assert!(matches!(error, Some(Error::ShapeMismatch { found: HUGE, .. })), "{error:?}");
+        }
+        let tall = Design::new(&exec, MatRef::from_repeated_ref(&1.0, HUGE, 0)).unwrap();
+        assert!(matches!(tall.gram(&huge), Err(Error::OutOfMemory { .. })));
+    }
 }

@@ -267,14 +267,17 @@ fn wrong_and_excessive_shapes_are_errors() {
     assert!(matches!(error, Error::ShapeMismatch { expected: 2, found: 5, .. }), "{error}");
     let error = common_error(&execs, |exec| spd_solve(exec, ones(46_341, 46_341), ones(46_341, 1)));
     assert!(matches!(error, Error::TooLarge { limit: 46_340, .. }), "{error}");
+    let error = common_error(&execs, |exec| spd_solve(exec, ones(1, 1), ones(1, usize::MAX)));
+    assert!(matches!(error, Error::TooLarge { .. }), "{error}");
 }
 
 #[test]
 fn empty_shapes_give_the_empty_answer() {
     for exec in executors() {
-        for (order, count) in [(0, 0), (0, 3), (3, 0), (130, 0)] {
-            let (a, b) = (Mat::identity(order, order), Mat::zeros(order, count));
-            assert_eq!(spd_solve(&exec, a.as_ref(), b.as_ref()).unwrap().shape(), (order, count));
+        for (order, count) in [(0, 0), (0, 3), (0, usize::MAX), (3, 0), (130, 0)] {
+            let (a, b) =
+                (Mat::identity(order, order), MatRef::from_repeated_ref(&0.0, order, count));
+            assert_eq!(spd_solve(&exec, a.as_ref(), b).unwrap().shape(), (order, count));
         }
     }
 }

@@ -6,10 +6,11 @@ mod small;
 mod steps;
 
 use super::factor::Storage;
-use super::{CholeskyFactor, Penalty, check_rhs, finite_solution};
+use super::{CholeskyFactor, Penalty, finite_solution};
 use crate::matrix::{download_matrix, upload_matrix, zeros};
 use faer::{Mat, MatRef};
 use gramlin_core::Result;
+use gramlin_core::internal::check_len;
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu};
 use operands::System;
@@ -49,7 +50,7 @@ pub(crate) fn solve_once(
     rhs: &[f64],
 ) -> Result<Vec<f64>> {
     let system = System::new(matrix, order, penalty)?;
-    check_rhs(order, rhs)?;
+    check_len("the length of the right-hand side", order, rhs.len())?;
     let solve = if order <= small::MAX_ORDER { small::solve_once } else { large::solve_once };
     finite_solution(solve(call, system, rhs)?)
 }
