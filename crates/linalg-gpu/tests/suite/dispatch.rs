@@ -4,7 +4,9 @@ use faer::Mat;
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, DeviceChoice, Error, Executor, GpuDispatchPolicy, Penalty};
 use gramlin_simulator::{Card, Failure, Library, Simulator};
-use gramlin_testkit::{Rng, assert_close, assert_close_vector, on_simulator, simulated};
+use gramlin_testkit::{
+    Rng, assert_close, assert_close_vector, in_own_process, on_simulator, simulated,
+};
 use std::sync::Arc;
 
 /// An automatic executor for which 10,000 flops are enough.
@@ -113,4 +115,23 @@ fn whichever_call_fails_the_answer_is_right_or_an_error_and_nothing_leaks() {
             }
         }
     }
+}
+
+/// The machine's own libraries, not the simulator's. A driver, if there is one, sees no card.
+#[test]
+fn with_no_gpu_a_program_that_aborts_on_panic_gets_the_cpus_answer() {
+    in_own_process(&[("CUDA_VISIBLE_DEVICES", "")], || {
+        std::panic::set_hook(Box::new(|panic| {
+            eprintln!("{panic}");
+            std::process::abort();
+        }));
+        let loaded = std::fs::read_to_string("/proc/self/maps").unwrap();
+        assert!(!loaded.contains("libcu"), "CUDA is linked at load time:\n{loaded}");
+
+        let design =
+            Design::from_owned(&Executor::auto().unwrap(), Mat::ones(200_000, 64)).unwrap();
+        assert_eq!(design.gram(&vec![1.0; 200_000]).unwrap(), Mat::full(64, 64, 200_000.0));
+        let placement = design.placement().to_string();
+        assert!(placement.starts_with("CPU: ") && placement.contains("CUDA"), "{placement}");
+    });
 }

@@ -1,6 +1,7 @@
 //! Large inputs. The ignored ones need a real GPU or many gigabytes.
 
-use faer::{Mat, MatRef};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
 use gramlin_linalg_gpu::{Design, Error, Executor, Place};
 use gramlin_testkit::{Rng, device, executors};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -78,5 +79,26 @@ fn a_gram_past_two_billion_elements() {
     for exec in executors() {
         let gram = Design::new(&exec, x).unwrap().gram(&vec![1.0; N]).unwrap();
         assert!(gram == Mat::full(512, 512, 4_300_008.0));
+    }
+}
+
+/// Wrong entries have been reported in such products, and our threaded Cholesky is built on them.
+#[test]
+#[ignore = "takes a trillion operations"]
+fn faers_threaded_products_with_zero_blocks_are_exact() {
+    const N: usize = 4999;
+    let entry = |i, j| if i < N / 2 && j > N / 3 { 0.0 } else { ((3 * i + j * j) % 7) as f64 };
+    let (columns, rows) = (Mat::from_fn(N, N, entry), Mat::from_fn(N, N, |j, i| entry(i, j)));
+    let (columns, rows) = (columns.as_ref(), rows.transpose());
+    // Every sum is a small integer, so (AA)v = A(Av) holds exactly.
+    let times = |a: MatRef<f64>, v: &[f64]| -> Vec<f64> {
+        a.row_iter().map(|row| row.iter().zip(v).map(|(a, v)| a * v).sum()).collect()
+    };
+    let v: Vec<f64> = (0..N).map(|i| (1 + i * i % 1009) as f64).collect();
+    let expected = times(rows, &times(rows, &v));
+    for (left, right) in [(columns, columns), (rows, rows), (columns, rows), (rows, columns)] {
+        let mut product = Mat::zeros(N, N);
+        matmul(&mut product, Accum::Replace, left, right, 1.0, Par::rayon(4));
+        assert!(times(product.as_ref(), &v) == expected);
     }
 }
