@@ -44,7 +44,11 @@ fn assert_repeats_beside_other_work(exec: &Executor, (n, p): (usize, usize), rep
         (Design::new(exec, &x).unwrap(), Design::new(exec, x.subcols(0, 9)).unwrap());
     let (solve, done) = (|| design.solve_normal_equations(&w, &rhs, 0.1), AtomicBool::new(false));
     let answers: Vec<_> = std::thread::scope(|scope| {
-        scope.spawn(|| while !done.load(Ordering::Relaxed) && other.gram(&w).is_ok() {});
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                other.gram(&w).unwrap();
+            }
+        });
         let answers = (0..repeats).map(|_| solve()).collect();
         done.store(true, Ordering::Relaxed);
         answers
