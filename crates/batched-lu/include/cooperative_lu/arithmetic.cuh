@@ -1,0 +1,113 @@
+// The rounding and the pivot rule, which every solver shares so that all give the same bits.
+// Nothing adds outside `subtract_product`, so a compiler finds nothing more to fuse.
+#pragma once
+
+#include "types.cuh"
+
+#include <cmath>
+#include <cstring>
+
+namespace gramlin::detail {
+
+// Above every position and status code, and exact as a float: workspaces hold integers as scalars.
+constexpr int Nowhere = 1 << 24;
+constexpr int MaxOrder = Nowhere >> LUStatus::KindBits;
+
+template <class T>
+using Bits = std::conditional_t<sizeof(T) == sizeof(unsigned), unsigned, unsigned long long>;
+
+template <class To, class From>
+GRAMLIN_INLINE To same_bits(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <class T>
+constexpr Bits<T> InfinityBits =
+    Bits<T>(sizeof(T) == sizeof(float) ? 0xffull << 23 : 0x7ffull << 52);
+
+// Ordered as the absolute values are, with NaN above infinity.
+template <class T>
+GRAMLIN_INLINE Bits<T> magnitude(T value) {
+    return same_bits<Bits<T>>(value) & ~Bits<T>(0) >> 1;
+}
+
+template <class T>
+GRAMLIN_INLINE bool is_finite(T value) {
+    return magnitude(value) < InfinityBits<T>;
+}
+
+template <class T>
+GRAMLIN_INLINE T not_a_number() {
+    return same_bits<T>(Bits<T>(InfinityBits<T> | InfinityBits<T> >> 1));
+}
+
+template <class T>
+GRAMLIN_INLINE T reciprocal(T value) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(T) == sizeof(float))
+        return __frcp_rn(value);
+    else
+        return __drcp_rn(value);
+#else
+    return 1 / value;
+#endif
+}
+
+// from - a * b, rounded once.
+template <class T>
+GRAMLIN_INLINE T subtract_product(T from, T a, T b) {
+    if constexpr (sizeof(T) == sizeof(float))
+        return ::fmaf(-a, b, from);
+    else
+        return ::fma(-a, b, from);
+}
+
+// The best pivot among the rows seen so far.
+template <class T>
+struct Candidate {
+    Bits<T> largest = 0;
+    int position = Nowhere;
+    bool holds_place = false; // Whether the row in place was among them.
+    T in_place = 0;
+
+    GRAMLIN_INLINE void offer(Bits<T> size, int at) {
+        if (size > largest || (size == largest && at < position)) largest = size, position = at;
+    }
+
+    GRAMLIN_INLINE void consider(T entry, int at, int step) {
+        offer(magnitude(entry), at);
+        if (at == step) holds_place = true, in_place = entry;
+    }
+
+    GRAMLIN_INLINE bool keeps_place(const LUConfig<T>& config) const {
+        const T size = same_bits<T>(magnitude(in_place));
+        return size >= config.relative_pivot_threshold * same_bits<T>(largest) &&
+               size >= config.singular_floor;
+    }
+
+    // The pivot's position, once every live row has been seen.
+    GRAMLIN_INLINE int winner(int step, const LUConfig<T>& config) const {
+        return keeps_place(config) ? step : position;
+    }
+};
+
+// The least of a system's faults belongs to its first bad column.
+template <class T>
+GRAMLIN_INLINE int diagonal_fault(T pivot, int column, const LUConfig<T>& config) {
+    const int place = column << LUStatus::KindBits;
+    if (!is_finite(pivot)) return place | LUStatus::NonFiniteMatrix;
+    return magnitude(pivot) < magnitude(config.singular_floor) ? place | LUStatus::Singular
+                                                               : Nowhere;
+}
+
+GRAMLIN_INLINE LUStatus status_of(int fault) {
+    return {fault == Nowhere ? 0u : unsigned(fault)};
+}
+
+GRAMLIN_INLINE constexpr int lesser(int a, int b) {
+    return a < b ? a : b;
+}
+
+} // namespace gramlin::detail
