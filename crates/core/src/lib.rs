@@ -9,4 +9,4 @@ mod scalar;
 
 pub use error::{Error, Memory, Place, Result};
 pub use layout::Layout;
-pub use scalar::Scalar;
+pub use scalar::{Element, Scalar};

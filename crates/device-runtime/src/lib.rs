@@ -15,10 +15,10 @@ mod vector;
 pub use executor::{
     DeviceChoice, Executor, ExecutorBuilder, Finding, Placement, route_through_gpu,
 };
-pub use gramlin_core::{Error, Memory, Place, Result, Scalar};
+pub use gramlin_core::{Element, Error, Memory, Place, Result, Scalar};
 pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy};
 pub use stats::Stats;
-pub use vector::{AsVector, DeviceVector, PinnedVector};
+pub use vector::{AsVector, AsVectorMut, DeviceVector, PinnedVector};
 
 use internal::{Card, ExecutorInternals};
 
@@ -27,12 +27,14 @@ use internal::{Card, ExecutorInternals};
 pub mod internal {
     pub use crate::card::{Card, CardCeiling};
     pub use crate::driver::{Launch, Source};
-    pub use crate::executor::{BuilderInternals, ExecutorInternals, with_default_gpu};
+    pub use crate::executor::{BuilderInternals, Demand, ExecutorInternals, with_default_gpu};
     pub use crate::gpu::{
-        Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Ptx, Readback,
-        Scratch,
+        Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Pipeline, Ptx,
+        Readback, Scratch, Sender, Stages,
     };
     pub use crate::threads::Threads;
-    pub use crate::vector::{Operand, Staged, Storage, VectorInternals};
+    pub use crate::vector::{
+        Operand, Staged, Storage, VectorInternals, device_vector_in, device_vector_on_host,
+    };
     pub use {gramlin_cublas_sys as cublas, gramlin_cusolver_sys as cusolver};
 }

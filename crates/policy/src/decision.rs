@@ -11,6 +11,7 @@ pub struct Decision(pub(crate) Rule);
 pub(crate) enum Rule {
     Empty,
     Flops { flops: u128, minimum: u128 },
+    Intensity { flops: u128, bytes: u128, minimum: u32 },
     Order { order: usize, minimum: usize },
     SmallBatch { order: usize, max_order: usize, batch: usize, min_batch: usize },
 }
@@ -21,6 +22,9 @@ impl Decision {
         match self.0 {
             Rule::Empty => false,
             Rule::Flops { flops, minimum } => flops >= minimum,
+            Rule::Intensity { flops, bytes, minimum } => {
+                flops >= bytes.saturating_mul(minimum as u128)
+            }
             Rule::Order { order, minimum } => order >= minimum,
             Rule::SmallBatch { order, max_order, batch, min_batch } => {
                 order <= max_order && batch >= min_batch
@@ -38,6 +42,11 @@ impl fmt::Display for Decision {
             Rule::Flops { flops, minimum } => {
                 write!(f, "{flops} flops {they} the GPU threshold of {minimum}")
             }
+            Rule::Intensity { flops, bytes, minimum } => write!(
+                f,
+                "{flops} flops for {bytes} bytes across the bus {they} the GPU threshold of \
+                 {minimum} flops a byte"
+            ),
             Rule::Order { order, minimum } => {
                 write!(f, "order {order} {it} the GPU threshold of {minimum}")
             }

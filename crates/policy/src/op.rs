@@ -23,6 +23,10 @@ pub enum DispatchOp {
     XtDiagY { n: usize, px: usize, q: usize },
     /// The 2 × 2 block Hessian of two designs, `n × pa` and `n × pb`.
     JointHessian2x2 { n: usize, pa: usize, pb: usize },
+    /// `batch` LU factorizations of a small order `n`, each followed by `rhs` solves.
+    BatchedLuFactor { n: usize, batch: usize, rhs: usize },
+    /// `rhs` solves with each of `batch` factorizations of a small order `n`.
+    BatchedLuSubstitute { n: usize, batch: usize, rhs: usize },
 }
 
 impl DispatchOp {
@@ -44,6 +48,13 @@ impl DispatchOp {
                 let p = pa as u128 + pb as u128;
                 product(&[2, n]).saturating_mul(p).saturating_mul(p)
             }
+            Self::BatchedLuFactor { n, batch, rhs } => {
+                let factor = third_of_product(product(&[2, batch]), product(&[n, n, n]));
+                let saturated = batch > 0 && product(&[n, n, n]) == u128::MAX;
+                let solves = Self::BatchedLuSubstitute { n, batch, rhs }.flops();
+                if saturated { u128::MAX } else { factor.saturating_add(solves) }
+            }
+            Self::BatchedLuSubstitute { n, batch, rhs } => product(&[2, batch, n, n, rhs]),
         }
     }
 }

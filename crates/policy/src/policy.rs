@@ -10,6 +10,7 @@ pub struct GpuDispatchPolicy {
     potrf_min_order: usize,
     small_potrf_max_order: usize,
     small_potrf_min_batch: usize,
+    min_flops_per_byte: u32,
 }
 
 impl Default for GpuDispatchPolicy {
@@ -19,13 +20,14 @@ impl Default for GpuDispatchPolicy {
             potrf_min_order: 512,
             small_potrf_max_order: 32,
             small_potrf_min_batch: 8,
+            min_flops_per_byte: 4,
         }
     }
 }
 
 impl GpuDispatchPolicy {
-    /// Sets the threshold for products, Grams, triangular solves and batches of large Cholesky
-    /// factorizations. The default is 10⁸.
+    /// Sets the threshold for products, Grams, triangular solves, batched LU, batches of large
+    /// Cholesky factorizations and all streamed work. The default is 10⁸.
     #[must_use]
     pub fn gemm_min_flops(self, flops: u128) -> Self {
         Self { gemm_min_flops: flops, ..self }
@@ -47,6 +49,25 @@ impl GpuDispatchPolicy {
     #[must_use]
     pub fn small_potrf_min_batch(self, batch: usize) -> Self {
         Self { small_potrf_min_batch: batch, ..self }
+    }
+
+    /// Sets the least work for each byte that crosses the bus, in [`Self::decide_streamed`]. The
+    /// default is 4: with less, a few CPU cores finish before the data could have crossed.
+    #[must_use]
+    pub fn min_flops_per_byte(self, flops: u32) -> Self {
+        Self { min_flops_per_byte: flops, ..self }
+    }
+
+    /// Whether `op` is worth a GPU when `bytes`, counted both ways, must cross the bus for it
+    /// alone, as for a batch on the host. It needs enough flops in all, and enough for each byte.
+    pub fn decide_streamed(&self, op: DispatchOp, bytes: u128) -> Decision {
+        Decision(match op.flops() {
+            0 => Rule::Empty,
+            flops if flops < self.gemm_min_flops => {
+                Rule::Flops { flops, minimum: self.gemm_min_flops }
+            }
+            flops => Rule::Intensity { flops, bytes, minimum: self.min_flops_per_byte },
+        })
     }
 
     /// Whether `op` is enough work for a GPU, and why. An empty operation never is.

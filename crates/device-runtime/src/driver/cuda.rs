@@ -155,6 +155,33 @@ impl Driver for PrimaryContext {
         check(unsafe { sys::cuStreamSynchronize(stream.0.cast()) })
     }
 
+    fn create_event(&self) -> Result<RawHandle> {
+        let (mut event, flags) = (null_mut(), sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
+        // SAFETY: the pointer is to a local.
+        check(unsafe { sys::cuEventCreate(&mut event, flags) })?;
+        Ok(RawHandle(event.cast()))
+    }
+
+    unsafe fn destroy_event(&self, event: RawHandle) -> Result<()> {
+        // SAFETY: the caller vouches for the handle.
+        check(unsafe { sys::cuEventDestroy_v2(event.0.cast()) })
+    }
+
+    unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> Result<()> {
+        // SAFETY: the caller vouches for the handles.
+        check(unsafe { sys::cuEventRecord(event.0.cast(), stream.0.cast()) })
+    }
+
+    unsafe fn queue_after(&self, event: RawHandle, stream: RawHandle) -> Result<()> {
+        // SAFETY: the caller vouches for the handles.
+        check(unsafe { sys::cuStreamWaitEvent(stream.0.cast(), event.0.cast(), 0) })
+    }
+
+    unsafe fn wait_for(&self, event: RawHandle) -> Result<()> {
+        // SAFETY: the caller vouches for the handle.
+        check(unsafe { sys::cuEventSynchronize(event.0.cast()) })
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         // SAFETY: the pointer is to a local.

@@ -56,6 +56,14 @@ pub(crate) trait Driver: Send + Sync {
     unsafe fn destroy_stream(&self, stream: RawHandle) -> Result<()>;
     unsafe fn synchronize(&self, stream: RawHandle) -> Result<()>;
 
+    fn create_event(&self) -> Result<RawHandle>;
+    unsafe fn destroy_event(&self, event: RawHandle) -> Result<()>;
+    /// Makes `event` stand for the work now queued on `stream`.
+    unsafe fn record(&self, event: RawHandle, stream: RawHandle) -> Result<()>;
+    /// Holds back later work on `stream` until what `event` stands for now is done.
+    unsafe fn queue_after(&self, event: RawHandle, stream: RawHandle) -> Result<()>;
+    unsafe fn wait_for(&self, event: RawHandle) -> Result<()>;
+
     fn allocate(&self, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, address: u64) -> Result<()>;
     /// Page-locked memory: its address on the host and on the device.

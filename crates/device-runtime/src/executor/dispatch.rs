@@ -8,6 +8,21 @@ use crate::{Error, Result};
 use gramlin_core::internal::is_device_failure;
 use gramlin_policy::DispatchOp;
 
+/// What the policy is asked about.
+#[derive(Clone, Copy, Debug)]
+pub enum Demand {
+    /// Judged by its work alone.
+    Work(DispatchOp),
+    /// Judged by its work and the bytes that must cross the bus for it.
+    Streamed(DispatchOp, u128),
+}
+
+impl From<DispatchOp> for Demand {
+    fn from(op: DispatchOp) -> Self {
+        Self::Work(op)
+    }
+}
+
 /// What the sibling crates ask of an executor.
 pub trait ExecutorInternals {
     /// The threads for work on the CPU.
@@ -19,7 +34,7 @@ pub trait ExecutorInternals {
     /// Runs the twin on the side that `op` belongs on, with the CPU's as the fallback.
     fn run<R>(
         &self,
-        op: DispatchOp,
+        op: impl Into<Demand>,
         cpu: impl FnOnce() -> Result<R>,
         gpu: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<R>;
@@ -27,7 +42,7 @@ pub trait ExecutorInternals {
     /// Makes something resident with `upload` if `op` belongs on the GPU; `None` means the CPU.
     fn place<R>(
         &self,
-        op: DispatchOp,
+        op: impl Into<Demand>,
         upload: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<(Option<R>, Placement)>;
 
@@ -52,7 +67,7 @@ pub trait ExecutorInternals {
 }
 
 impl Executor {
-    fn decide(&self, op: DispatchOp) -> Result<(Option<&Gpu>, Reason)> {
+    fn decide(&self, op: Demand) -> Result<(Option<&Gpu>, Reason)> {
         let (choice, options) = (self.0.choice, &self.0.options);
         let demanded =
             if options.device == choice { Reason::Demanded } else { Reason::Variable(choice) };
@@ -60,7 +75,10 @@ impl Executor {
             DeviceChoice::Cpu => (None, demanded),
             DeviceChoice::Gpu(_) => (Some(self.start()?), demanded),
             DeviceChoice::Auto => {
-                let decision = options.policy.decide(op);
+                let decision = match op {
+                    Demand::Work(op) => options.policy.decide(op),
+                    Demand::Streamed(op, bytes) => options.policy.decide_streamed(op, bytes),
+                };
                 match decision.use_gpu().then(|| self.start()).transpose() {
                     Ok(gpu) => (gpu, Reason::Policy(decision)),
                     Err(error) => (None, Reason::Unavailable(error)),
@@ -83,10 +101,11 @@ impl ExecutorInternals for Executor {
 
     fn run<R>(
         &self,
-        op: DispatchOp,
+        op: impl Into<Demand>,
         cpu: impl FnOnce() -> Result<R>,
         gpu: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<R> {
+        let op = op.into();
         let _span = tracing::debug_span!("run", ?op).entered();
         match self.decide(op)?.0.map(|device| device.enter("run", gpu)) {
             Some(Err(error)) if self.falls_back(&error) => cpu(),
@@ -97,10 +116,10 @@ impl ExecutorInternals for Executor {
 
     fn place<R>(
         &self,
-        op: DispatchOp,
+        op: impl Into<Demand>,
         upload: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<(Option<R>, Placement)> {
-        let (gpu, reason) = self.decide(op)?;
+        let (gpu, reason) = self.decide(op.into())?;
         match gpu.map(|gpu| gpu.enter("upload", upload)).transpose() {
             Ok(resident) => Ok((resident, Placement::new(gpu, reason))),
             Err(error) if self.falls_back(&error) => {

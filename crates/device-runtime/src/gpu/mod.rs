@@ -5,8 +5,10 @@ mod buffer;
 mod call;
 mod context;
 mod kernels;
+mod lanes;
 mod libraries;
 mod mapped;
+mod pipeline;
 mod scratch;
 mod slice;
 mod transfer;
@@ -17,6 +19,7 @@ pub use buffer::DeviceBuffer;
 pub use call::Call;
 pub use kernels::{KernelArgument, KernelArguments, Ptx};
 pub use mapped::Readback;
+pub use pipeline::{Pipeline, Sender, Stages};
 pub use scratch::Scratch;
 pub use slice::DeviceSlice;
 
@@ -66,6 +69,11 @@ impl Gpu {
 
     pub fn card(&self) -> &Card {
         &self.0.context.card
+    }
+
+    /// The most device memory that the executor can hold.
+    pub fn memory_limit(&self) -> usize {
+        self.0.memory_limit.min(self.card().total_memory())
     }
 
     /// Runs `work` with the context current and this thread's scratch at hand.

@@ -3,7 +3,7 @@
 
 use super::{Call, DeviceSlice};
 use crate::Result;
-use crate::driver::Transfer;
+use crate::driver::{RawHandle, Transfer};
 use bytemuck::Pod;
 use gramlin_core::internal::check_len;
 
@@ -115,6 +115,18 @@ impl Call<'_> {
     /// # Safety
     /// Both ends must hold `bytes`, and stay as they are until the next wait.
     pub(crate) unsafe fn transfer(&self, ends: Transfer, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the ends.
+        unsafe { self.transfer_on(self.context().stream, ends, bytes) }
+    }
+
+    /// # Safety
+    /// Both ends must hold `bytes`, and stay as they are until `stream` has made the copy.
+    pub(super) unsafe fn transfer_on(
+        &self,
+        stream: RawHandle,
+        ends: Transfer,
+        bytes: usize,
+    ) -> Result<()> {
         if bytes == 0 {
             return Ok(());
         }
@@ -125,7 +137,7 @@ impl Call<'_> {
             Transfer::OnDevice { .. } => {}
         }
         // SAFETY: the caller vouches for the ends.
-        unsafe { context.driver().copy(ends, bytes, context.stream) }
+        unsafe { context.driver().copy(ends, bytes, stream) }
     }
 
     /// Counts pinned memory that a kernel reads where it lies.

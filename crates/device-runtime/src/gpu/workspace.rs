@@ -4,6 +4,7 @@
 //! thread or the executor, and `trim` reaches the threads that are idle.
 
 use super::block::{DeviceBlock, PinnedBlock};
+use super::lanes::Lanes;
 use super::{Gpu, Shared, lock};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,6 +19,9 @@ pub(super) struct Workspace {
     /// Pinned blocks for small operands and results, in the order that a call asks for them.
     pub(super) mapped: Vec<Option<PinnedBlock>>,
     pub(super) staging: Option<PinnedBlock>,
+    /// A pipeline's staging and streams. It takes them out while it runs.
+    pub(super) ring: Option<PinnedBlock>,
+    pub(super) lanes: Option<Lanes>,
 }
 
 #[derive(Default)]

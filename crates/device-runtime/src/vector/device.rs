@@ -1,10 +1,10 @@
 //! A vector in the executor's own memory.
 
 use super::operand::{AsVector, Operand, Sealed};
-use super::{Storage, copy_of};
+use super::{AsVectorMut, Storage, copy_of};
 use crate::gpu::{DeviceBuffer, DeviceSlice, Gpu, bytes_of};
 use crate::{Executor, ExecutorInternals, Result};
-use gramlin_core::Scalar;
+use gramlin_core::Element;
 use gramlin_core::internal::{check_len, invalid_argument, zeroed_vec};
 use std::borrow::Cow;
 use std::fmt;
@@ -13,7 +13,7 @@ use std::fmt;
 ///
 /// On [`Executor::auto`] it goes to the GPU once other work has started CUDA, so make it after the
 /// design that will use it. It is right wherever it lies, and copied when that is the other side.
-pub struct DeviceVector<T: Scalar = f64>(Place<T>);
+pub struct DeviceVector<T: Element = f64>(Place<T>);
 
 enum Place<T> {
     Host(Vec<T>),
@@ -21,7 +21,7 @@ enum Place<T> {
     Borrowed { gpu: Gpu, address: u64, len: usize },
 }
 
-impl<T: Scalar> DeviceVector<T> {
+impl<T: Element> DeviceVector<T> {
     /// `len` zeros.
     ///
     /// # Errors
@@ -134,13 +134,23 @@ impl<T: Scalar> DeviceVector<T> {
     }
 }
 
+/// A vector in `buffer`, which must be written in full before anything reads it.
+pub fn device_vector_in<T: Element>(buffer: DeviceBuffer<T>) -> DeviceVector<T> {
+    DeviceVector(Place::Device(buffer))
+}
+
+/// A vector in plain memory, wherever its executor works.
+pub fn device_vector_on_host<T: Element>(values: Vec<T>) -> DeviceVector<T> {
+    DeviceVector(Place::Host(values))
+}
+
 /// What the sibling crates ask of a vector.
 #[allow(missing_docs)]
 pub trait VectorInternals<T> {
     fn storage(&mut self) -> Storage<'_, T>;
 }
 
-impl<T: Scalar> VectorInternals<T> for DeviceVector<T> {
+impl<T: Element> VectorInternals<T> for DeviceVector<T> {
     fn storage(&mut self) -> Storage<'_, T> {
         match &mut self.0 {
             Place::Host(values) => Storage::Host(values),
@@ -152,9 +162,9 @@ impl<T: Scalar> VectorInternals<T> for DeviceVector<T> {
     }
 }
 
-impl<T: Scalar> Sealed for DeviceVector<T> {}
+impl<T: Element> Sealed for DeviceVector<T> {}
 
-impl<T: Scalar> AsVector<T> for DeviceVector<T> {
+impl<T: Element> AsVector<T> for DeviceVector<T> {
     fn operand(&self) -> Operand<'_, T> {
         match &self.0 {
             Place::Host(values) => values.operand(),
@@ -166,7 +176,13 @@ impl<T: Scalar> AsVector<T> for DeviceVector<T> {
     }
 }
 
-impl<T: Scalar> fmt::Debug for DeviceVector<T> {
+impl<T: Element> AsVectorMut<T> for DeviceVector<T> {
+    fn writable(&mut self) -> Storage<'_, T> {
+        self.storage()
+    }
+}
+
+impl<T: Element> fmt::Debug for DeviceVector<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DeviceVector")
             .field("len", &self.len())

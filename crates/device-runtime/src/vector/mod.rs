@@ -5,17 +5,17 @@ mod operand;
 mod pinned;
 mod storage;
 
-pub use device::{DeviceVector, VectorInternals};
+pub use device::{DeviceVector, VectorInternals, device_vector_in, device_vector_on_host};
 pub use operand::{AsVector, Operand, Staged};
 pub use pinned::PinnedVector;
-pub use storage::Storage;
+pub use storage::{AsVectorMut, Storage};
 
 use crate::Result;
-use gramlin_core::Scalar;
+use gramlin_core::Element;
 use gramlin_core::internal::zeroed_vec;
 
 /// `to_vec`, with an error in place of an abort.
-fn copy_of<T: Scalar>(values: &[T]) -> Result<Vec<T>> {
+fn copy_of<T: Element>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = zeroed_vec(values.len())?;
     copy.copy_from_slice(values);
     Ok(copy)

@@ -3,15 +3,16 @@
 use crate::Result;
 use crate::driver::Transfer;
 use crate::gpu::{Call, DeviceSlice, Gpu, Scratch};
-use gramlin_core::Scalar;
+use gramlin_core::Element;
 use gramlin_core::internal::zeroed_vec;
 use std::borrow::Cow;
 use std::ops::Range;
 
 /// Anything that can be passed as a vector: a slice, an array, a `Vec`, a
 /// [`PinnedVector`](crate::PinnedVector), a [`DeviceVector`](crate::DeviceVector) and, with the
-/// `ndarray` feature, a one-dimensional array of any stride. The trait is sealed.
-pub trait AsVector<T: Scalar = f64>: Sealed {
+/// `ndarray` feature, a one-dimensional array of any stride. A slice, an array or a `Vec` of
+/// `bool` passes for one of `u8`. The trait is sealed.
+pub trait AsVector<T: Element = f64>: Sealed {
     #[doc(hidden)]
     fn operand(&self) -> Operand<'_, T>;
 }
@@ -21,7 +22,7 @@ pub trait Sealed {}
 /// Where a vector's elements lie.
 #[allow(missing_docs)]
 #[non_exhaustive]
-pub enum Operand<'a, T: Scalar> {
+pub enum Operand<'a, T: Element> {
     Host(Cow<'a, [T]>),
     /// Packed only on demand, once its length has been checked: a stride of 0 allows any length.
     #[cfg(feature = "ndarray")]
@@ -56,7 +57,7 @@ impl<T> Staged<'_, T> {
 }
 
 #[allow(missing_docs)]
-impl<T: Scalar> Operand<'_, T> {
+impl<T: Element> Operand<'_, T> {
     pub fn len(&self) -> usize {
         match self {
             Self::Host(values) => values.len(),
@@ -134,7 +135,7 @@ impl<T: Scalar> Operand<'_, T> {
 
 impl<T> Sealed for [T] {}
 
-impl<T: Scalar> AsVector<T> for [T] {
+impl<T: Element> AsVector<T> for [T] {
     fn operand(&self) -> Operand<'_, T> {
         Operand::Host(Cow::Borrowed(self))
     }
@@ -142,7 +143,7 @@ impl<T: Scalar> AsVector<T> for [T] {
 
 impl<T, const N: usize> Sealed for [T; N] {}
 
-impl<T: Scalar, const N: usize> AsVector<T> for [T; N] {
+impl<T: Element, const N: usize> AsVector<T> for [T; N] {
     fn operand(&self) -> Operand<'_, T> {
         self.as_slice().operand()
     }
@@ -150,15 +151,33 @@ impl<T: Scalar, const N: usize> AsVector<T> for [T; N] {
 
 impl<T> Sealed for Vec<T> {}
 
-impl<T: Scalar> AsVector<T> for Vec<T> {
+impl<T: Element> AsVector<T> for Vec<T> {
     fn operand(&self) -> Operand<'_, T> {
+        self.as_slice().operand()
+    }
+}
+
+impl AsVector<u8> for [bool] {
+    fn operand(&self) -> Operand<'_, u8> {
+        Operand::Host(Cow::Borrowed(bytemuck::cast_slice(self)))
+    }
+}
+
+impl<const N: usize> AsVector<u8> for [bool; N] {
+    fn operand(&self) -> Operand<'_, u8> {
+        self.as_slice().operand()
+    }
+}
+
+impl AsVector<u8> for Vec<bool> {
+    fn operand(&self) -> Operand<'_, u8> {
         self.as_slice().operand()
     }
 }
 
 impl<V: Sealed + ?Sized> Sealed for &V {}
 
-impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &V {
+impl<T: Element, V: AsVector<T> + ?Sized> AsVector<T> for &V {
     fn operand(&self) -> Operand<'_, T> {
         (**self).operand()
     }
@@ -166,7 +185,7 @@ impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &V {
 
 impl<V: Sealed + ?Sized> Sealed for &mut V {}
 
-impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &mut V {
+impl<T: Element, V: AsVector<T> + ?Sized> AsVector<T> for &mut V {
     fn operand(&self) -> Operand<'_, T> {
         (**self).operand()
     }
@@ -176,7 +195,7 @@ impl<T: Scalar, V: AsVector<T> + ?Sized> AsVector<T> for &mut V {
 impl<S: ndarray::Data> Sealed for ndarray::ArrayBase<S, ndarray::Ix1> {}
 
 #[cfg(feature = "ndarray")]
-impl<T: Scalar, S: ndarray::Data<Elem = T>> AsVector<T> for ndarray::ArrayBase<S, ndarray::Ix1> {
+impl<T: Element, S: ndarray::Data<Elem = T>> AsVector<T> for ndarray::ArrayBase<S, ndarray::Ix1> {
     fn operand(&self) -> Operand<'_, T> {
         self.as_slice().map_or_else(|| Operand::Strided(self.view()), AsVector::operand)
     }

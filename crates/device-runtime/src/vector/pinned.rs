@@ -1,9 +1,10 @@
 //! A host vector that the GPU reads at the full speed of the bus.
 
 use super::operand::{AsVector, Operand, Sealed};
+use super::{AsVectorMut, Storage};
 use crate::gpu::{Gpu, PinnedBlock, bytes_of};
 use crate::{Executor, ExecutorInternals, Result};
-use gramlin_core::Scalar;
+use gramlin_core::Element;
 use gramlin_core::internal::zeroed_vec;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -13,14 +14,14 @@ use std::ops::{Deref, DerefMut};
 /// Pinning is slow, so make one and refill it. On [`Executor::auto`] it is pinned once other work
 /// has started CUDA, so make it after the design that will use it. Do not read a pinned one in a
 /// forked child: the driver may keep its pages out of the child.
-pub struct PinnedVector<T: Scalar = f64>(Place<T>);
+pub struct PinnedVector<T: Element = f64>(Place<T>);
 
 enum Place<T> {
     Plain(Vec<T>),
     Pinned { block: PinnedBlock, len: usize, gpu: Gpu },
 }
 
-impl<T: Scalar> PinnedVector<T> {
+impl<T: Element> PinnedVector<T> {
     /// `len` zeros.
     ///
     /// # Errors
@@ -49,7 +50,7 @@ impl<T: Scalar> PinnedVector<T> {
     }
 }
 
-impl<T: Scalar> Deref for PinnedVector<T> {
+impl<T: Element> Deref for PinnedVector<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -63,7 +64,7 @@ impl<T: Scalar> Deref for PinnedVector<T> {
     }
 }
 
-impl<T: Scalar> DerefMut for PinnedVector<T> {
+impl<T: Element> DerefMut for PinnedVector<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.0 {
             Place::Plain(values) => values,
@@ -75,9 +76,9 @@ impl<T: Scalar> DerefMut for PinnedVector<T> {
     }
 }
 
-impl<T: Scalar> Sealed for PinnedVector<T> {}
+impl<T: Element> Sealed for PinnedVector<T> {}
 
-impl<T: Scalar> AsVector<T> for PinnedVector<T> {
+impl<T: Element> AsVector<T> for PinnedVector<T> {
     fn operand(&self) -> Operand<'_, T> {
         match &self.0 {
             Place::Plain(values) => values.operand(),
@@ -88,7 +89,13 @@ impl<T: Scalar> AsVector<T> for PinnedVector<T> {
     }
 }
 
-impl<T: Scalar> fmt::Debug for PinnedVector<T> {
+impl<T: Element> AsVectorMut<T> for PinnedVector<T> {
+    fn writable(&mut self) -> Storage<'_, T> {
+        Storage::Host(self)
+    }
+}
+
+impl<T: Element> fmt::Debug for PinnedVector<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.deref().fmt(f)
     }

@@ -1,10 +1,19 @@
 //! A vector that is being written, wherever it lies.
 
+use super::AsVector;
 use crate::Result;
 use crate::gpu::{Call, DeviceSlice, Gpu};
-use gramlin_core::Scalar;
+use gramlin_core::Element;
 use gramlin_core::internal::zeroed_vec;
 use std::ops::Range;
+
+/// Anything that can be passed as a vector to be written: a slice, an array, a `Vec`, a
+/// [`PinnedVector`](crate::PinnedVector) or a [`DeviceVector`](crate::DeviceVector). The trait is
+/// sealed.
+pub trait AsVectorMut<T: Element = f64>: AsVector<T> {
+    #[doc(hidden)]
+    fn writable(&mut self) -> Storage<'_, T>;
+}
 
 /// Where a result goes.
 #[allow(missing_docs)]
@@ -13,7 +22,7 @@ pub enum Storage<'a, T> {
     Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
 }
 
-impl<T: Scalar> Storage<'_, T> {
+impl<T: Element> Storage<'_, T> {
     /// Lets the CPU overwrite all of it, by way of a copy if it is on a device.
     pub fn write_on_host(&mut self, write: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
         match self {
@@ -43,5 +52,29 @@ impl<T: Scalar> Storage<'_, T> {
         let scratch = call.scratch(range.len())?;
         write(scratch.slice())?;
         part.write_on_host(|values| call.download(scratch.slice(), values))
+    }
+}
+
+impl<T: Element> AsVectorMut<T> for [T] {
+    fn writable(&mut self) -> Storage<'_, T> {
+        Storage::Host(self)
+    }
+}
+
+impl<T: Element, const N: usize> AsVectorMut<T> for [T; N] {
+    fn writable(&mut self) -> Storage<'_, T> {
+        Storage::Host(self)
+    }
+}
+
+impl<T: Element> AsVectorMut<T> for Vec<T> {
+    fn writable(&mut self) -> Storage<'_, T> {
+        Storage::Host(self)
+    }
+}
+
+impl<T: Element, V: AsVectorMut<T> + ?Sized> AsVectorMut<T> for &mut V {
+    fn writable(&mut self) -> Storage<'_, T> {
+        (**self).writable()
     }
 }
