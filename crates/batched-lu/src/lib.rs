@@ -1,12 +1,17 @@
 //! Millions of small LU and Cholesky solves at memory speed, on the GPU and the CPU.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
+mod batch;
 mod float;
 mod job;
 mod lu;
 mod status;
 
-pub use gramlin_core::{Error, Layout, Result, Scalar};
-pub use gramlin_device_runtime::Executor;
+pub use batch::{AllSystems, AsBatch, AsBatchMut, Interleaved, Mask, Strided};
+pub use gramlin_core::{Element, Error, Layout, Memory, Result, Scalar};
+pub use gramlin_device_runtime::{
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,
+    Placement,
+};
 pub use lu::RowInterchange;
 pub use status::{BatchStatus, Failure};

@@ -89,7 +89,8 @@ impl Gpu {
         })
     }
 
-    pub(crate) fn check_usable(&self) -> Result<()> {
+    /// Refuses a forked child, which may not even have the pinned pages.
+    pub fn check_usable(&self) -> Result<()> {
         self.0.context.check_not_inherited()
     }
 

@@ -61,7 +61,7 @@ pub struct Sender<'a, 'data> {
     /// The end of the last part: a queued copy may be reading the mirror before it.
     sent: usize,
     /// Invariant, so that nothing shorter-lived passes for `'data`.
-    data: PhantomData<fn(&'data [u8]) -> &'data [u8]>,
+    data: PhantomData<*mut &'data ()>,
 }
 
 impl<'data> Sender<'_, 'data> {

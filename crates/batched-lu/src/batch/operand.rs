@@ -1,0 +1,159 @@
+//! One operand of a call, with its type erased so that all of them can be handled alike.
+
+use super::arrangement::{Arrangement, AsBatch, AsBatchMut};
+use super::shape::{Names, Shape};
+use bytemuck::{cast_slice, cast_slice_mut};
+use gramlin_core::internal::{checked_size, zeroed_vec};
+use gramlin_core::{Element, Result};
+use gramlin_device_runtime::internal::{self, DeviceSlice, Gpu, Storage};
+use std::borrow::Cow;
+
+/// It borrows its vector for `'a`, uniquely if it is written.
+pub(crate) struct Operand<'a> {
+    pub(super) home: Home<'a>,
+    /// The size of an element in bytes.
+    pub(super) width: usize,
+    pub(super) is_read: bool,
+    pub(super) is_written: bool,
+    /// Empty until [`Self::fit`].
+    pub(super) shape: Shape,
+    len: usize,
+    arrangement: Arrangement,
+    /// For a view with gaps, whose length must be checked before it is copied.
+    pack: Option<Pack<'a>>,
+    /// What `home` points into when that is not the caller's memory.
+    copy: Vec<u64>,
+    /// The device memory that `copy` stands in for.
+    original: Option<(&'a Gpu, DeviceSlice<'a, u8>)>,
+}
+
+type Pack<'a> = Box<dyn FnOnce(&mut [u8]) -> Result<()> + 'a>;
+
+pub(super) enum Home<'a> {
+    Host { address: *mut u8, pinned_by: Option<Gpu> },
+    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, u8> },
+}
+
+impl<'a> Operand<'a> {
+    /// An input.
+    pub(crate) fn read<T: Element>(batch: &'a (impl AsBatch<T> + ?Sized)) -> Self {
+        let (vector, arrangement) = batch.batch_parts();
+        Self::of_vector(vector, arrangement)
+    }
+
+    /// An output, all of which the twins write for each system that they do not skip.
+    pub(crate) fn written<T: Element>(batch: &'a mut (impl AsBatchMut<T> + ?Sized)) -> Self {
+        Self { is_read: false, ..Self::updated(batch) }
+    }
+
+    /// An input that is overwritten, in whole or in part.
+    pub(crate) fn updated<T: Element>(batch: &'a mut (impl AsBatchMut<T> + ?Sized)) -> Self {
+        let (vector, arrangement) = batch.batch_parts();
+        let pinned_by = match &vector {
+            internal::Operand::Pinned { gpu, .. } => Some((*gpu).clone()),
+            _ => None,
+        };
+        let len = vector.len();
+        let home = match batch.batch_storage() {
+            Storage::Host(values) => Home::Host { address: values.as_mut_ptr().cast(), pinned_by },
+            Storage::Device { gpu, slice } => Home::Device { gpu, slice: slice.cast() },
+        };
+        Self { is_written: true, ..Self::new::<T>(home, len, arrangement) }
+    }
+
+    pub(super) fn of_vector<T: Element>(
+        vector: internal::Operand<'a, T>,
+        arrangement: Arrangement,
+    ) -> Self {
+        let on_host = |values: &[T], pinned_by| Home::Host {
+            address: values.as_ptr().cast_mut().cast(),
+            pinned_by,
+        };
+        let (len, mut pack) = (vector.len(), None::<Pack>);
+        let home = match vector {
+            internal::Operand::Host(Cow::Borrowed(values)) => on_host(values, None),
+            internal::Operand::Pinned { gpu, host, .. } => on_host(host, Some(gpu.clone())),
+            internal::Operand::Device { gpu, slice } => Home::Device { gpu, slice: slice.cast() },
+            scattered => {
+                pack = Some(Box::new(move |bytes| {
+                    scattered.to_host().map(|values| bytes.copy_from_slice(cast_slice(&values)))
+                }));
+                on_host(&[], None)
+            }
+        };
+        Self { pack, ..Self::new::<T>(home, len, arrangement) }
+    }
+
+    fn new<T>(home: Home<'a>, len: usize, arrangement: Arrangement) -> Self {
+        Self {
+            home,
+            width: size_of::<T>(),
+            is_read: true,
+            is_written: false,
+            shape: Shape::default(),
+            len,
+            arrangement,
+            pack: None,
+            copy: Vec::new(),
+            original: None,
+        }
+    }
+
+    /// How many systems of `elements` it is meant to hold.
+    pub(super) fn systems(&self, elements: usize) -> usize {
+        self.arrangement.systems(self.len, elements)
+    }
+
+    /// Checks that it holds `systems` of `elements` each, and takes that shape.
+    pub(super) fn fit(&mut self, names: &Names, systems: usize, elements: usize) -> Result<()> {
+        self.shape = self.arrangement.check(names, self.len, systems, elements)?;
+        if let Home::Host { pinned_by: Some(gpu), .. } = &self.home {
+            gpu.check_usable()?;
+        }
+        self.pack.take().map_or(Ok(()), |pack| self.replace_with_copy(pack))
+    }
+
+    fn replace_with_copy(&mut self, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+        let bytes = checked_size("an operand's size in bytes", self.len, self.width)?;
+        self.copy = zeroed_vec(bytes.div_ceil(size_of::<u64>()))?;
+        fill(&mut cast_slice_mut(&mut self.copy)[..bytes])?;
+        self.home = Home::Host { address: self.copy.as_mut_ptr().cast(), pinned_by: None };
+        Ok(())
+    }
+
+    pub(super) fn gpu(&self) -> Option<&'a Gpu> {
+        match self.home {
+            Home::Host { .. } => None,
+            Home::Device { gpu, .. } => Some(gpu),
+        }
+    }
+
+    pub(super) fn bytes_per_system(&self) -> usize {
+        self.shape.elements * self.width
+    }
+
+    /// The address of a system's first element, on the side where the operand is.
+    pub(super) fn address_of(&self, system: usize) -> *mut u8 {
+        let first = match self.home {
+            Home::Host { address, .. } => address,
+            Home::Device { slice, .. } => slice.as_ptr(),
+        };
+        first.wrapping_add(system * self.shape.system_stride * self.width)
+    }
+
+    /// If it is on a device, puts a copy on the host in its place until [`Self::write_back`].
+    pub(super) fn move_to_host(&mut self) -> Result<()> {
+        if let Home::Device { gpu, slice } = self.home {
+            self.replace_with_copy(|bytes| {
+                gpu.enter("download", |call| call.download(slice, bytes))
+            })?;
+            self.original = Some((gpu, slice));
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_back(&self) -> Result<()> {
+        let Some((gpu, slice)) = self.original.filter(|_| self.is_written) else { return Ok(()) };
+        gpu.enter("upload", |call| call.upload(slice, &cast_slice(&self.copy)[..slice.len()]))
+    }
+}

@@ -1,0 +1,252 @@
+//! The batched solver: its knobs and its entry points.
+
+use super::settings::{Settings, Task};
+use super::twins::LuTwins;
+use super::{LuFactors, RowInterchange};
+use crate::BatchStatus;
+use crate::batch::{AllSystems, AsBatch, AsBatchMut, Mask, Operand, Request};
+use gramlin_core::{Layout, Result, Scalar};
+use gramlin_device_runtime::{AsVector, Executor};
+use std::fmt;
+use std::ops::Range;
+
+/// LU with partial pivoting for many small systems of one order, with the same bits on the CPU and
+/// on the GPU.
+///
+/// Each system has `order²` elements of `a`, `order` pivots, and `order` elements for each
+/// right-hand side, one right-hand side after another. `a` says how many systems there are. See
+/// [`AsBatch`] for what an operand can be.
+///
+/// Operands on the executor's GPU pull the work there. A batch on the host runs where the executor
+/// says, and flows through a GPU in pieces, so it may be larger than the card.
+///
+/// ```
+/// use gramlin_batched_lu::{CooperativeLUpp, Executor, Failure, Layout};
+///
+/// let exec = Executor::auto()?;
+/// let mut a = vec![0.0, 2.0, 4.0, 0.0, /* singular: */ 1.0, 2.0, 2.0, 4.0];
+/// let mut b = vec![8.0, 6.0, 1.0, 1.0];
+/// let mut pivots = vec![0; 4];
+///
+/// let lu = CooperativeLUpp::<f64>::new(&exec, 2, Layout::ColMajor);
+/// let status = lu.solve_inplace(&mut a, &mut pivots, &mut b)?;
+/// assert_eq!(b[..2], [3.0, 2.0]);
+/// assert!(matches!(status.failure(1), Some(Failure::Singular { column: 1, .. })));
+/// # Ok::<(), gramlin_batched_lu::Error>(())
+/// ```
+///
+/// # Errors
+/// A system that cannot be solved is no error: it is named in the [`BatchStatus`]. Every call
+/// refuses these before it touches an operand:
+/// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch): an operand of the wrong length;
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument): a knob out of range, or strides that
+///   overlap or reach past their vector;
+/// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 1,024.
+///
+/// The other errors are those of memory and the device, and leave outputs partly written.
+/// [`Executor::auto`] instead finishes on the CPU when every operand is on the host.
+#[derive(Clone)]
+#[must_use]
+pub struct CooperativeLUpp<T: Scalar, M = AllSystems> {
+    exec: Executor,
+    pub(super) order: usize,
+    pub(super) settings: Settings<T>,
+    rhs_count: usize,
+    mask: M,
+}
+
+impl<T: Scalar> CooperativeLUpp<T> {
+    /// A solver for matrices of this order and layout. It costs nothing to make or to clone.
+    ///
+    /// The array is always factored as the column-major matrix that it spells. With
+    /// [`Layout::RowMajor`] that is Aᵀ, and the solves allow for it.
+    pub fn new(exec: &Executor, order: usize, layout: Layout) -> Self {
+        let settings = Settings::new(layout);
+        Self { exec: exec.clone(), order, settings, rhs_count: 1, mask: AllSystems }
+    }
+
+    /// A solver that works only on the systems whose entry in `active` is `true`, or not 0. The
+    /// others keep every bit of every operand, and do not fail.
+    ///
+    /// ```
+    /// # use gramlin_batched_lu::{CooperativeLUpp, Executor, Layout};
+    /// let lu = CooperativeLUpp::<f64>::new(&Executor::cpu(), 1, Layout::ColMajor);
+    /// let mut x = [-1.0; 3];
+    /// let status = lu.only(&[true, false, true]).solve_once(&[2.0, 0.0, 4.0], &[8.0; 3], &mut x)?;
+    /// assert!(status.is_ok());
+    /// assert_eq!(x, [4.0, -1.0, 2.0]);
+    /// # Ok::<(), gramlin_batched_lu::Error>(())
+    /// ```
+    pub fn only<'m, V: AsVector<u8> + ?Sized>(&self, active: &'m V) -> CooperativeLUpp<T, &'m V> {
+        let Self { exec, order, settings, rhs_count, .. } = self.clone();
+        CooperativeLUpp { exec, order, settings, rhs_count, mask: active }
+    }
+
+    /// Factors a copy of `a`, and keeps it on the side where it was made for any number of solves.
+    pub fn factors(&self, a: &(impl AsBatch<T> + ?Sized)) -> Result<LuFactors<T>> {
+        LuFactors::new(&self.exec, self.order, self.settings, self.rhs_count, a)
+    }
+}
+
+impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
+    /// Sets what becomes of exchanged rows. The default is [`RowInterchange::Physical`].
+    pub fn row_interchange(mut self, interchange: RowInterchange) -> Self {
+        self.settings.interchange = interchange;
+        self
+    }
+
+    /// Lets the row in place keep the pivot when its magnitude is at least `threshold` times the
+    /// column's largest. It must be in (0, 1]. The default, 1, gives LAPACK's pivots.
+    pub fn relative_pivot_threshold(mut self, threshold: T) -> Self {
+        self.settings.relative_pivot_threshold = threshold;
+        self
+    }
+
+    /// Makes a column singular when its largest candidate for a pivot is below `floor` in magnitude.
+    /// It must be finite and positive. The default is the smallest normal number.
+    pub fn singular_floor(mut self, floor: T) -> Self {
+        self.settings.singular_floor = floor;
+        self
+    }
+
+    /// Gives each GPU thread this many rows, 1 or more, in place of the tuned choice. It changes no
+    /// bit of any result.
+    pub fn rows_per_thread(mut self, rows: usize) -> Self {
+        self.settings.rows_per_thread = Some(rows);
+        self
+    }
+
+    /// A solver for `count` right-hand sides of each system, in one pass. The default is 1.
+    pub fn right_hand_sides(&self, count: usize) -> Self {
+        Self { rhs_count: count, ..self.clone() }
+    }
+
+    /// Overwrites `a` with its factors L and U, and writes the pivots.
+    pub fn factorize(
+        &self,
+        a: &mut (impl AsBatchMut<T> + ?Sized),
+        pivots: &mut (impl AsBatchMut<i32> + ?Sized),
+    ) -> Result<BatchStatus> {
+        self.factor_then(a, pivots, |request| request)
+    }
+
+    /// [`factorize`](Self::factorize) and [`substitute`](Self::substitute) in one pass.
+    pub fn solve(
+        &self,
+        a: &mut (impl AsBatchMut<T> + ?Sized),
+        pivots: &mut (impl AsBatchMut<i32> + ?Sized),
+        b: &(impl AsBatch<T> + ?Sized),
+        x: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let (b, x) = (Operand::read(b), Operand::written(x));
+        self.factor_then(a, pivots, |request| request.solve(self.rhs_count, b, x))
+    }
+
+    /// [`factorize`](Self::factorize) and [`substitute_inplace`](Self::substitute_inplace) in one
+    /// pass, with the same bits.
+    pub fn solve_inplace(
+        &self,
+        a: &mut (impl AsBatchMut<T> + ?Sized),
+        pivots: &mut (impl AsBatchMut<i32> + ?Sized),
+        b: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let b = Operand::updated(b);
+        self.factor_then(a, pivots, |request| request.solve_inplace(self.rhs_count, b))
+    }
+
+    /// x = A⁻¹b, leaving `a` alone and writing no factors: the fastest way when they are not needed
+    /// again. The bits are those of [`solve`](Self::solve).
+    pub fn solve_once(
+        &self,
+        a: &(impl AsBatch<T> + ?Sized),
+        b: &(impl AsBatch<T> + ?Sized),
+        x: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let request = Request::new(self.order, Operand::read(a));
+        let request = request.solve(self.rhs_count, Operand::read(b), Operand::written(x));
+        // SAFETY: this task reads the matrices and right-hand sides, and writes the solutions.
+        unsafe { self.run(Task::SolveOnce, request) }
+    }
+
+    /// x = A⁻¹b, from factors and pivots made with the same layout and interchange.
+    ///
+    /// The pivots are not trusted, and a system whose factorization failed fails again.
+    pub fn substitute(
+        &self,
+        factors: &(impl AsBatch<T> + ?Sized),
+        pivots: &(impl AsBatch<i32> + ?Sized),
+        b: &(impl AsBatch<T> + ?Sized),
+        x: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let (b, x) = (Operand::read(b), Operand::written(x));
+        self.substitute_with(factors, pivots, |request| request.solve(self.rhs_count, b, x))
+    }
+
+    /// As [`substitute`](Self::substitute), overwriting `b` with the solutions.
+    pub fn substitute_inplace(
+        &self,
+        factors: &(impl AsBatch<T> + ?Sized),
+        pivots: &(impl AsBatch<i32> + ?Sized),
+        b: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let b = Operand::updated(b);
+        self.substitute_with(factors, pivots, |request| request.solve_inplace(self.rhs_count, b))
+    }
+
+    /// As [`substitute`](Self::substitute) for these columns of the identity, which are never
+    /// stored: `x` gets the same columns of A⁻¹, one after another.
+    ///
+    /// `columns` must lie within `0..order`, and takes the place of the count of right-hand sides.
+    pub fn substitute_canonical(
+        &self,
+        factors: &(impl AsBatch<T> + ?Sized),
+        pivots: &(impl AsBatch<i32> + ?Sized),
+        columns: Range<usize>,
+        x: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        let x = Operand::written(x);
+        self.substitute_with(factors, pivots, |request| request.solve_canonical(columns, x))
+    }
+
+    fn factor_then<'a>(
+        &self,
+        a: &'a mut (impl AsBatchMut<T> + ?Sized),
+        pivots: &'a mut (impl AsBatchMut<i32> + ?Sized),
+        solves: impl FnOnce(Request<'a>) -> Request<'a>,
+    ) -> Result<BatchStatus> {
+        let request =
+            Request::new(self.order, Operand::updated(a)).pivots(Operand::written(pivots));
+        // SAFETY: this task writes the matrices, the pivots and any solutions.
+        unsafe { self.run(Task::Factorize, solves(request)) }
+    }
+
+    fn substitute_with<'a>(
+        &self,
+        factors: &'a (impl AsBatch<T> + ?Sized),
+        pivots: &'a (impl AsBatch<i32> + ?Sized),
+        solves: impl FnOnce(Request<'a>) -> Request<'a>,
+    ) -> Result<BatchStatus> {
+        let request =
+            Request::new(self.order, Operand::read(factors)).pivots(Operand::read(pivots));
+        // SAFETY: this task writes only the solutions.
+        unsafe { self.run(Task::Substitute, solves(request)) }
+    }
+
+    /// # Safety
+    /// As [`Request::run`].
+    unsafe fn run(&self, task: Task, request: Request) -> Result<BatchStatus> {
+        let twins = LuTwins::new(self.settings, task)?;
+        // SAFETY: the caller vouches for the operands.
+        unsafe { request.mask(&self.mask).run(&self.exec, &twins) }
+    }
+}
+
+impl<T: Scalar, M> fmt::Debug for CooperativeLUpp<T, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CooperativeLUpp")
+            .field("order", &self.order)
+            .field("right_hand_sides", &self.rhs_count)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}
