@@ -51,6 +51,32 @@ pub(crate) struct Job<T> {
     pub(crate) active: *const u8,
 }
 
+impl<T> Job<T> {
+    /// The same job, once `T` is known to be `U`. The CPU twins are compiled for `f32` and `f64`
+    /// here, and not again in each crate that calls them.
+    pub(crate) fn cast<U>(&self) -> Job<U> {
+        debug_assert_eq!(size_of::<T>(), size_of::<U>());
+        let cast = |&Array { address, system_stride, element_stride }: &Array<T>| Array {
+            address: address.cast(),
+            system_stride,
+            element_stride,
+        };
+        Job {
+            order: self.order,
+            systems: self.systems,
+            matrices: cast(&self.matrices),
+            pivots: self.pivots,
+            rhs_count: self.rhs_count,
+            rhs: match &self.rhs {
+                RightHandSides::Given(array) => RightHandSides::Given(cast(array)),
+                &RightHandSides::Canonical { first } => RightHandSides::Canonical { first },
+            },
+            solutions: cast(&self.solutions),
+            active: self.active,
+        }
+    }
+}
+
 // SAFETY: a twin gives each system to one thread, and systems share nothing that is written.
 unsafe impl<T: Send + Sync> Send for Job<T> {}
 // SAFETY: as above.

@@ -5,6 +5,7 @@ mod batch;
 mod float;
 mod job;
 mod lu;
+mod simd;
 mod status;
 
 pub use batch::{AllSystems, AsBatch, AsBatchMut, Interleaved, Mask, Strided};
