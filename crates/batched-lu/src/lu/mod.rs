@@ -1,5 +1,6 @@
 //! LU with partial pivoting.
 
+mod cpu;
 mod settings;
 
 pub use settings::RowInterchange;

@@ -77,6 +77,11 @@ impl<L: Lanes> Group<L> {
         &self.systems[..self.distinct]
     }
 
+    #[inline(always)]
+    pub(crate) fn system(&self, lane: usize) -> usize {
+        self.systems[lane]
+    }
+
     /// Where an element of a lane's system is.
     #[inline(always)]
     pub(crate) fn address<E: Copy>(&self, array: Array<E>, lane: usize, element: usize) -> *mut E {

@@ -1,0 +1,192 @@
+//! Elimination with a different pivot row in each lane, and no branch on the data.
+
+use super::Factors;
+use crate::lu::settings::Settings;
+use crate::simd::{Float, Lanes, MAX_LANES};
+
+/// Columns are eliminated this many at a time, so the rest is loaded and stored that much less.
+const PANEL: usize = 4;
+
+/// Every method needs the matrix filled, and indices below the order.
+impl<L: Lanes> Factors<L> {
+    /// Factors the matrix, whose order is at most `N`, and fills `rows` and `reciprocals`.
+    #[inline(always)]
+    pub(super) unsafe fn eliminate<const N: usize>(self, settings: &Settings<L::Scalar>) {
+        let order = self.matrix.order;
+        // SAFETY: every index is below the order.
+        unsafe {
+            for i in 0..order {
+                *self.rows.add(i) = self.lanes.index(i);
+            }
+            let mut first = 0;
+            while first < order {
+                let end = order.min(first + PANEL);
+                // Spelled out, so that each step's loop over the panel has a constant length.
+                self.step::<N>(settings, first, end);
+                self.step::<N>(settings, first + 1, end);
+                self.step::<N>(settings, first + 2, end);
+                self.step::<N>(settings, first + 3, end);
+                let mut j = end;
+                while j + 2 <= order {
+                    self.apply_panel::<2>(first, j);
+                    j += 2;
+                }
+                if j < order {
+                    self.apply_panel::<1>(first, j);
+                }
+                first = end;
+            }
+        }
+    }
+
+    /// Eliminates column `i` from the columns before `end`, if it is one of them.
+    #[inline(always)]
+    unsafe fn step<const N: usize>(self, settings: &Settings<L::Scalar>, i: usize, end: usize) {
+        let (lanes, matrix) = (self.lanes, self.matrix);
+        if i >= end {
+            return;
+        }
+        // SAFETY: every index is below the order, the winners included.
+        unsafe {
+            let (winners, pivot) = self.find_pivot(settings, i);
+            let reciprocal = lanes.reciprocal(pivot);
+            *self.reciprocals.add(i) = reciprocal;
+            if N <= PANEL || i + 2 >= matrix.order {
+                self.exchange_by_rows(i, winners);
+            } else {
+                self.exchange_by_lanes(i, winners);
+            }
+            for r in i + 1..matrix.order {
+                let l = lanes.mul(*matrix.at(r, i), reciprocal);
+                *matrix.at(r, i) = l;
+                for j in i + 1..i + PANEL {
+                    if j < end {
+                        *matrix.at(r, j) = lanes.sub_product(*matrix.at(r, j), l, *matrix.at(i, j));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Each lane's pivot for column `i`: its position and its value.
+    #[inline(always)]
+    unsafe fn find_pivot(self, settings: &Settings<L::Scalar>, i: usize) -> (L::Vector, L::Vector) {
+        let lanes = self.lanes;
+        // SAFETY: `i` is below the order.
+        let in_place = unsafe { *self.matrix.at(i, i) };
+        let (mut winners, mut pivot, mut largest) = (lanes.index(i), in_place, lanes.abs(in_place));
+        for r in i + 1..self.matrix.order {
+            // SAFETY: and so is `r`.
+            let entry = unsafe { *self.matrix.at(r, i) };
+            let wins = lanes.bits_above(lanes.abs(entry), largest);
+            winners = lanes.select(wins, lanes.index(r), winners);
+            pivot = lanes.select(wins, entry, pivot);
+            largest = lanes.select(wins, lanes.abs(entry), largest);
+        }
+        // At a threshold of 1 the row in place keeps the pivot only where it has already won.
+        if settings.relative_pivot_threshold < Float::ONE {
+            let needed = lanes.mul(lanes.splat(settings.relative_pivot_threshold), largest);
+            let (size, floor) = (lanes.abs(in_place), lanes.splat(settings.singular_floor));
+            let keeps = lanes.and(lanes.at_least(size, needed), lanes.at_least(size, floor));
+            winners = lanes.select(keeps, lanes.index(i), winners);
+            pivot = lanes.select(keeps, in_place, pivot);
+        }
+        (winners, pivot)
+    }
+
+    /// Exchanges row `i` with the winners by visiting every row below, for when those are few.
+    #[inline(always)]
+    unsafe fn exchange_by_rows(self, i: usize, winners: L::Vector) {
+        let (lanes, order) = (self.lanes, self.matrix.order);
+        for r in i + 1..order {
+            let won = lanes.bits_equal(winners, lanes.index(r));
+            for j in 0..order + 1 {
+                // SAFETY: both rows are below the order.
+                unsafe {
+                    let column = if j < order { self.matrix.at(0, j) } else { self.rows };
+                    let (upper, lower) = (*column.add(i), *column.add(r));
+                    *column.add(i) = lanes.select(won, lower, upper);
+                    *column.add(r) = lanes.select(won, upper, lower);
+                }
+            }
+        }
+    }
+
+    /// Exchanges row `i` with the winners by visiting each lane's winner.
+    #[inline(always)]
+    unsafe fn exchange_by_lanes(self, i: usize, winners: L::Vector) {
+        let lanes = self.lanes;
+        let mut partners = [(i, lanes.bits_equal(winners, winners)); MAX_LANES];
+        for (partner, &winner) in partners.iter_mut().zip(L::scalars(&winners)) {
+            *partner = (winner.bits() as usize, lanes.bits_equal(winners, lanes.splat(winner)));
+        }
+        // SAFETY: the winners are below the order.
+        unsafe {
+            for j in 0..self.matrix.order {
+                exchange(lanes, self.matrix.at(0, j), i, &partners);
+            }
+            exchange(lanes, self.rows, i, &partners);
+        }
+    }
+
+    /// Eliminates the whole panel that begins at `first` from `WIDTH` columns, from `j` on.
+    #[inline(always)]
+    unsafe fn apply_panel<const WIDTH: usize>(self, first: usize, j: usize) {
+        let (lanes, matrix) = (self.lanes, self.matrix);
+        let mut upper = [[lanes.index(0); PANEL]; WIDTH];
+        // SAFETY: the panel and the columns are within the matrix.
+        unsafe {
+            for (column, u) in upper.iter_mut().enumerate() {
+                for k in 0..PANEL {
+                    let mut sum = *matrix.at(first + k, j + column);
+                    for (i, &known) in u[..k].iter().enumerate() {
+                        sum = lanes.sub_product(sum, *matrix.at(first + k, first + i), known);
+                    }
+                    u[k] = sum;
+                    *matrix.at(first + k, j + column) = sum;
+                }
+            }
+            for r in first + PANEL..matrix.order {
+                let l: [_; PANEL] = std::array::from_fn(|k| *matrix.at(r, first + k));
+                for (column, u) in upper.iter().enumerate() {
+                    let mut sum = *matrix.at(r, j + column);
+                    for k in 0..PANEL {
+                        sum = lanes.sub_product(sum, l[k], u[k]);
+                    }
+                    *matrix.at(r, j + column) = sum;
+                }
+            }
+        }
+    }
+}
+
+/// In one column, exchanges row `i` with each lane's partner: a row, and the lanes that chose it.
+///
+/// # Safety
+/// Those rows must be in the column.
+#[inline(always)]
+unsafe fn exchange<L: Lanes>(
+    lanes: L,
+    column: *mut L::Vector,
+    i: usize,
+    partners: &[(usize, L::Mask); MAX_LANES],
+) {
+    // SAFETY: the caller vouches for the rows.
+    unsafe {
+        let upper = *column.add(i);
+        // All are loaded first, so lanes with the same partner store the same vector.
+        let mut lower = [upper; MAX_LANES];
+        for lane in 0..L::COUNT {
+            lower[lane] = *column.add(partners[lane].0);
+        }
+        let mut raised = lower[0];
+        for lane in 0..L::COUNT {
+            let (row, chosen) = partners[lane];
+            *column.add(row) = lanes.select(chosen, upper, lower[lane]);
+            if lane > 0 {
+                raised = lanes.select(chosen, lower[lane], raised);
+            }
+        }
+        *column.add(i) = raised;
+    }
+}

@@ -1,0 +1,112 @@
+//! The matrix product at the heart of the elimination. Each entry takes its terms in order.
+
+use super::rows::{Live, load, store};
+use crate::lu::cpu::square::Square;
+use crate::simd::Lanes;
+use std::ops::Range;
+
+/// A strip of L with this many columns stays in the first-level cache.
+const MAX_DEPTH: usize = 64;
+
+/// Subtracts `matrix[rows, terms] · matrix[terms, columns]` from `matrix[rows, columns]`.
+///
+/// # Safety
+/// The ranges must be within the matrix, and `rows.end` a vector or more.
+#[inline(never)]
+pub(super) unsafe fn update<L: Lanes>(
+    lanes: L,
+    matrix: Square<L::Scalar>,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    terms: Range<usize>,
+) {
+    lanes.vectorize(
+        #[inline(always)]
+        || {
+            for first in terms.clone().step_by(MAX_DEPTH) {
+                let terms = (first, terms.end.min(first + MAX_DEPTH));
+                let strip = Strip { lanes, matrix, columns: (columns.start, columns.end), terms };
+                let mut row = rows.start;
+                // SAFETY: each strip ends at or before `rows.end`.
+                unsafe {
+                    // Two strips of two vectors keep the core busier than three and one.
+                    while rows.end - row >= 3 * L::COUNT && (rows.end - row) / L::COUNT != 4 {
+                        strip.update::<3>(row, Live::ALL);
+                        row += 3 * L::COUNT;
+                    }
+                    while rows.end - row >= 2 * L::COUNT {
+                        strip.update::<2>(row, Live::ALL);
+                        row += 2 * L::COUNT;
+                    }
+                    while row < rows.end {
+                        let at = row.min(rows.end - L::COUNT);
+                        strip.update::<1>(at, Live::only(lanes, row - at..L::COUNT));
+                        row += L::COUNT;
+                    }
+                }
+            }
+        },
+    );
+}
+
+#[derive(Clone, Copy)]
+struct Strip<L: Lanes> {
+    lanes: L,
+    matrix: Square<L::Scalar>,
+    columns: (usize, usize),
+    terms: (usize, usize),
+}
+
+/// Both methods need `HEIGHT` vectors from `row` on to be within the matrix.
+impl<L: Lanes> Strip<L> {
+    #[inline(always)]
+    unsafe fn update<const HEIGHT: usize>(self, row: usize, live: Live<L>) {
+        let (mut column, end) = self.columns;
+        // SAFETY: each tile ends at or before the last column.
+        unsafe {
+            while column + 4 <= end {
+                self.tile::<HEIGHT, 4>(row, column, live);
+                column += 4;
+            }
+            for column in column..end {
+                self.tile::<HEIGHT, 1>(row, column, live);
+            }
+        }
+    }
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "the indices are also the tile's coordinates")]
+    unsafe fn tile<const HEIGHT: usize, const WIDTH: usize>(
+        self,
+        row: usize,
+        column: usize,
+        live: Live<L>,
+    ) {
+        let Self { lanes, matrix, terms: (first, end), .. } = self;
+        let mut sums = [[lanes.index(0); HEIGHT]; WIDTH];
+        // SAFETY: the tile and the terms are within the matrix.
+        unsafe {
+            let at = |vector, column| matrix.at(row + vector * L::COUNT, column);
+            for j in 0..WIDTH {
+                for v in 0..HEIGHT {
+                    sums[j][v] = load::<L>(at(v, column + j));
+                }
+            }
+            for k in first..end {
+                let l: [_; HEIGHT] = std::array::from_fn(|v| load::<L>(at(v, k)));
+                for j in 0..WIDTH {
+                    let u = lanes.splat(*matrix.at(k, column + j));
+                    for v in 0..HEIGHT {
+                        sums[j][v] = lanes.sub_product(sums[j][v], l[v], u);
+                    }
+                }
+            }
+            for j in 0..WIDTH {
+                for v in 0..HEIGHT {
+                    let entries = at(v, column + j);
+                    store::<L>(entries, live.select(lanes, sums[j][v], load::<L>(entries)));
+                }
+            }
+        }
+    }
+}
