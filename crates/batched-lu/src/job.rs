@@ -5,13 +5,24 @@
 //! element lies in its allocation and that no element that is written has a second name.
 
 use gramlin_core::Result;
-use gramlin_core::internal::too_large;
+use gramlin_core::internal::{invalid_argument, too_large};
+use std::ops::Range;
 
 /// The largest order. A system belongs to one block of threads, so larger ones would crawl.
 pub(crate) const MAX_ORDER: usize = 1024;
 
+#[inline]
 pub(crate) fn check_order(order: usize) -> Result<()> {
     if order <= MAX_ORDER { Ok(()) } else { Err(too_large("the order of a system", MAX_ORDER)) }
+}
+
+/// Refuses a range that is not one of the identity's columns.
+pub(crate) fn check_columns(columns: &Range<usize>, order: usize) -> Result<()> {
+    if columns.start > columns.end || columns.end > order {
+        let reason = format!("{columns:?}; they must be a range within 0..{order}");
+        return Err(invalid_argument("canonical columns", reason));
+    }
+    Ok(())
 }
 
 /// One operand of every system. Element e of system s is at `s·system_stride + e·element_stride`.

@@ -14,5 +14,5 @@ pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,
     Placement,
 };
-pub use lu::RowInterchange;
+pub use lu::{RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};

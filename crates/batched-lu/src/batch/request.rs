@@ -5,8 +5,8 @@ use super::checked::Checked;
 use super::shape::{Names, names};
 use super::{Mask, Operand, Twins};
 use crate::BatchStatus;
-use crate::job::check_order;
-use gramlin_core::internal::{checked_size, invalid_argument};
+use crate::job::{check_columns, check_order};
+use gramlin_core::internal::checked_size;
 use gramlin_core::{Result, Scalar};
 use gramlin_device_runtime::Executor;
 use std::ops::Range;
@@ -109,13 +109,10 @@ impl<'a> Request<'a> {
         check_order(order)?;
         let (rhs_count, first_canonical) = match &outputs {
             Outputs::Solutions { count } => (*count, None),
-            Outputs::Canonical { columns }
-                if columns.start > columns.end || columns.end > order =>
-            {
-                let reason = format!("{columns:?}; they must be a range within 0..{order}");
-                return Err(invalid_argument("canonical columns", reason));
+            Outputs::Canonical { columns } => {
+                check_columns(columns, order)?;
+                (columns.len(), Some(columns.start))
             }
-            Outputs::Canonical { columns } => (columns.len(), Some(columns.start)),
             Outputs::Other { .. } => (0, None),
         };
         let solved = match outputs {

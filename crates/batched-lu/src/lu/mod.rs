@@ -2,5 +2,7 @@
 
 mod cpu;
 mod settings;
+mod single;
 
 pub use settings::RowInterchange;
+pub use single::SingleLu;

@@ -72,7 +72,8 @@ impl<T: Float> Work<T> {
     /// A system's final code, given that of its factors. If it failed, its solutions become NaN.
     ///
     /// # Safety
-    /// The system's solutions must be writable, and written unless its factors failed.
+    /// The system's solutions must be writable, and if its factors are good, written up to
+    /// any that is not finite.
     #[cold]
     pub(super) unsafe fn settle(&self, system: usize, factors_code: u32) -> u32 {
         let elements = 0..self.job.order * self.job.rhs_count;

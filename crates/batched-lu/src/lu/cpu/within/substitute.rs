@@ -70,13 +70,13 @@ impl<T: Float> Factors<'_, T> {
                 } else {
                     self.substitute(lanes, false, y, |r, i| load::<L>(self.at(r, i)));
                 }
-                // The first entry is computed last and from all the others, zeros not skipped.
-                if !(*y).is_finite() {
-                    return false;
-                }
                 for (i, &row) in self.rows.iter().enumerate() {
                     let row = if transposed { row.into() } else { i };
                     *address(work.job.solutions, system, rhs * order + row) = *y.add(i);
+                }
+                // The first entry is computed last and from all the others, zeros not skipped.
+                if !(*y).is_finite() {
+                    return false;
                 }
             }
         }
