@@ -49,10 +49,8 @@ impl DispatchOp {
                 product(&[2, n]).saturating_mul(p).saturating_mul(p)
             }
             Self::BatchedLuFactor { n, batch, rhs } => {
-                let factor = third_of_product(product(&[2, batch]), product(&[n, n, n]));
-                let saturated = batch > 0 && product(&[n, n, n]) == u128::MAX;
-                let solves = Self::BatchedLuSubstitute { n, batch, rhs }.flops();
-                if saturated { u128::MAX } else { factor.saturating_add(solves) }
+                let factor = third_of_product(product(&[2, batch, n]), product(&[n, n]));
+                factor.saturating_add(Self::BatchedLuSubstitute { n, batch, rhs }.flops())
             }
             Self::BatchedLuSubstitute { n, batch, rhs } => product(&[2, batch, n, n, rhs]),
         }

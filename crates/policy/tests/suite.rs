@@ -69,3 +69,31 @@ fn each_decision_says_why() {
         assert_eq!(policy.decide(op).to_string(), reason);
     }
 }
+
+#[test]
+fn batched_lu_counts_its_factorization_and_its_solves() {
+    assert_eq!(BatchedLuFactor { n: 4, batch: 5, rhs: 0 }.flops(), 213);
+    assert_eq!(BatchedLuSubstitute { n: 4, batch: 5, rhs: 3 }.flops(), 480);
+    assert_eq!(BatchedLuFactor { n: 4, batch: 5, rhs: 3 }.flops(), 213 + 480);
+    assert_eq!(BatchedLuFactor { n: MAX, batch: 1, rhs: 0 }.flops(), u128::MAX);
+    assert_eq!(BatchedLuFactor { n: MAX, batch: 0, rhs: MAX }.flops(), 0);
+}
+
+#[test]
+fn streamed_work_needs_enough_flops_in_all_and_for_each_byte() {
+    let policy = GpuDispatchPolicy::default().gemm_min_flops(200);
+    let solves = |batch| BatchedLuSubstitute { n: 5, batch, rhs: 1 };
+    let decide = |op, bytes| policy.decide_streamed(op, bytes);
+    assert!(decide(solves(4), 50).use_gpu());
+    assert!(!decide(solves(4), u128::MAX).use_gpu());
+    assert_eq!(
+        decide(solves(4), 51).to_string(),
+        "200 flops for 51 bytes across the bus are below the GPU threshold of 4 flops a byte"
+    );
+    assert_eq!(decide(solves(3), 1).to_string(), "150 flops are below the GPU threshold of 200");
+    assert_eq!(decide(solves(0), 0).to_string(), "the operation is empty");
+
+    // A batch that `decide` admits can still be bound by the bus.
+    let small = SmallDenseBatchedPotrf { p: 8, batch: 1000 };
+    assert!(policy.decide(small).use_gpu() && !decide(small, 2 * 1000 * 64 * 8).use_gpu());
+}

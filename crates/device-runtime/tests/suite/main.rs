@@ -3,3 +3,4 @@
 mod executor;
 mod libraries;
 mod memory;
+mod pipeline;
