@@ -3,7 +3,10 @@
 mod dataset;
 pub mod doctor;
 pub mod irls;
+pub mod material_point;
+mod memory;
 mod program;
+mod random;
 pub mod table;
 
 pub use dataset::Dataset;

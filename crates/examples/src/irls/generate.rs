@@ -2,6 +2,8 @@
 
 use super::Family;
 use crate::Dataset;
+use crate::memory::available_memory;
+use crate::random::SplitMix;
 use anyhow::{Context, Result, ensure};
 use std::f64::consts::TAU;
 
@@ -48,27 +50,7 @@ fn reserve(rows: usize, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
     Ok((x, y))
 }
 
-/// Free memory and swap in bytes, where the system says.
-fn available_memory() -> Option<f64> {
-    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = |key: &str| -> Option<f64> {
-        report.split_once(key)?.1.split_whitespace().next()?.parse().ok()
-    };
-    Some((kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?) * 1024.0)
-}
-
-/// The SplitMix64 generator.
-struct SplitMix(u64);
-
 impl SplitMix {
-    /// Uniform on (0, 1).
-    fn uniform(&mut self) -> f64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (((mixed ^ (mixed >> 31)) >> 12) as f64 + 0.5) / (1_u64 << 52) as f64
-    }
-
     fn response(&mut self, family: Family, eta: f64) -> f64 {
         match family {
             Family::Poisson => {

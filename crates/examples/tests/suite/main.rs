@@ -3,6 +3,7 @@
 mod doctor;
 mod failures;
 mod fits;
+mod material_point;
 mod options;
 mod reference_data;
 mod reports;

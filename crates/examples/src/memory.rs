@@ -1,0 +1,10 @@
+//! What the machine has left.
+
+/// Free memory and swap in bytes, where the system says.
+pub(crate) fn available_memory() -> Option<f64> {
+    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = |key: &str| -> Option<f64> {
+        report.split_once(key)?.1.split_whitespace().next()?.parse().ok()
+    };
+    Some((kibibytes("MemAvailable:")? + kibibytes("SwapFree:")?) * 1024.0)
+}
