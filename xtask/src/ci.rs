@@ -1,19 +1,20 @@
-//! `cargo xtask ci`: every check but the tests. It goes on after a failure, to report them all.
+//! `cargo xtask ci`: every check but `cargo test`. It goes on after a failure, to report them all.
 
 use crate::tools::Tools;
-use crate::{ptx, shell};
+use crate::{header, ptx, shell};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::path::Path;
 
 type Check = fn() -> Result<()>;
 
-const CHECKS: [(&str, Check); 6] = [
+const CHECKS: [(&str, Check); 7] = [
     ("rustfmt", || shell::run(&mut shell::cargo("fmt --all --check"))),
     ("clippy", || shell::run(&mut shell::cargo("clippy --locked --all-targets -- -D warnings"))),
     ("rustdoc", || shell::run(shell::cargo("doc --no-deps").env("RUSTDOCFLAGS", "-D warnings"))),
     ("each published crate alone", check_published_crates),
     ("ptx", || ptx::run(&ptx::Options { check: true, modules: Vec::new() })),
+    ("the header on the host", header::run),
     ("actionlint", lint_workflows),
 ];
 

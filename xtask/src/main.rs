@@ -2,6 +2,7 @@
 
 mod bundle;
 mod ci;
+mod header;
 mod ptx;
 mod shell;
 mod tools;
@@ -15,7 +16,9 @@ use std::process::ExitCode;
 enum Task {
     /// Builds the CUDA C++ in kernels/ into the PTX that the crates ship.
     Ptx(ptx::Options),
-    /// Runs every check but the tests.
+    /// Tests cooperative_lu.cuh on the host, with g++.
+    Header,
+    /// Runs every check but `cargo test`.
     Ci,
     /// Checks gramlin's results, then times them beside their peers.
     #[command(disable_help_flag = true)]
@@ -31,6 +34,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Ptx(options) => ptx::run(&options),
+        Task::Header => header::run(),
         Task::Ci => ci::run(),
         Task::Bench { arguments } => {
             shell::run(shell::cargo("run --release --package gramlin-bench --").args(arguments))
