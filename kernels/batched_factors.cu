@@ -3,6 +3,8 @@
 //
 // What an object that keeps a batch's factors needs beside the solvers.
 
+#include "fraction.cuh"
+
 namespace {
 
 __device__ size_t first_item() {
@@ -28,20 +30,6 @@ __device__ void pack(T* packed, const T* source, size_t system_stride, size_t el
             ++system;
         }
     }
-}
-
-// The fraction, of magnitude in [1, 2), of a finite value that is not 0. Its exponent is added to
-// `exponent`. The host does the same, step for step.
-__device__ double split(double value, int& exponent) {
-    constexpr int FRACTION_BITS = 52, BIAS = 1023;
-    constexpr long long FIELD = 0x7ffLL << FRACTION_BITS;
-    if ((__double_as_longlong(value) & FIELD) == 0) {
-        value = __dmul_rn(value, 0x1p64);
-        exponent -= 64;
-    }
-    const long long bits = __double_as_longlong(value);
-    exponent += int((bits & FIELD) >> FRACTION_BITS) - BIAS;
-    return __longlong_as_double((bits & ~FIELD) | (static_cast<long long>(BIAS) << FRACTION_BITS));
 }
 
 // From packed LU factors in pivoted order, each determinant as a fraction and a power of two.

@@ -1,7 +1,10 @@
-//! Moves between a [`Scalar`] and `f64`, which holds either exactly.
+//! Moves between a [`Scalar`] and `f64`, which holds either exactly, and takes an `f64` apart.
 
 use bytemuck::cast;
 use gramlin_core::Scalar;
+
+const FRACTION_BITS: u32 = 52;
+pub(crate) const BIAS: i32 = 1023;
 
 pub(crate) const fn is_f64<T: Scalar>() -> bool {
     size_of::<T>() == size_of::<f64>()
@@ -18,4 +21,22 @@ pub(crate) fn from_f64<T: Scalar>(value: f64) -> T {
 
 pub(crate) fn smallest_normal<T: Scalar>() -> T {
     from_f64(if is_f64::<T>() { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() })
+}
+
+#[inline]
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(u64::from((exponent + BIAS).unsigned_abs()) << FRACTION_BITS)
+}
+
+/// The fraction, of magnitude in [1, 2), of a finite value that is not 0. Its exponent is added to
+/// `exponent`. The kernel does the same, step for step.
+#[inline]
+pub(crate) fn split(mut value: f64, exponent: &mut i32) -> f64 {
+    const FIELD: u64 = 0x7ff << FRACTION_BITS;
+    if value.to_bits() & FIELD == 0 {
+        value *= power_of_two(64);
+        *exponent -= 64;
+    }
+    *exponent += ((value.to_bits() & FIELD) >> FRACTION_BITS) as i32 - BIAS;
+    f64::from_bits(value.to_bits() & !FIELD | 1.0_f64.to_bits())
 }

@@ -1,7 +1,7 @@
 //! Determinants, kept as a fraction and a power of two so that they never overflow.
 
 use crate::batch::{Operand, Stored, Twins, launch_over};
-use crate::float::{from_f64, to_f64};
+use crate::float::{BIAS, from_f64, power_of_two, split, to_f64};
 use crate::job::Job;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_core::{Result, Scalar};
@@ -9,8 +9,6 @@ use gramlin_device_runtime::internal::{Call, DeviceSlice, Threads};
 use gramlin_policy::DispatchOp;
 use std::f64::consts::LN_2;
 
-const FRACTION_BITS: u32 = 52;
-const BIAS: i32 = 1023;
 const SYSTEMS_PER_TASK: usize = 1024;
 
 /// A determinant of any magnitude. Every method gives NaN for a system whose factorization failed.
@@ -42,22 +40,6 @@ impl Determinant {
             exponent => self.fraction.abs().ln() + f64::from(exponent) * LN_2,
         }
     }
-}
-
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(u64::from((exponent + BIAS).unsigned_abs()) << FRACTION_BITS)
-}
-
-/// The fraction, of magnitude in [1, 2), of a finite value that is not 0. Its exponent is added to
-/// `exponent`. The kernel does the same, step for step.
-fn split(mut value: f64, exponent: &mut i32) -> f64 {
-    const FIELD: u64 = 0x7ff << FRACTION_BITS;
-    if value.to_bits() & FIELD == 0 {
-        value *= power_of_two(64);
-        *exponent -= 64;
-    }
-    *exponent += ((value.to_bits() & FIELD) >> FRACTION_BITS) as i32 - BIAS;
-    f64::from_bits(value.to_bits() & !FIELD | 1.0_f64.to_bits())
 }
 
 pub(super) fn of_each<T: Scalar>(stored: &Stored<T>) -> Result<Vec<Determinant>> {
