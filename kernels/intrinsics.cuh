@@ -32,6 +32,24 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
     return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+// Starts copying one float or double from global memory to a `shared_address`.
+template <class T>
+__device__ __forceinline__ void copy_async(unsigned to, const T* from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(T))
+                 : "memory");
+}
+
+// Reads a float or a double at a `shared_address`.
+template <class T>
+__device__ __forceinline__ T load_shared(unsigned from) {
+    T value;
+    if constexpr (sizeof(T) == sizeof(float))
+        asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
+    else
+        asm volatile("ld.shared.f64 %0, [%1];" : "=d"(value) : "r"(from) : "memory");
+    return value;
+}
+
 // Starts copying two doubles from global to shared memory.
 __device__ __forceinline__ void copy_pair_async(double* to, const double* from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));

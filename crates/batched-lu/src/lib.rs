@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod batch;
+mod cholesky;
 mod float;
 mod job;
 mod lu;
@@ -9,6 +10,7 @@ mod simd;
 mod status;
 
 pub use batch::{AllSystems, AsBatch, AsBatchMut, Interleaved, Mask, Strided};
+pub use cholesky::BatchedCholesky;
 pub use gramlin_core::{Element, Error, Layout, Memory, Result, Scalar};
 pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,

@@ -1,0 +1,5 @@
+//! The batched solvers, on the CPU and on the device.
+
+mod cholesky_answers;
+mod cholesky_oracle;
+mod cholesky_parity;
