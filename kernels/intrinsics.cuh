@@ -86,3 +86,20 @@ __device__ __forceinline__ int opaque(int value) {
     asm volatile("" : "+r"(value));
     return value;
 }
+
+// Starts copying one element of 4 or 8 bytes from global to shared memory.
+template <class E>
+__device__ __forceinline__ void copy_element_async(E* to, const E* from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from),
+                 "n"(sizeof(E))
+                 : "memory");
+}
+
+// Waits for every copy that this thread has started.
+__device__ __forceinline__ void wait_for_all_copies() {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+__device__ __forceinline__ void prefetch(const void* global) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}

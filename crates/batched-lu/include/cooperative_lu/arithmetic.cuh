@@ -73,11 +73,14 @@ struct Candidate {
     T in_place = 0;
 
     GRAMLIN_INLINE void offer(Bits<T> size, int at) {
-        if (size > largest || (size == largest && at < position)) largest = size, position = at;
+        const bool wins = (size > largest) | ((size == largest) & (at < position));
+        largest = wins ? size : largest;
+        position = wins ? at : position;
     }
 
+    // Rows before position `step` are finished, and do not count.
     GRAMLIN_INLINE void consider(T entry, int at, int step) {
-        offer(magnitude(entry), at);
+        offer(at >= step ? magnitude(entry) : 0, at >= step ? at : Nowhere);
         if (at == step) holds_place = true, in_place = entry;
     }
 

@@ -7,7 +7,10 @@ namespace gramlin::detail {
 
 // A thread owns the positions rank, rank + size, ... The first n elements of the workspace hold
 // each position's original row, and the next n the vector being solved for.
-template <class T, class Team>
+//
+// `Batch` entries of a row are loaded before the first is stored, which the compiler cannot do
+// unasked: it must assume that rows overlap.
+template <class T, class Team, int Batch = 4>
 class MemorySolver {
   public:
     GRAMLIN_INLINE MemorySolver(int order, const LUConfig<T>& knobs, const Team& group)
@@ -23,9 +26,10 @@ class MemorySolver {
     template <bool Folded = false>
     GRAMLIN_INLINE LUStatus eliminate(Matrix<T> s, Strided<T> b = nullptr) {
         factors = s.read_only();
-        for (int r = team.rank; r < n; r += team.size) team.work[r] = T(r);
+        start();
         for (int i = 0; i < n; ++i) {
             Candidate<T> own;
+            GRAMLIN_ROLLED
             for (int r = team.rank; r < n; r += team.size)
                 if (r >= i) own.consider(s(stored_row(r), i), r, i);
             const int p = team.choose(own, i, config);
@@ -33,12 +37,15 @@ class MemorySolver {
                 exchange(team.work[i], team.work[p]);
                 if (Folded) exchange(b[i], b[p]);
             }
-            if (p != i && !is_logical())
+            if (p != i && !is_logical()) {
+                GRAMLIN_ROLLED
                 for (int j = team.rank; j < n; j += team.size) exchange(s(i, j), s(p, j));
+            }
             team.sync();
 
             const T* pivot = &s(stored_row(i), i);
             const T inverse = reciprocal(*pivot);
+            GRAMLIN_ROLLED
             for (int r = team.rank; r < n; r += team.size) {
                 if (r <= i) continue;
                 T* entry = &s(stored_row(r), i);
@@ -50,7 +57,12 @@ class MemorySolver {
         return check_diagonal();
     }
 
+    GRAMLIN_INLINE int origin(int position) const {
+        return int(team.work[position]);
+    }
+
     GRAMLIN_INLINE void write_pivots(Strided<int> pivots) const {
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size) write_pivot(pivots, r, origin(r), config);
     }
 
@@ -58,14 +70,14 @@ class MemorySolver {
     GRAMLIN_INLINE LUStatus adopt(Matrix<const T> s, Strided<const int> pivots) {
         factors = s;
         bool found_all = true;
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size) {
             const int found = find_pivot(pivots, n, r);
             found_all &= found >= 0;
             team.work[r] = T(is_logical() ? found : pivots[r]);
         }
         const bool valid = all_agree(team, found_all);
-        if (!valid)
-            for (int r = team.rank; r < n; r += team.size) team.work[r] = T(r);
+        if (!valid) start();
         team.sync();
         const LUStatus status = check_diagonal();
         return valid ? status : LUStatus{LUStatus::InvalidPivots};
@@ -74,6 +86,7 @@ class MemorySolver {
     // Writes x, which may be b. Returns whether this thread's share of it is finite.
     template <class Source>
     GRAMLIN_INLINE bool substitute(const Source& b, Strided<T> x) const {
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size)
             unknown(r) = b[is_transposed() ? r : origin(r)];
         sweep<true>();
@@ -85,23 +98,18 @@ class MemorySolver {
                                          bool& finite) {
         const LUStatus status = eliminate<true>(s, x);
         write_pivots(pivots);
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size) unknown(r) = x[r];
         finite = finish(x);
         return status;
     }
 
   private:
-    // Entries loaded before the first is stored: the compiler must assume that the rows overlap.
-    static constexpr int Batch = 8;
-
     GRAMLIN_INLINE bool is_logical() const {
         return config.row_interchange == RowInterchange::Logical;
     }
     GRAMLIN_INLINE bool is_transposed() const {
         return config.layout == Layout::RowMajor;
-    }
-    GRAMLIN_INLINE int origin(int position) const {
-        return int(team.work[position]);
     }
     GRAMLIN_INLINE int stored_row(int position) const {
         return is_logical() ? origin(position) : position;
@@ -113,6 +121,11 @@ class MemorySolver {
         return factors(stored_row(position), position);
     }
 
+    GRAMLIN_INLINE void start() const {
+        GRAMLIN_ROLLED
+        for (int r = team.rank; r < n; r += team.size) team.work[r] = T(r);
+    }
+
     GRAMLIN_INLINE static void exchange(T& a, T& b) {
         const T first = a;
         a = b, b = first;
@@ -121,20 +134,26 @@ class MemorySolver {
     // Updates the entries 1..length.
     GRAMLIN_INLINE static void subtract_row(Strided<T> row, T multiplier,
                                             Strided<const T> pivot_row, int length) {
-        int j = 1;
-        for (; j + Batch <= length; j += Batch) {
-            T updated[Batch];
+        const auto update = [&](int j, int count) {
+            T updated[Batch] = {};
+            GRAMLIN_UNROLL
+            for (int k = 0; k < Batch; ++k) {
+                const int from = j + lesser(k, count - 1);
+                updated[k] = subtract_product(row[from], multiplier, pivot_row[from]);
+            }
             GRAMLIN_UNROLL
             for (int k = 0; k < Batch; ++k)
-                updated[k] = subtract_product(row[j + k], multiplier, pivot_row[j + k]);
-            GRAMLIN_UNROLL
-            for (int k = 0; k < Batch; ++k) row[j + k] = updated[k];
-        }
-        for (; j < length; ++j) row[j] = subtract_product(row[j], multiplier, pivot_row[j]);
+                if (k < count) row[j + k] = updated[k];
+        };
+        int j = 1;
+        GRAMLIN_ROLLED
+        for (; j + Batch <= length; j += Batch) update(j, Batch);
+        if (j < length) update(j, length - j);
     }
 
     GRAMLIN_INLINE LUStatus check_diagonal() const {
         int fault = Nowhere;
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size)
             fault = lesser(fault, diagonal_fault(diagonal(r), r, config));
         return status_of(team.least(fault));
@@ -150,6 +169,7 @@ class MemorySolver {
         for (int done = 1, i = start; done < n; ++done, i += step) {
             team.sync();
             const T known = unknown(i);
+            GRAMLIN_ROLLED
             for (int r = team.rank; r < n; r += team.size) {
                 if (Forward ? r <= i : r >= i) continue;
                 const bool is_last = divides && r == i + step;
@@ -166,6 +186,7 @@ class MemorySolver {
     GRAMLIN_INLINE bool finish(Strided<T> x) const {
         sweep<false>();
         bool finite = true;
+        GRAMLIN_ROLLED
         for (int r = team.rank; r < n; r += team.size) {
             finite &= is_finite(unknown(r));
             x[is_transposed() ? origin(r) : r] = unknown(r);

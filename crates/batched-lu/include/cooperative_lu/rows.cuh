@@ -23,6 +23,21 @@ struct alignas(Size * sizeof(T)) Pack {
     T entries[Size];
 };
 
+// A thread's share of the pivot column.
+template <class T, int Slots>
+struct Column {
+    int step;
+    T entry[Slots];
+    int position[Slots];
+
+    GRAMLIN_INLINE operator Candidate<T>() const {
+        Candidate<T> best;
+        GRAMLIN_UNROLL
+        for (int k = 0; k < Slots; ++k) best.consider(entry[k], position[k], step);
+        return best;
+    }
+};
+
 // A thread's slots. A thread alone exchanges its rows; in a group they stay, and change position.
 //
 // A system of order n < N takes the last n columns and positions, from `first` = N - n on. The
@@ -85,33 +100,33 @@ struct Rows {
     // `divides` and otherwise ones. The two directions must take turns.
     template <bool Forward, class Team>
     GRAMLIN_INLINE void sweep(const Team& team, int first, bool divides, T (&y)[Slots]) const {
-        T scale[Slots];
-        GRAMLIN_UNROLL
-        for (int k = 0; k < Slots; ++k) scale[k] = divides ? inverse[k] : 1;
+
         unrolled(std::make_integer_sequence<int, N>{}, [&](auto step) {
             constexpr int I = Forward ? decltype(step)::value : N - 1 - decltype(step)::value;
             if (I < first) return;
-            const T known = broadcast<I>(team, 2 * Forward + I % 2, y, scale);
+            const T known = broadcast<I>(team, 2 * Forward + I % 2, divides, y);
             GRAMLIN_UNROLL
             for (int k = 0; k < Slots; ++k)
                 if (Forward ? position_of(k) > I : position_of(k) < I)
                     y[k] = subtract_product(y[k], a[k][I], known);
         });
         GRAMLIN_UNROLL
-        for (int k = 0; k < Slots; ++k) y[k] *= scale[k];
+        for (int k = 0; k < Slots; ++k) y[k] = finished(k, divides, y);
     }
 
     // Moves the entries of b as elimination has moved the rows.
     GRAMLIN_INLINE void follow_rows([[maybe_unused]] T (&y)[Slots]) const {
         if constexpr (IsAlone) {
-            T moved[N] = {};
+            // By masks: a chain of selections is compiled to an indexed load from local memory.
+            Bits<T> moved[N] = {};
             GRAMLIN_UNROLL
             for (int k = 0; k < N; ++k) {
                 GRAMLIN_UNROLL
-                for (int r = 0; r < N; ++r) moved[k] = origin[k] == r ? y[r] : moved[k];
+                for (int r = 0; r < N; ++r)
+                    moved[k] |= origin[k] == r ? same_bits<Bits<T>>(y[r]) : 0;
             }
             GRAMLIN_UNROLL
-            for (int k = 0; k < N; ++k) y[k] = moved[k];
+            for (int k = 0; k < N; ++k) y[k] = same_bits<T>(moved[k]);
         }
     }
 
@@ -138,16 +153,20 @@ struct Rows {
     }
 
   private:
+    GRAMLIN_INLINE T finished(int slot, bool divides, const T (&y)[Slots]) const {
+        return divides ? y[slot] * inverse[slot] : y[slot];
+    }
+
     // The unknown at position I, by way of the workspace's element `through`.
     template <int I, class Team>
     GRAMLIN_INLINE T broadcast([[maybe_unused]] const Team& team, [[maybe_unused]] int through,
-                               const T (&y)[Slots], const T (&scale)[Slots]) const {
+                               bool divides, const T (&y)[Slots]) const {
         if constexpr (IsAlone) {
-            return y[I] * scale[I];
+            return finished(I, divides, y);
         } else {
             GRAMLIN_UNROLL
             for (int k = 0; k < Slots; ++k)
-                if (position[k] == I) team.work[through] = y[k] * scale[k];
+                if (position[k] == I) team.work[through] = finished(k, divides, y);
             team.sync();
             return team.work[through];
         }
@@ -190,10 +209,9 @@ struct Rows {
     GRAMLIN_INLINE void step_together(const Team& team, const LUConfig<T>& config, T (&y)[Slots],
                                       T (&pivots)[Slots]) {
         constexpr int Size = Team::PackSize, Packs = (N + Folded + Size - 1) / Size;
-        Candidate<T> own;
+        Column<T, Slots> own{I, {}, {}};
         GRAMLIN_UNROLL
-        for (int k = 0; k < Slots; ++k)
-            if (position[k] >= I) own.consider(a[k][I], position[k], I);
+        for (int k = 0; k < Slots; ++k) own.entry[k] = a[k][I], own.position[k] = position[k];
         const int p = team.choose(own, I, config);
 
         auto* published = reinterpret_cast<Pack<T, Size>*>(team.pivot_row(I));

@@ -11,10 +11,13 @@
 #define GRAMLIN_INLINE inline
 #endif
 
+// ROLLED is for loops that mostly run once or twice, where unrolling costs a division.
 #ifdef __CUDA_ARCH__
 #define GRAMLIN_UNROLL _Pragma("unroll")
+#define GRAMLIN_ROLLED _Pragma("unroll 1")
 #else
 #define GRAMLIN_UNROLL
+#define GRAMLIN_ROLLED
 #endif
 
 namespace gramlin {

@@ -1,6 +1,7 @@
 //! LU with partial pivoting.
 
 mod cpu;
+mod gpu;
 mod settings;
 mod single;
 

@@ -1,0 +1,79 @@
+//! The kernels' argument.
+
+use crate::job::{Array, Job, RightHandSides};
+use crate::lu::settings::{RowInterchange, Settings, Task};
+use bytemuck::{Pod, Zeroable};
+use gramlin_core::{Layout, Scalar};
+use gramlin_device_runtime::internal::DeviceSlice;
+
+/// The twin of `Batch` in `kernels/lu/batch.cuh`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Batch {
+    matrices: [u64; 3],
+    pivots: [u64; 3],
+    rhs: [u64; 3],
+    solutions: [u64; 3],
+    active: u64,
+    codes: u64,
+    any_failed: u64,
+    systems: u64,
+    rhs_count: u64,
+    threshold: [u8; 8],
+    floor: [u8; 8],
+    order: u32,
+    first_canonical: u32,
+    task: u32,
+    layout: u32,
+    interchange: u32,
+    unused: u32,
+}
+
+impl Batch {
+    pub(super) fn new<T: Scalar>(
+        settings: &Settings<T>,
+        task: Task,
+        job: &Job<T>,
+        codes: DeviceSlice<u32>,
+        any_failed: DeviceSlice<u32>,
+    ) -> Self {
+        let (rhs, first_canonical) = match job.rhs {
+            RightHandSides::Given(given) if job.rhs_count > 0 => (words(given), 0),
+            RightHandSides::Given(_) => ([0; 3], 0),
+            RightHandSides::Canonical { first } => ([0; 3], first as u32),
+        };
+        Self {
+            matrices: words(job.matrices),
+            pivots: words(job.pivots),
+            rhs,
+            solutions: words(job.solutions),
+            active: job.active.addr() as u64,
+            codes: codes.address(),
+            any_failed: any_failed.address(),
+            systems: job.systems as u64,
+            rhs_count: job.rhs_count as u64,
+            threshold: padded(settings.relative_pivot_threshold),
+            floor: padded(settings.singular_floor),
+            order: job.order as u32,
+            first_canonical,
+            task: match task {
+                Task::Factorize => 0,
+                Task::Substitute => 1,
+                Task::SolveOnce => 2,
+            },
+            layout: (settings.layout == Layout::RowMajor).into(),
+            interchange: (settings.interchange == RowInterchange::Physical).into(),
+            unused: 0,
+        }
+    }
+}
+
+fn words<E>(array: Array<E>) -> [u64; 3] {
+    [array.address.addr(), array.system_stride, array.element_stride].map(|word| word as u64)
+}
+
+fn padded<T: Scalar>(value: T) -> [u8; 8] {
+    let mut bytes = [0; 8];
+    bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+    bytes
+}

@@ -1,0 +1,48 @@
+//! The GPU twin: one launch for a whole batch.
+
+mod batch;
+mod modules;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+use super::settings::{Settings, Task};
+use crate::job::Job;
+use batch::Batch;
+use gramlin_core::{Result, Scalar};
+use gramlin_device_runtime::internal::{Call, DeviceSlice};
+use plan::{Limits, Plan, Request, Route};
+
+/// Queues the task. It writes every system's code, and 1 to `any_failed` if some code is not 0.
+///
+/// # Safety
+/// The job's addresses must be the device's, and `codes` must have an element for each system.
+pub(crate) unsafe fn run<T: Scalar>(
+    call: &Call,
+    settings: &Settings<T>,
+    task: Task,
+    job: &Job<T>,
+    codes: DeviceSlice<u32>,
+    any_failed: DeviceSlice<u32>,
+) -> Result<()> {
+    let plan = Plan::new(&Limits::of(call.card()), &Request::new(settings, task, job))?;
+    let batch = Batch::new(settings, task, job, codes, any_failed);
+    let (ptx, shape) = (modules::of::<T>(plan.route), plan.shape);
+    // SAFETY: the arguments are those of the route's kernel, the plan gives it the shared memory
+    // and scratch that it needs, and the caller vouches for the job.
+    unsafe {
+        match plan.route {
+            Route::Thread { .. } => call.launch(ptx, "lu_thread", shape, (batch,)),
+            Route::Group { tile_size, .. } => {
+                call.launch(ptx, "lu_group", shape, (batch, tile_size))
+            }
+            Route::Shared => call.launch(ptx, "lu_shared", shape, (batch,)),
+            Route::Global { threads, scratch } => {
+                let scratch = (scratch > 0).then(|| call.scratch::<T>(scratch)).transpose()?;
+                let scratch = scratch.as_ref().map_or(DeviceSlice::empty(), |held| held.slice());
+                let kernel = if threads as usize <= plan::WARP { "lu_warp" } else { "lu_block" };
+                call.launch(ptx, kernel, shape, (batch, threads, scratch))
+            }
+        }
+    }
+}
