@@ -1,5 +1,4 @@
-//! Millions of small LU and Cholesky solves at memory speed, on the GPU and the CPU.
-#![allow(dead_code, unused_imports)]
+#![doc = include_str!("../README.md")]
 
 mod batch;
 mod cholesky;
@@ -16,5 +15,5 @@ pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,
     Placement,
 };
-pub use lu::{RowInterchange, SingleLu};
+pub use lu::{CooperativeLUpp, Determinant, LuFactors, RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};

@@ -5,10 +5,13 @@ use super::twins::LuTwins;
 use super::{LuFactors, RowInterchange};
 use crate::BatchStatus;
 use crate::batch::{AllSystems, AsBatch, AsBatchMut, Mask, Operand, Request};
+use crate::job::check_order;
 use gramlin_core::{Layout, Result, Scalar};
 use gramlin_device_runtime::{AsVector, Executor};
 use std::fmt;
 use std::ops::Range;
+
+const WARP: usize = 32;
 
 /// LU with partial pivoting for many small systems of one order, with the same bits on the CPU and
 /// on the GPU.
@@ -119,6 +122,21 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     /// A solver for `count` right-hand sides of each system, in one pass. The default is 1.
     pub fn right_hand_sides(&self, count: usize) -> Self {
         Self { rhs_count: count, ..self.clone() }
+    }
+
+    /// The size of a system's group of threads in a kernel of your own that uses the header's
+    /// `DynamicLU` with this order and these rows for each thread. By default it fits in a warp.
+    pub fn threads_per_system(&self) -> Result<usize> {
+        check_order(self.order)?;
+        self.settings.check()?;
+        let order = self.order.max(1);
+        Ok(order.div_ceil(self.settings.rows_per_thread.unwrap_or(order.div_ceil(WARP))))
+    }
+
+    /// How many elements of shared memory such a group needs.
+    pub fn workspace_size(&self) -> Result<usize> {
+        let (order, threads) = (self.order, self.threads_per_system()?);
+        Ok(if order == 0 { 0 } else { order + order.max(2 * threads + 2) })
     }
 
     /// Overwrites `a` with its factors L and U, and writes the pivots.
