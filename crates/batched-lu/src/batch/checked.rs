@@ -5,7 +5,7 @@ use super::shape::Shape;
 use super::{Operand, Twins, streamed};
 use crate::BatchStatus;
 use crate::job::{Array, Job, RightHandSides, code};
-use gramlin_core::{Result, Scalar};
+use gramlin_core::{Error, Result, Scalar};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{Call, Demand, DeviceSlice, ExecutorInternals, Gpu};
 use std::cell::RefCell;
@@ -174,11 +174,16 @@ impl<'a> Checked<'a> {
         twins: &impl Twins<T>,
         progress: &mut Progress,
     ) -> Result<()> {
-        if self.present().any(|operand| operand.gpu().is_none()) {
-            // SAFETY: the caller's promise.
-            return unsafe { streamed::run(call, self, twins, progress) };
-        }
-        let (codes, any_failed) = (call.scratch(self.systems)?, call.mapped_output::<u32>(1)?);
+        let is_resident = self.present().all(|operand| operand.gpu().is_some());
+        let codes = match is_resident.then(|| call.scratch(self.systems)) {
+            // Pieces need room only for their own codes.
+            None | Some(Err(Error::OutOfMemory { .. })) => {
+                // SAFETY: the caller's promise.
+                return unsafe { streamed::run(call, self, twins, progress) };
+            }
+            Some(codes) => codes?,
+        };
+        let any_failed = call.mapped_output::<u32>(1)?;
         let job = self.job(self.systems, |_, operand| Some((operand.address_of(0), operand.shape)));
         // SAFETY: the job is the checked batch, all of it on this device.
         unsafe { twins.gpu(call, &job, codes.slice(), any_failed.slice()) }?;
