@@ -1,5 +1,6 @@
 //! Checks gramlin's results, then times them beside their peers.
 
+mod cholesky;
 mod gram;
 mod harness;
 mod problem;
@@ -31,6 +32,8 @@ enum Suite {
     Gram,
     /// What reusing device scratch saves.
     Scratch,
+    /// Batched Cholesky and solve, on the CPU and the GPU.
+    Cholesky,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -43,6 +46,7 @@ fn run(options: &Options) -> Result<()> {
             match suite {
                 Suite::Gram => gram::run(&mut bench, options.python.as_deref())?,
                 Suite::Scratch => scratch::run(&mut bench)?,
+                Suite::Cholesky => cholesky::run(&mut bench)?,
             }
         }
     }
