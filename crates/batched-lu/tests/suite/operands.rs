@@ -2,10 +2,10 @@
 
 use crate::sample::{Sample, bits, cost, failed};
 use gramlin_batched_lu::{
-    BatchStatus, CooperativeLUpp, DeviceVector, Executor, Failure, Interleaved, Layout, LuFactors,
-    PinnedVector, Strided,
+    BatchStatus, CooperativeLUpp, DeviceVector, Error, Executor, Failure, Interleaved, Layout,
+    LuFactors, PinnedVector, Strided,
 };
-use gramlin_testkit::{device, executors};
+use gramlin_testkit::{device, device_builder, executors};
 
 /// `packed` with these strides, in a vector that holds `filler` everywhere else.
 fn spread<E: Copy>(
@@ -103,6 +103,33 @@ fn interleaved_operands_mix_with_packed_ones() {
         sample.assert_solutions(&status.unwrap(), &x);
         assert_eq!(a.0, interleave(&sample.factors, systems));
         assert_eq!(pivots, interleave(&sample.pivots, systems));
+    }
+}
+
+#[test]
+fn a_batch_of_several_megabytes_is_staged_by_several_threads() {
+    const SYSTEMS: usize = 40_000;
+    let exec = device_builder().threads(3).build().unwrap();
+    let sample = Sample::new(3, SYSTEMS, 1, &[1, SYSTEMS - 1]);
+    let active: Vec<bool> = (0..SYSTEMS).map(|k| k % 1000 != 500).collect();
+    let (a, mut pivots, mut b) = sample.inputs();
+    let mut a = Interleaved(interleave(&a, SYSTEMS));
+    let status = sample.solver(&exec).only(&active).solve_inplace(&mut a, &mut pivots, &mut b);
+    assert_eq!((failed(&status.unwrap()), exec.stats().launches), (sample.singular.clone(), 2));
+    let factors = interleave(&sample.blend(&active, &sample.factors, &sample.a), SYSTEMS);
+    assert!(bits(&a.0) == bits(&factors));
+    assert!(bits(&b) == bits(&sample.blend(&active, &sample.x, &sample.b)));
+}
+
+#[test]
+fn a_view_with_gaps_is_copied_only_once_its_length_is_right() {
+    let (three, mut x) = (ndarray::arr1(&[3.0]), [0.0; 2]);
+    for exec in executors() {
+        let lu = CooperativeLUpp::<f64>::new(&exec, 1, Layout::ColMajor);
+        assert!(lu.solve_once(&[2.0, 4.0], &three.broadcast(2).unwrap(), &mut x).unwrap().is_ok());
+        assert_eq!(x, [1.5, 0.75]);
+        let endless = lu.solve_once(&[2.0, 4.0], &three.broadcast(1 << 50).unwrap(), &mut x);
+        assert!(matches!(endless, Err(Error::ShapeMismatch { expected: 2, .. })));
     }
 }
 
