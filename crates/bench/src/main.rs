@@ -1,6 +1,7 @@
 //! Checks gramlin's results, then times them beside their peers.
 
 mod cholesky;
+mod dispatch;
 mod gram;
 mod harness;
 mod problem;
@@ -34,6 +35,8 @@ enum Suite {
     Scratch,
     /// Batched Cholesky and solve, on the CPU and the GPU.
     Cholesky,
+    /// The dense operations beside their peers, and `auto()` beside the faster side.
+    Dispatch,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -47,6 +50,7 @@ fn run(options: &Options) -> Result<()> {
                 Suite::Gram => gram::run(&mut bench, options.python.as_deref())?,
                 Suite::Scratch => scratch::run(&mut bench)?,
                 Suite::Cholesky => cholesky::run(&mut bench)?,
+                Suite::Dispatch => dispatch::run(&mut bench)?,
             }
         }
     }

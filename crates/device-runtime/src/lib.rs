@@ -27,7 +27,7 @@ use internal::{Card, ExecutorInternals};
 pub mod internal {
     pub use crate::card::{Card, CardCeiling};
     pub use crate::driver::{Launch, Source};
-    pub use crate::executor::{BuilderInternals, Demand, ExecutorInternals, with_default_gpu};
+    pub use crate::executor::{BuilderInternals, ExecutorInternals, with_default_gpu};
     pub use crate::gpu::{
         Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Pipeline, Ptx,
         Readback, Scratch, Sender, Stages,
@@ -36,5 +36,6 @@ pub mod internal {
     pub use crate::vector::{
         Operand, Staged, Storage, VectorInternals, device_vector_in, device_vector_on_host,
     };
+    pub use gramlin_policy::internal::{DEFAULT_DESIGN_USES, Demand, Library};
     pub use {gramlin_cublas_sys as cublas, gramlin_cusolver_sys as cusolver};
 }

@@ -1,7 +1,7 @@
 //! The executors that a test runs on.
 
 use gramlin_device_runtime::internal::{BuilderInternals, CardCeiling, Source};
-use gramlin_device_runtime::{DeviceChoice, Executor, ExecutorBuilder, Result};
+use gramlin_device_runtime::{DeviceChoice, Executor, ExecutorBuilder, GpuDispatchPolicy, Result};
 use gramlin_simulator::{Card, Simulator};
 use std::sync::{Arc, LazyLock};
 
@@ -28,6 +28,17 @@ pub fn real_gpu() -> Result<Executor> {
 /// A builder whose CUDA is `simulator`.
 pub fn on_simulator(simulator: &Arc<Simulator>) -> ExecutorBuilder {
     Executor::builder().source(Source::new(simulator.clone()))
+}
+
+/// A policy under which `auto()` sends all work that is not empty to the GPU, and still falls back.
+pub fn gpu_always_wins() -> GpuDispatchPolicy {
+    let products = GpuDispatchPolicy::default().gemm_min_flops(0).min_flops_per_byte(0);
+    products.potrf_min_order(0).small_potrf_min_batch(0)
+}
+
+/// An `auto()` executor on `simulator` that follows [`gpu_always_wins`].
+pub fn eager_auto(simulator: &Arc<Simulator>) -> Executor {
+    build(on_simulator(simulator).policy(gpu_always_wins()))
 }
 
 /// An executor that runs everything on `simulator`'s first card.

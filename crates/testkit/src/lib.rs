@@ -8,8 +8,8 @@ mod rng;
 
 pub use assertions::{assert_close, assert_close_vector, assert_same_bits, column};
 pub use executors::{
-    device, device_builder, device_generations, executors, gpu_is_required, on_simulator, real_gpu,
-    simulated,
+    device, device_builder, device_generations, eager_auto, executors, gpu_always_wins,
+    gpu_is_required, on_simulator, real_gpu, simulated,
 };
 pub use process::in_own_process;
 pub use property::for_all;

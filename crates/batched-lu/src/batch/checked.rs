@@ -4,6 +4,7 @@ use super::request::{Operands, role};
 use super::shape::Shape;
 use super::{Operand, Twins, streamed};
 use crate::BatchStatus;
+use crate::float::is_f64;
 use crate::job::{Array, Job, RightHandSides, code};
 use gramlin_core::{Error, Result, Scalar};
 use gramlin_device_runtime::Executor;
@@ -137,15 +138,16 @@ impl<'a> Checked<'a> {
     }
 
     /// The work and the traffic of a batch that is all on the host. Skipped systems do not cross.
-    fn demand<T>(&self, twins: &impl Twins<T>) -> Demand {
+    fn demand<T: Scalar>(&self, twins: &impl Twins<T>) -> Demand {
         let count_active = |mask: &[u8]| mask.iter().filter(|&&flag| flag != 0).count();
         let systems = self.host_mask().map_or(self.systems, count_active);
         let traffic = |operand: &Operand| {
-            let crossings = u128::from(operand.is_read) + u128::from(operand.is_written);
-            crossings * (operand.bytes_per_system() * systems) as u128
+            let crossings = usize::from(operand.is_read) + usize::from(operand.is_written);
+            crossings * operand.bytes_per_system() * systems
         };
-        let bytes = self.operands[..role::MASK].iter().flatten().map(traffic).sum();
-        Demand::Streamed(twins.op(self.order, systems, self.rhs_count), bytes)
+        let demand = Demand::new(twins.op(self.order, systems, self.rhs_count));
+        let operands = self.operands[..role::MASK].iter().flatten();
+        operands.map(traffic).fold(demand.single_precision(!is_f64::<T>()), Demand::upload)
     }
 
     /// Finishes the systems that are not done. Every operand must be on the host.

@@ -70,8 +70,8 @@ impl<T: Scalar> Stored<T> {
                 (Some(gpu.enter("factors", on_gpu)?), exec.placement_on(gpu))
             }
             _ => {
-                let uploaded = (len * size_of::<T>()) as u128;
-                exec.place(Demand::Streamed(twins.op(order, systems, 0), uploaded), on_gpu)?
+                let demand = Demand::new(twins.op(order, systems, 0)).upload(len * size_of::<T>());
+                exec.place(demand.single_precision(!is_f64::<T>()), on_gpu)?
             }
         };
         let (matrices, pivots, status) = match made {

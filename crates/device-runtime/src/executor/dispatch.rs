@@ -6,22 +6,8 @@ use crate::gpu::{Call, Gpu};
 use crate::threads::Threads;
 use crate::{Error, Result};
 use gramlin_core::internal::is_device_failure;
-use gramlin_policy::DispatchOp;
-
-/// What the policy is asked about.
-#[derive(Clone, Copy, Debug)]
-pub enum Demand {
-    /// Judged by its work alone.
-    Work(DispatchOp),
-    /// Judged by its work and the bytes that must cross the bus for it.
-    Streamed(DispatchOp, u128),
-}
-
-impl From<DispatchOp> for Demand {
-    fn from(op: DispatchOp) -> Self {
-        Self::Work(op)
-    }
-}
+use gramlin_policy::DispatchOp::*;
+use gramlin_policy::internal::Demand;
 
 /// What the sibling crates ask of an executor.
 pub trait ExecutorInternals {
@@ -75,9 +61,14 @@ impl Executor {
             DeviceChoice::Cpu => (None, demanded),
             DeviceChoice::Gpu(_) => (Some(self.start()?), demanded),
             DeviceChoice::Auto => {
-                let decision = match op {
-                    Demand::Work(op) => options.policy.decide(op),
-                    Demand::Streamed(op, bytes) => options.policy.decide_streamed(op, bytes),
+                let decision = match op.traffic() {
+                    (
+                        op @ (SmallDenseBatchedPotrf { .. }
+                        | BatchedLuFactor { .. }
+                        | BatchedLuSubstitute { .. }),
+                        bytes,
+                    ) => options.policy.decide_streamed(op, bytes as u128),
+                    (op, _) => options.policy.decide(op),
                 };
                 match decision.use_gpu().then(|| self.start()).transpose() {
                     Ok(gpu) => (gpu, Reason::Policy(decision)),

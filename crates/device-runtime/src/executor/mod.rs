@@ -11,7 +11,7 @@ pub use builder::{BuilderInternals, ExecutorBuilder};
 pub use choice::DeviceChoice;
 pub use default_gpu::{route_through_gpu, with_default_gpu};
 pub use diagnosis::Finding;
-pub use dispatch::{Demand, ExecutorInternals};
+pub use dispatch::ExecutorInternals;
 pub use placement::Placement;
 
 use crate::gpu::Gpu;

@@ -1,0 +1,159 @@
+//! What a call asks of each side.
+
+use crate::DispatchOp;
+
+/// How many Grams a design is expected to serve when its maker does not say.
+pub const DEFAULT_DESIGN_USES: usize = 50;
+
+/// A vendor library, which must start before its first use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    /// cuBLAS.
+    Blas,
+    /// cuSOLVER.
+    Solver,
+}
+
+/// An operation, with where its operands lie and what it needs. Byte counts add up, and saturate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Demand {
+    pub(crate) op: DispatchOp,
+    pub(crate) follow_up: Option<DispatchOp>,
+    pub(crate) ordinary_bytes: usize,
+    pub(crate) pinned_bytes: usize,
+    pub(crate) resident_bytes: usize,
+    pub(crate) one_off_bytes: usize,
+    pub(crate) uses: usize,
+    pub(crate) libraries: [bool; 2],
+    pub(crate) is_single_precision: bool,
+}
+
+impl Demand {
+    /// One use of `op` in `f64`, which moves nothing and needs no library.
+    #[inline]
+    pub const fn new(op: DispatchOp) -> Self {
+        Self {
+            op,
+            follow_up: None,
+            ordinary_bytes: 0,
+            pinned_bytes: 0,
+            resident_bytes: 0,
+            one_off_bytes: 0,
+            uses: 1,
+            libraries: [false; 2],
+            is_single_precision: false,
+        }
+    }
+
+    /// The operation, and the bytes that a GPU run moves at each use.
+    pub const fn traffic(&self) -> (DispatchOp, usize) {
+        (self.op, self.ordinary_bytes.saturating_add(self.pinned_bytes))
+    }
+
+    /// A second operation on the same side, such as the solves after a factorization. Either may
+    /// reach the floor.
+    #[inline]
+    pub const fn followed_by(self, op: DispatchOp) -> Self {
+        Self { follow_up: Some(op), ..self }
+    }
+
+    /// Bytes of ordinary host memory that a GPU run reads, at each use.
+    #[inline]
+    pub const fn upload(self, bytes: usize) -> Self {
+        Self { ordinary_bytes: self.ordinary_bytes.saturating_add(bytes), ..self }
+    }
+
+    /// Bytes of ordinary host memory that a GPU run writes, at each use.
+    #[inline]
+    pub const fn download(self, bytes: usize) -> Self {
+        self.upload(bytes)
+    }
+
+    /// Bytes of pinned host memory that a GPU run reads or writes, at each use.
+    #[inline]
+    pub const fn pinned(self, bytes: usize) -> Self {
+        Self { pinned_bytes: self.pinned_bytes.saturating_add(bytes), ..self }
+    }
+
+    /// Bytes on the executor's GPU that a CPU run would have to fetch or write back, at each use.
+    /// With any, the floors do not apply.
+    #[inline]
+    pub const fn resident(self, bytes: usize) -> Self {
+        Self { resident_bytes: self.resident_bytes.saturating_add(bytes), ..self }
+    }
+
+    /// Bytes of ordinary host memory that go up once and serve every use.
+    #[inline]
+    pub const fn one_off_upload(self, bytes: usize) -> Self {
+        Self { one_off_bytes: self.one_off_bytes.saturating_add(bytes), ..self }
+    }
+
+    /// How many uses share the start-up and the one-off upload. 0 counts as 1.
+    #[inline]
+    pub const fn expected_uses(self, uses: usize) -> Self {
+        Self { uses: if uses == 0 { 1 } else { uses }, ..self }
+    }
+
+    /// A library that a GPU run calls. A Gram's need for cuBLAS on older cards is known already.
+    #[inline]
+    pub const fn needs(mut self, library: Library) -> Self {
+        self.libraries[library as usize] = true;
+        self
+    }
+
+    /// Whether the entries are `f32`.
+    #[inline]
+    pub const fn single_precision(self, is_single_precision: bool) -> Self {
+        Self { is_single_precision, ..self }
+    }
+}
+
+/// `op` as most callers run it: `f64` operands and results in ordinary host memory, and any design
+/// uploaded once for [`DEFAULT_DESIGN_USES`] uses.
+impl From<DispatchOp> for Demand {
+    #[inline]
+    fn from(op: DispatchOp) -> Self {
+        use DispatchOp::*;
+        /// The largest order that gramlin's own Cholesky kernel takes.
+        const OWN_CHOLESKY: usize = 128;
+        let bytes = |dimensions: [usize; 3]| dimensions.into_iter().fold(8, usize::saturating_mul);
+        let demand = Self::new(op);
+        let product = |batch, m, n, k| {
+            let operands = demand.upload(bytes([batch, m, k])).upload(bytes([batch, k, n]));
+            operands.download(bytes([batch, m, n])).needs(Library::Blas)
+        };
+        let designs = |n, columns, weights, [rows_out, columns_out]: [usize; 2]| {
+            let each_use = demand.upload(bytes([weights, n, 1]));
+            let each_use = each_use.download(bytes([1, rows_out, columns_out]));
+            each_use.one_off_upload(bytes([1, n, columns])).expected_uses(DEFAULT_DESIGN_USES)
+        };
+        let in_place = |demand: Self, bytes| demand.upload(bytes).download(bytes);
+        match op {
+            Gemm { m, n, k } => product(1, m, n, k),
+            BatchedGemm { batch, m, n, k } => product(batch, m, n, k),
+            Gemv { m, k } => product(1, m, 1, k),
+            Trsm { m, n } => {
+                in_place(demand.upload(bytes([1, m, m])), bytes([1, m, n])).needs(Library::Blas)
+            }
+            Potrf { p, batch } if p > OWN_CHOLESKY => {
+                in_place(demand, bytes([batch, p, p])).needs(Library::Solver)
+            }
+            Potrf { p, batch } | SmallDenseBatchedPotrf { p, batch } => {
+                in_place(demand, bytes([batch, p, p]))
+            }
+            XtDiagX { n, p } => designs(n, p, 1, [p, p]),
+            XtDiagY { n, px, q } => designs(n, px.saturating_add(q), 1, [px, q]),
+            JointHessian2x2 { n, pa, pb } => {
+                let p = pa.saturating_add(pb);
+                designs(n, p, 3, [p, p])
+            }
+            BatchedLuFactor { n, batch, rhs } => {
+                in_place(demand, bytes([batch, n, n.saturating_add(rhs)]))
+            }
+            BatchedLuSubstitute { n, batch, rhs } => {
+                in_place(demand.upload(bytes([batch, n, n])), bytes([batch, n, rhs]))
+            }
+        }
+    }
+}
