@@ -155,7 +155,7 @@ impl Design<'static> {
 
 impl Panels {
     /// Allocates every panel before it fills any, so that a design that cannot fit fails quickly.
-    fn fill(
+    pub(super) fn fill(
         call: &Call,
         rows: usize,
         columns: usize,

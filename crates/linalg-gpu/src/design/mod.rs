@@ -2,8 +2,10 @@
 
 mod construct;
 mod matrix_trait;
+mod pair;
 pub(crate) mod panel;
-mod repack;
+pub(crate) mod repack;
+mod walk;
 
 pub use construct::OwnedMatrix;
 pub use matrix_trait::{Collective, DesignMatrix};
@@ -11,7 +13,6 @@ pub use matrix_trait::{Collective, DesignMatrix};
 use crate::matrix::{check_finite, check_finite_vector};
 use crate::{AsVector, Error, Executor, Placement, Result};
 use faer::MatRef;
-use gramlin_core::Place;
 use gramlin_core::internal::{check_len, non_finite};
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu};
 use panel::{Panel, stride_for};
@@ -93,7 +94,7 @@ pub(crate) struct OnHost<'a> {
 /// A design as its GPU twins see it. It has at least one row and one column.
 #[derive(Clone, Copy)]
 pub(crate) struct OnDevice<'a> {
-    pub(crate) panels: &'a [Panel],
+    panels: &'a Panels,
     pub(crate) shift: Option<DeviceSlice<'a, f64>>,
 }
 
@@ -133,13 +134,7 @@ impl<'a> Design<'a> {
             host.iter_mut().zip(&earlier.host).for_each(|(sum, earlier)| *sum += earlier);
         }
         check_finite_vector("the shift", &host)?;
-        let upload = |call: &Call, _: OnDevice| {
-            let mut padded = host.clone();
-            padded.resize(stride_for(host.len()), 0.0);
-            let buffer = call.alloc(padded.len())?;
-            call.upload(buffer.slice(), &padded)?;
-            Ok(Some(buffer))
-        };
+        let upload = |call: &Call, _: OnDevice| upload_shift(call, &host).map(Some);
         let device = self.run("shift", |_| Ok(None), upload)?;
         Ok(Design { data: self.data.clone(), shift: Some(Arc::new(Shift { host, device })) })
     }
@@ -153,21 +148,44 @@ impl<'a> Design<'a> {
     ) -> Result<R> {
         let _span =
             tracing::debug_span!("design", name, n = self.nrows(), p = self.ncols()).entered();
-        let shift = self.shift.as_deref();
-        let on_host = |host: &Host| cpu(OnHost { x: host.view(), shift: shift.map(|s| &*s.host) });
-        let (panels, host) = match &self.data.copies {
-            Copies::Host(host) => return on_host(host),
-            Copies::Device(panels, host) => (panels, host.as_ref()),
-        };
-        let device_shift = shift.and_then(|shift| shift.device.as_ref()).map(DeviceBuffer::slice);
-        if let (Some(host), Some(_), None) = (host, shift, device_shift) {
-            // The shift's upload failed and fell back, so this view stays on the CPU.
-            return on_host(host);
+        let host = self.data.copies.host();
+        let Some(design) = self.on_device() else { return self.lend_on_host(cpu) };
+        match design.panels.gpu.enter(name, |call| gpu(call, design)) {
+            Err(error) if host.is_some() && self.executor().falls_back(&error) => {
+                self.lend_on_host(cpu)
+            }
+            outcome => outcome,
         }
-        let on_device = OnDevice { panels: &panels.list, shift: device_shift };
-        match (panels.gpu.enter(name, |call| gpu(call, on_device)), host) {
-            (Err(error), Some(host)) if self.executor().falls_back(&error) => on_host(host),
-            (outcome, _) => outcome,
+    }
+
+    fn on_host<'x>(&'x self, x: MatRef<'x, f64>) -> OnHost<'x> {
+        OnHost { x, shift: self.shift.as_ref().map(|shift| &*shift.host) }
+    }
+
+    fn on_device(&self) -> Option<OnDevice<'_>> {
+        let Copies::Device(panels, _) = &self.data.copies else { return None };
+        let shift = match &self.shift {
+            // If the shift's upload failed and fell back, this view stays on the CPU.
+            Some(shift) => Some(shift.device.as_ref()?.slice()),
+            None => None,
+        };
+        Some(OnDevice { panels, shift })
+    }
+}
+
+/// Pads `shift` like a row of a panel.
+pub(crate) fn upload_shift(call: &Call, shift: &[f64]) -> Result<DeviceBuffer<f64>> {
+    let mut padded = shift.to_vec();
+    padded.resize(stride_for(shift.len()), 0.0);
+    let buffer = call.alloc(padded.len())?;
+    call.upload(buffer.slice(), &padded).map(|()| buffer)
+}
+
+impl Copies<'_> {
+    fn host(&self) -> Option<&Host<'_>> {
+        match self {
+            Self::Host(host) => Some(host),
+            Self::Device(_, host) => host.as_ref(),
         }
     }
 }
@@ -185,17 +203,6 @@ impl OnHost<'_> {
     /// The error for a `result` that is not finite though the other operands are.
     pub(crate) fn blame(self, result: &'static str) -> Error {
         check_finite(X, self.x).err().unwrap_or_else(|| non_finite(result, None))
-    }
-}
-
-impl OnDevice<'_> {
-    /// The same error as [`OnHost::blame`]. It reads the design back, which only a failure is worth.
-    pub(crate) fn blame(self, call: &Call, result: &'static str) -> Error {
-        match self.panels.iter().find_map(|panel| panel.first_non_finite(call).transpose()) {
-            Some(Ok((row, column))) => non_finite(X, Some(Place::Entry(row, column))),
-            Some(Err(error)) => error,
-            None => non_finite(result, None),
-        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! A run of a design's rows on the device.
 
-use crate::matrix::first_non_finite;
 use faer::{MatMut, MatRef};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
@@ -63,15 +62,16 @@ impl Panel {
         call.upload_with(data, unit, fill)
     }
 
-    /// The first NaN or infinity, as a row of the design and a column. It downloads the panel.
-    pub(super) fn first_non_finite(&self, call: &Call) -> Result<Option<(usize, usize)>> {
-        let PanelView { data, stride, .. } = self.view();
-        let mut found = None;
+    /// Hands `drain` the panel in pieces, each with the design's row that it starts at.
+    pub(super) fn download(
+        &self,
+        call: &Call,
+        mut drain: impl FnMut(usize, MatRef<f64>),
+    ) -> Result<()> {
+        let PanelView { data, columns, stride, .. } = self.view();
         call.download_with(data, stride, |first, piece| {
             let piece = MatRef::from_row_major_slice(piece, piece.len() / stride, stride);
-            let place = |(row, column)| (self.rows.start + first / stride + row, column);
-            found = found.or_else(|| first_non_finite(piece).map(place));
-        })?;
-        Ok(found)
+            drain(self.rows.start + first / stride, piece.subcols(0, columns));
+        })
     }
 }

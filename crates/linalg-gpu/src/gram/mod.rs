@@ -121,12 +121,12 @@ impl<'a> QueuedGram<'a> {
         gram: DeviceSlice<f64>,
     ) -> Result<Self> {
         let non_finite = call.mapped_output(1)?;
-        for (index, panel) in design.panels.iter().enumerate() {
-            let (view, flag) = (panel.view(), non_finite.slice());
+        design.for_each_panel(call, |rows, view| {
+            let (accumulate, flag) = (rows.start > 0, non_finite.slice());
             let read_once = gpu::reads_weights_once(call.card(), view.columns);
-            let staged = weights.stage(call, panel.rows(), read_once)?;
-            gpu::add_panel(call, view, design.shift, staged.slice(), gram, index > 0, flag)?;
-        }
+            let staged = weights.stage(call, rows, read_once)?;
+            gpu::add_panel(call, view, design.shift, staged.slice(), gram, accumulate, flag)
+        })?;
         Ok(Self { call, design, weights, non_finite })
     }
 

@@ -55,11 +55,11 @@ impl Design<'_> {
         };
         let on_device = |call: &Call, design: OnDevice| {
             let (sum, non_finite) = (call.scratch(p)?, call.mapped_output(1)?);
-            for (index, panel) in design.panels.iter().enumerate() {
-                let staged = v.stage(call, panel.rows(), true)?;
+            design.for_each_panel(call, |rows, view| {
+                let (accumulate, staged) = (rows.start > 0, v.stage(call, rows, true)?);
                 let (v, sum, flag) = (staged.slice(), sum.slice(), non_finite.slice());
-                gpu::add_transpose_mul(call, panel.view(), design.shift, v, sum, index > 0, flag)?;
-            }
+                gpu::add_transpose_mul(call, view, design.shift, v, sum, accumulate, flag)
+            })?;
             let product = call.fetch(sum.slice())?.read()?.to_vec();
             check_on_device(call, design, non_finite.read()?, V, &v).map(|()| product)
         };
@@ -84,16 +84,11 @@ impl Design<'_> {
         let on_device = |call: &Call, design: OnDevice| {
             let (staged, non_finite) =
                 (beta.stage(call, 0..beta.len(), false)?, call.mapped_output(1)?);
-            for panel in design.panels {
-                out.borrow_mut().write_on_device(
-                    call,
-                    panel.rows(),
-                    |product: DeviceSlice<f64>| {
-                        let (beta, flag) = (staged.slice(), non_finite.slice());
-                        gpu::mul(call, panel.view(), design.shift, beta, product, flag)
-                    },
-                )?;
-            }
+            design.for_each_panel(call, |rows, view| {
+                out.borrow_mut().write_on_device(call, rows, |product: DeviceSlice<f64>| {
+                    gpu::mul(call, view, design.shift, staged.slice(), product, non_finite.slice())
+                })
+            })?;
             check_on_device(call, design, non_finite.read()?, BETA, beta)
         };
         self.run("mul", on_host, on_device)
