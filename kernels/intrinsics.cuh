@@ -90,9 +90,7 @@ __device__ __forceinline__ int opaque(int value) {
 // Starts copying one element of 4 or 8 bytes from global to shared memory.
 template <class E>
 __device__ __forceinline__ void copy_element_async(E* to, const E* from) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from),
-                 "n"(sizeof(E))
-                 : "memory");
+    copy_async(shared_address(to), from);
 }
 
 // Waits for every copy that this thread has started.
