@@ -55,7 +55,7 @@ impl fmt::Display for Row {
 }
 
 fn columns([suite, case, ms, peer_ms, ratio, target, miss, peer]: [&str; 8]) -> String {
-    format!("{suite:<8}{case:<44}{ms:>9}{peer_ms:>10}{ratio:>7}{target:>7} {miss:<5}{peer}")
+    format!("{suite:<9}{case:<44}{ms:>9}{peer_ms:>10}{ratio:>7}{target:>7} {miss:<5}{peer}")
 }
 
 #[cfg(test)]
