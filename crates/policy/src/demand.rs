@@ -142,6 +142,7 @@ impl From<DispatchOp> for Demand {
             Potrf { p, batch } | SmallDenseBatchedPotrf { p, batch } => {
                 in_place(demand, bytes([batch, p, p]))
             }
+            SymmetricEigen { p } => in_place(demand, bytes([1, p, p])).needs(Library::Solver),
             XtDiagX { n, p } => designs(n, p, 1, [p, p]),
             XtDiagY { n, px, q } => designs(n, px.saturating_add(q), 1, [px, q]),
             JointHessian2x2 { n, pa, pb } => {

@@ -27,6 +27,8 @@ pub enum DispatchOp {
     BatchedLuFactor { n: usize, batch: usize, rhs: usize },
     /// `rhs` solves with each of `batch` factorizations of a small order `n`.
     BatchedLuSubstitute { n: usize, batch: usize, rhs: usize },
+    /// The eigenvalues and eigenvectors of a symmetric matrix of order `p`.
+    SymmetricEigen { p: usize },
 }
 
 impl DispatchOp {
@@ -53,6 +55,8 @@ impl DispatchOp {
                 factor.saturating_add(Self::BatchedLuSubstitute { n, batch, rhs }.flops())
             }
             Self::BatchedLuSubstitute { n, batch, rhs } => product(&[2, batch, n, n, rhs]),
+            // 4p³/3 to reduce, as many to divide and conquer, and 2p³ to transform back.
+            Self::SymmetricEigen { p } => third_of_product(product(&[14, p]), product(&[p, p])),
         }
     }
 }

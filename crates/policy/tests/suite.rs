@@ -74,6 +74,7 @@ fn each_decision_says_why() {
 fn batched_lu_counts_its_factorization_and_its_solves() {
     assert_eq!(BatchedLuFactor { n: 4, batch: 5, rhs: 0 }.flops(), 213);
     assert_eq!(BatchedLuSubstitute { n: 4, batch: 5, rhs: 3 }.flops(), 480);
+    assert_eq!(SymmetricEigen { p: 10 }.flops(), 4666);
     assert_eq!(BatchedLuFactor { n: 4, batch: 5, rhs: 3 }.flops(), 213 + 480);
     assert_eq!(BatchedLuFactor { n: MAX, batch: 1, rhs: 0 }.flops(), u128::MAX);
     assert_eq!(BatchedLuFactor { n: MAX, batch: 0, rhs: MAX }.flops(), 0);
