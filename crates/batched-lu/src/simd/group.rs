@@ -1,7 +1,7 @@
 //! The systems that share a vector, and their loads and stores.
 
 use super::transpose::{self, BLOCK};
-use super::{Float, Lanes};
+use super::{CACHE_LINE, Float, Lanes, prefetch};
 use crate::job::Array;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -87,6 +87,19 @@ impl<L: Lanes> Group<L> {
     pub(crate) fn address<E: Copy>(&self, array: Array<E>, lane: usize, element: usize) -> *mut E {
         let offset = self.systems[lane] * array.system_stride + element * array.element_stride;
         array.address.wrapping_add(offset)
+    }
+
+    /// Fetches part `part` of the `order` parts of the matrices that follow this group's.
+    #[inline(always)]
+    pub(crate) fn prefetch_next(&self, matrices: Array<L::Scalar>, order: usize, part: usize) {
+        let last = self.systems[L::COUNT - 1];
+        if !self.consecutive {
+            // Under a mask, what follows may never be read.
+        } else if matrices.system_stride == 1 {
+            prefetch(matrices, last + CACHE_LINE / size_of::<L::Scalar>(), part * order, order);
+        } else if matrices.element_stride == 1 {
+            prefetch(matrices, last + 1, part * order * L::COUNT, order * L::COUNT);
+        }
     }
 
     /// Fills `vectors` with each system's elements from `first` on.

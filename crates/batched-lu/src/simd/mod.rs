@@ -7,10 +7,12 @@
 mod group;
 mod lanes;
 mod level;
+mod prefetch;
 mod tasks;
 mod transpose;
 
 pub(crate) use group::{Group, Groups, MAX_LANES};
 pub(crate) use lanes::{Float, Lanes};
 pub(crate) use level::{Kernel, Level};
+pub(crate) use prefetch::{CACHE_LINE, prefetch};
 pub(crate) use tasks::{Failures, in_tasks};

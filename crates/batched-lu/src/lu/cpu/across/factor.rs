@@ -3,15 +3,21 @@
 use super::Factors;
 use crate::lu::settings::Settings;
 use crate::simd::{Float, Lanes, MAX_LANES};
+use std::hint::{black_box, select_unpredictable};
 
 /// Columns are eliminated this many at a time, so the rest is loaded and stored that much less.
 const PANEL: usize = 4;
 
 /// Every method needs the matrix filled, and indices below the order.
 impl<L: Lanes> Factors<L> {
-    /// Factors the matrix, whose order is at most `N`, and fills `rows` and `reciprocals`.
+    /// Factors the matrix, whose order is at most `N`, and fills `rows` and `reciprocals`. Calls
+    /// `ahead` with each column.
     #[inline(always)]
-    pub(super) unsafe fn eliminate<const N: usize>(self, settings: &Settings<L::Scalar>) {
+    pub(super) unsafe fn eliminate<const N: usize>(
+        self,
+        settings: &Settings<L::Scalar>,
+        ahead: impl Fn(usize) + Copy,
+    ) {
         let order = self.matrix.order;
         // SAFETY: every index is below the order.
         unsafe {
@@ -22,10 +28,10 @@ impl<L: Lanes> Factors<L> {
             while first < order {
                 let end = order.min(first + PANEL);
                 // Spelled out, so that each step's loop over the panel has a constant length.
-                self.step::<N>(settings, first, end);
-                self.step::<N>(settings, first + 1, end);
-                self.step::<N>(settings, first + 2, end);
-                self.step::<N>(settings, first + 3, end);
+                self.step::<N>(settings, first, end, ahead);
+                self.step::<N>(settings, first + 1, end, ahead);
+                self.step::<N>(settings, first + 2, end, ahead);
+                self.step::<N>(settings, first + 3, end, ahead);
                 let mut j = end;
                 while j + 2 <= order {
                     self.apply_panel::<2>(first, j);
@@ -41,19 +47,26 @@ impl<L: Lanes> Factors<L> {
 
     /// Eliminates column `i` from the columns before `end`, if it is one of them.
     #[inline(always)]
-    unsafe fn step<const N: usize>(self, settings: &Settings<L::Scalar>, i: usize, end: usize) {
+    unsafe fn step<const N: usize>(
+        self,
+        settings: &Settings<L::Scalar>,
+        i: usize,
+        end: usize,
+        ahead: impl Fn(usize),
+    ) {
         let (lanes, matrix) = (self.lanes, self.matrix);
         if i >= end {
             return;
         }
+        ahead(i);
         // SAFETY: every index is below the order, the winners included.
         unsafe {
             let (winners, pivot) = self.find_pivot(settings, i);
             let reciprocal = lanes.reciprocal(pivot);
             *self.reciprocals.add(i) = reciprocal;
-            if N <= PANEL || i + 2 >= matrix.order {
+            if N <= PANEL && L::COUNT > 1 {
                 self.exchange_by_rows(i, winners);
-            } else {
+            } else if i + 1 < matrix.order {
                 self.exchange_by_lanes(i, winners);
             }
             for r in i + 1..matrix.order {
@@ -71,17 +84,28 @@ impl<L: Lanes> Factors<L> {
     /// Each lane's pivot for column `i`: its position and its value.
     #[inline(always)]
     unsafe fn find_pivot(self, settings: &Settings<L::Scalar>, i: usize) -> (L::Vector, L::Vector) {
-        let lanes = self.lanes;
-        // SAFETY: `i` is below the order.
-        let in_place = unsafe { *self.matrix.at(i, i) };
+        let (lanes, order) = (self.lanes, self.matrix.order);
+        // SAFETY: it is only asked for rows below the order.
+        let entry = |r| unsafe { *self.matrix.at(r, i) };
+        let in_place = entry(i);
         let (mut winners, mut pivot, mut largest) = (lanes.index(i), in_place, lanes.abs(in_place));
-        for r in i + 1..self.matrix.order {
-            // SAFETY: and so is `r`.
-            let entry = unsafe { *self.matrix.at(r, i) };
-            let wins = lanes.bits_above(lanes.abs(entry), largest);
-            winners = lanes.select(wins, lanes.index(r), winners);
-            pivot = lanes.select(wins, entry, pivot);
-            largest = lanes.select(wins, lanes.abs(entry), largest);
+        if L::COUNT == 1 {
+            // A choice between scalar floats would be compiled to a branch; one between integers is not.
+            let size = |entry| L::scalars(&entry)[0].abs().bits();
+            let mut best = (i, size(in_place));
+            for r in i + 1..order {
+                let size = size(entry(r));
+                best = select_unpredictable(size > best.1, (r, size), best);
+            }
+            (winners, pivot) = (lanes.index(best.0), entry(best.0));
+            largest = lanes.abs(pivot);
+        } else {
+            for r in i + 1..order {
+                let wins = lanes.bits_above(lanes.abs(entry(r)), largest);
+                winners = lanes.select(wins, lanes.index(r), winners);
+                pivot = lanes.select(wins, entry(r), pivot);
+                largest = lanes.select(wins, lanes.abs(entry(r)), largest);
+            }
         }
         // At a threshold of 1 the row in place keeps the pivot only where it has already won.
         if settings.relative_pivot_threshold < Float::ONE {
@@ -120,12 +144,15 @@ impl<L: Lanes> Factors<L> {
         for (partner, &winner) in partners.iter_mut().zip(L::scalars(&winners)) {
             *partner = (winner.bits() as usize, lanes.bits_equal(winners, lanes.splat(winner)));
         }
+        // If it saw one row loaded, blended and stored, the compiler would use a masked store, which
+        // crawls on AMD.
+        let first_partner = if L::COUNT == 1 { partners[0].0 } else { black_box(partners[0].0) };
         // SAFETY: the winners are below the order.
         unsafe {
             for j in 0..self.matrix.order {
-                exchange(lanes, self.matrix.at(0, j), i, &partners);
+                exchange(lanes, self.matrix.at(0, j), i, first_partner, &partners);
             }
-            exchange(lanes, self.rows, i, &partners);
+            exchange(lanes, self.rows, i, first_partner, &partners);
         }
     }
 
@@ -163,26 +190,28 @@ impl<L: Lanes> Factors<L> {
 /// In one column, exchanges row `i` with each lane's partner: a row, and the lanes that chose it.
 ///
 /// # Safety
-/// Those rows must be in the column.
+/// Those rows must be in the column, and `first_partner` the first of them.
 #[inline(always)]
 unsafe fn exchange<L: Lanes>(
     lanes: L,
     column: *mut L::Vector,
     i: usize,
+    first_partner: usize,
     partners: &[(usize, L::Mask); MAX_LANES],
 ) {
     // SAFETY: the caller vouches for the rows.
     unsafe {
         let upper = *column.add(i);
         // All are loaded first, so lanes with the same partner store the same vector.
-        let mut lower = [upper; MAX_LANES];
-        for lane in 0..L::COUNT {
+        let mut lower = [*column.add(first_partner); MAX_LANES];
+        for lane in 1..L::COUNT {
             lower[lane] = *column.add(partners[lane].0);
         }
         let mut raised = lower[0];
         for lane in 0..L::COUNT {
             let (row, chosen) = partners[lane];
-            *column.add(row) = lanes.select(chosen, upper, lower[lane]);
+            *column.add(row) =
+                if L::COUNT == 1 { upper } else { lanes.select(chosen, upper, lower[lane]) };
             if lane > 0 {
                 raised = lanes.select(chosen, lower[lane], raised);
             }

@@ -14,8 +14,8 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
-/// Beyond this a group outgrows the first-level cache.
-pub(super) const MAX_ORDER: usize = 31;
+/// Beyond this a group is so far past the first-level cache that one system at a time is as quick.
+pub(super) const MAX_ORDER: usize = 48;
 
 /// # Safety
 /// The job must be valid and of an order up to [`MAX_ORDER`], and these systems this thread's.
@@ -79,15 +79,21 @@ impl<T: Float, const N: usize> Kernel<T> for Across<'_, '_, T, N> {
         // fills all of `factors` before anything reads it.
         unsafe {
             for group in Groups::<L>::new(self.systems, work.job.active) {
+                // The hardware keeps up with the smallest matrices by itself.
+                let ahead = |part| {
+                    if N > 4 {
+                        group.prefetch_next(work.job.matrices, order, part)
+                    }
+                };
                 let mut invalid_lanes = 0;
                 if work.task == Task::Substitute {
                     invalid_lanes = factors.load_pivots(work, &group);
                 }
                 factors.load(work, &group);
                 if work.task == Task::Substitute {
-                    factors.invert_diagonal();
+                    factors.invert_diagonal(ahead);
                 } else {
-                    factors.eliminate::<N>(&work.settings);
+                    factors.eliminate::<N>(&work.settings, ahead);
                 }
                 if work.task == Task::Factorize {
                     factors.store(work, &group);

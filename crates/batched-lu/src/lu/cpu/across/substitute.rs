@@ -5,9 +5,11 @@ use crate::simd::Lanes;
 
 /// Every method needs the matrix filled.
 impl<L: Lanes> Factors<L> {
+    /// Fills `reciprocals`, and calls `ahead` with each column.
     #[inline(always)]
-    pub(super) unsafe fn invert_diagonal(self) {
+    pub(super) unsafe fn invert_diagonal(self, ahead: impl Fn(usize)) {
         for i in 0..self.matrix.order {
+            ahead(i);
             // SAFETY: `i` is below the order.
             unsafe { *self.reciprocals.add(i) = self.lanes.reciprocal(*self.matrix.at(i, i)) };
         }

@@ -1,16 +1,18 @@
 //! Recursive elimination: halves of the columns, down to narrow panels.
 
 use super::Indices;
-use super::rows::{for_each_vector, load, store};
+use super::rows::{for_each_vector, load};
 use super::update::update;
+use crate::job::Array;
 use crate::lu::cpu::square::Square;
 use crate::lu::settings::Settings;
-use crate::simd::{Float, Lanes};
+use crate::simd::{Float, Lanes, prefetch};
 use std::ops::Range;
 
 const PANEL: usize = 4;
 
 /// Factors the matrix with its rows moved, and puts the original row of each position in `rows`.
+/// Meanwhile it fetches the matrix of the system `next`.
 ///
 /// # Safety
 /// The matrix must have `height` rows filled: its order or more, and at least two panels.
@@ -22,9 +24,12 @@ pub(super) unsafe fn factor<L: Lanes>(
     height: usize,
     exchanges: &mut Indices,
     rows: &mut [u16],
+    next: Option<(Array<L::Scalar>, usize)>,
 ) {
     // SAFETY: the caller vouches for the matrix.
-    unsafe { Elimination { lanes, settings, matrix, height, exchanges }.columns(0..matrix.order) };
+    unsafe {
+        Elimination { lanes, settings, matrix, height, exchanges, next }.columns(0..matrix.order)
+    };
     rows.iter_mut().zip(0..).for_each(|(row, index)| *row = index);
     for (i, &partner) in exchanges[..matrix.order].iter().enumerate() {
         rows.swap(i, partner.into());
@@ -38,6 +43,8 @@ struct Elimination<'a, L: Lanes> {
     height: usize,
     /// The position that each step exchanged its own with.
     exchanges: &'a mut Indices,
+    /// The system to fetch meanwhile.
+    next: Option<(Array<L::Scalar>, usize)>,
 }
 
 /// Splits a range of more than a panel near its middle, after whole panels.
@@ -74,6 +81,9 @@ impl<L: Lanes> Elimination<'_, L> {
         // SAFETY: each step is given the columns that are left of the panel.
         unsafe {
             for i in columns.clone() {
+                if let Some((matrices, system)) = self.next {
+                    prefetch(matrices, system, i * self.matrix.order, self.matrix.order);
+                }
                 let winner = self.find_pivot(i);
                 self.exchanges[i] = winner as u16;
                 let reciprocal = L::Scalar::ONE / *self.matrix.at(winner, i);
@@ -144,13 +154,12 @@ impl<L: Lanes> Elimination<'_, L> {
                 self.height,
                 #[inline(always)]
                 |at, live| {
-                    let entries = load::<L>(matrix.at(at, i));
-                    let l = lanes.mul(entries, lanes.splat(reciprocal));
-                    store::<L>(matrix.at(at, i), live.select(lanes, l, entries));
+                    let l = lanes.mul(load::<L>(matrix.at(at, i)), lanes.splat(reciprocal));
+                    live.store(lanes, matrix.at(at, i), l);
                     for (k, &u) in upper.iter().enumerate() {
                         let old = load::<L>(matrix.at(at, i + 1 + k));
                         let new = lanes.sub_product(old, l, lanes.splat(u));
-                        store::<L>(matrix.at(at, i + 1 + k), live.select(lanes, new, old));
+                        live.store(lanes, matrix.at(at, i + 1 + k), new);
                     }
                 },
             );
@@ -197,12 +206,13 @@ impl<L: Lanes> Elimination<'_, L> {
             let entries = |j| self.matrix.at(first, j).cast::<[L::Scalar; PANEL]>();
             let l: [_; PANEL] = std::array::from_fn(|k| *entries(first + k));
             for j in columns {
-                let u = &mut *entries(j);
+                let mut u = *entries(j);
                 for k in 0..PANEL {
                     for r in k + 1..PANEL {
                         u[r] = u[r].sub_product(l[k][r], u[k]);
                     }
                 }
+                *entries(j) = u;
             }
         }
     }

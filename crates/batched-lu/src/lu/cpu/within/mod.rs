@@ -10,14 +10,12 @@ use super::outcome::{Report, address, diagonal_code};
 use super::square::Square;
 use crate::job::{Array, MAX_ORDER, code};
 use crate::lu::settings::Task;
-use crate::simd::{Float, Kernel, Lanes, Level, MAX_LANES};
+use crate::simd::{CACHE_LINE, Float, Kernel, Lanes, Level, MAX_LANES};
 use gramlin_core::Result;
 use gramlin_core::internal::zeroed_vec;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use substitute::Factors;
-
-const CACHE_LINE: usize = 64;
 
 /// Enough for an `f64` system of order 121. Beside larger ones an allocation is lost in the noise.
 const STACK_BYTES: usize = 124 << 10;
@@ -107,7 +105,9 @@ impl<T: Float> Kernel<T> for Within<'_, T> {
                 if !in_place {
                     copy_in(original, matrix, height);
                 }
-                factor::factor(lanes, &work.settings, matrix, height, exchanges, rows);
+                // Only a batch has a next system, and only a batch is copied.
+                let next = (!in_place).then_some((matrices, system + 1));
+                factor::factor(lanes, &work.settings, matrix, height, exchanges, rows, next);
                 let Square { start, column_stride, .. } = matrix;
                 Factors { start, row_stride: 1, column_stride, rows, logical: false }
             };

@@ -11,34 +11,45 @@ pub(super) unsafe fn load<L: Lanes>(from: *const L::Scalar) -> L::Vector {
     unsafe { from.cast::<L::Vector>().read_unaligned() }
 }
 
-/// # Safety
-/// A vector's worth of entries must be writable.
-#[inline(always)]
-pub(super) unsafe fn store<L: Lanes>(to: *mut L::Scalar, vector: L::Vector) {
-    // SAFETY: the caller vouches for the entries.
-    unsafe { to.cast::<L::Vector>().write_unaligned(vector) }
-}
-
 /// The lanes of a vector that count: all of them, or those of a mask.
 #[derive(Clone, Copy)]
-pub(super) struct Live<L: Lanes>(Option<L::Mask>);
+pub(super) struct Live<L: Lanes> {
+    mask: Option<L::Mask>,
+    /// A 0 that the compiler cannot see. It would otherwise turn a load, a blend and a store at one
+    /// address into a masked store, which crawls on AMD.
+    hidden_zero: usize,
+}
 
 impl<L: Lanes> Live<L> {
-    pub(super) const ALL: Self = Self(None);
+    pub(super) const ALL: Self = Self { mask: None, hidden_zero: 0 };
 
     #[inline(always)]
     pub(super) fn only(lanes: L, live: Range<usize>) -> Self {
-        let lane = L::from_fn(Float::from_index);
-        let from_start = lanes
-            .bits_above(L::from_fn(|lane| Float::from_index(lane + 1)), lanes.index(live.start));
-        Self(Some(lanes.and(from_start, lanes.bits_above(lanes.index(live.end), lane))))
+        let (lane, next) =
+            (L::from_fn(Float::from_index), L::from_fn(|lane| Float::from_index(lane + 1)));
+        let from_start = lanes.bits_above(next, lanes.index(live.start));
+        let mask = lanes.and(from_start, lanes.bits_above(lanes.index(live.end), lane));
+        Self { mask: Some(mask), hidden_zero: std::hint::black_box(0) }
     }
 
     #[inline(always)]
     pub(super) fn select(self, lanes: L, live: L::Vector, dead: L::Vector) -> L::Vector {
-        match self.0 {
+        match self.mask {
             Some(mask) => lanes.select(mask, live, dead),
             None => live,
+        }
+    }
+
+    /// Changes only the live lanes.
+    ///
+    /// # Safety
+    /// A vector's worth of entries must be readable and writable.
+    #[inline(always)]
+    pub(super) unsafe fn store(self, lanes: L, to: *mut L::Scalar, vector: L::Vector) {
+        // SAFETY: the caller vouches for the entries.
+        unsafe {
+            let merged = self.select(lanes, vector, load::<L>(to.add(self.hidden_zero)));
+            to.cast::<L::Vector>().write_unaligned(merged);
         }
     }
 }

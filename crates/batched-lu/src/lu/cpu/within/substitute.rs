@@ -1,7 +1,7 @@
 //! Solving with one system's factors, wherever they lie.
 
 use super::MAX_ORDER;
-use super::rows::{for_each_vector, load, store};
+use super::rows::{for_each_vector, load};
 use crate::job::RightHandSides;
 use crate::lu::cpu::Work;
 use crate::lu::cpu::outcome::address;
@@ -94,16 +94,19 @@ impl<T: Float> Factors<'_, T> {
         entries: impl Fn(usize, usize) -> L::Vector,
     ) {
         let order = self.rows.len();
-        // SAFETY: every index is below the order.
+        // Each pass puts its results apart: a vector load would stall on a scalar store into it.
+        let mut z = MaybeUninit::<[T; MAX_ORDER]>::uninit();
+        let z = z.as_mut_ptr().cast::<T>();
+        // SAFETY: every index is below the order, and the first pass fills `z`.
         unsafe {
             for i in 0..order {
                 let known = if transposed { self.divided(*y.add(i), i) } else { *y.add(i) };
                 eliminate(lanes, y, i + 1..order, order, known, |r| entries(r, i));
-                *y.add(i) = known;
+                *z.add(i) = known;
             }
             for i in (0..order).rev() {
-                let known = if transposed { *y.add(i) } else { self.divided(*y.add(i), i) };
-                eliminate(lanes, y, 0..i, order, known, |r| entries(r, i));
+                let known = if transposed { *z.add(i) } else { self.divided(*z.add(i), i) };
+                eliminate(lanes, z, 0..i, order, known, |r| entries(r, i));
                 *y.add(i) = known;
             }
         }
@@ -138,7 +141,7 @@ unsafe fn eliminate<L: Lanes>(
         |at, live| unsafe {
             let old = load::<L>(y.add(at));
             let new = lanes.sub_product(old, coefficients(at), lanes.splat(known));
-            store::<L>(y.add(at), live.select(lanes, new, old));
+            live.store(lanes, y.add(at), new);
         },
     );
 }

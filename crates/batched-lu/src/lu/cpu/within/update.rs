@@ -1,6 +1,6 @@
 //! The matrix product at the heart of the elimination. Each entry takes its terms in order.
 
-use super::rows::{Live, load, store};
+use super::rows::{Live, load};
 use crate::lu::cpu::square::Square;
 use crate::simd::Lanes;
 use std::ops::Range;
@@ -29,19 +29,17 @@ pub(super) unsafe fn update<L: Lanes>(
                 let mut row = rows.start;
                 // SAFETY: each strip ends at or before `rows.end`.
                 unsafe {
-                    // Two strips of two vectors keep the core busier than three and one.
-                    while rows.end - row >= 3 * L::COUNT && (rows.end - row) / L::COUNT != 4 {
-                        strip.update::<3>(row, Live::ALL);
-                        row += 3 * L::COUNT;
-                    }
                     while rows.end - row >= 2 * L::COUNT {
                         strip.update::<2>(row, Live::ALL);
                         row += 2 * L::COUNT;
                     }
-                    while row < rows.end {
-                        let at = row.min(rows.end - L::COUNT);
-                        strip.update::<1>(at, Live::only(lanes, row - at..L::COUNT));
+                    if rows.end - row >= L::COUNT {
+                        strip.update::<1>(row, Live::ALL);
                         row += L::COUNT;
+                    }
+                    if row < rows.end {
+                        let at = rows.end - L::COUNT;
+                        strip.update::<1>(at, Live::only(lanes, row - at..L::COUNT));
                     }
                 }
             }
@@ -64,11 +62,20 @@ impl<L: Lanes> Strip<L> {
         let (mut column, end) = self.columns;
         // SAFETY: each tile ends at or before the last column.
         unsafe {
+            // Two vectors by six columns fill AVX2's registers without a spill.
+            while column + 6 <= end && column + 8 != end {
+                self.tile::<HEIGHT, 6>(row, column, live);
+                column += 6;
+            }
             while column + 4 <= end {
                 self.tile::<HEIGHT, 4>(row, column, live);
                 column += 4;
             }
-            for column in column..end {
+            if column + 2 <= end {
+                self.tile::<HEIGHT, 2>(row, column, live);
+                column += 2;
+            }
+            if column < end {
                 self.tile::<HEIGHT, 1>(row, column, live);
             }
         }
@@ -103,8 +110,7 @@ impl<L: Lanes> Strip<L> {
             }
             for j in 0..WIDTH {
                 for v in 0..HEIGHT {
-                    let entries = at(v, column + j);
-                    store::<L>(entries, live.select(lanes, sums[j][v], load::<L>(entries)));
+                    live.store(lanes, at(v, column + j), sums[j][v]);
                 }
             }
         }
