@@ -101,6 +101,14 @@ table! {
         handle: Handle, uplo: u32, trans: u32, n: i32, k: i32, alpha: *const f64, a: *const f64,
         lda: i32, b: *const f64, ldb: i32, beta: *const f64, c: *mut f64, ldc: i32
     );
+    dgetrf_batched = cublasDgetrfBatched(
+        handle: Handle, n: i32, a: *const *mut f64, lda: i32, pivots: *mut i32, infos: *mut i32,
+        batch: i32
+    );
+    dgetrs_batched = cublasDgetrsBatched(
+        handle: Handle, trans: u32, n: i32, nrhs: i32, a: *const *const f64, lda: i32,
+        pivots: *const i32, b: *const *mut f64, ldb: i32, info: *mut i32, batch: i32
+    );
     dtrsm = cublasDtrsm_v2(
         handle: Handle, side: u32, uplo: u32, trans: u32, diag: u32, m: i32, n: i32,
         alpha: *const f64, a: *const f64, lda: i32, b: *mut f64, ldb: i32

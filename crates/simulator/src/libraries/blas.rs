@@ -171,7 +171,7 @@ fn flag(name: &str, value: u32) -> Result<bool> {
 }
 
 /// Whether a `cublasOperation_t` transposes.
-fn transposes(operation: u32) -> Result<bool> {
+pub(super) fn transposes(operation: u32) -> Result<bool> {
     require!(operation <= 2, "there is no operation {operation}");
     Ok(operation != 0)
 }
