@@ -4,6 +4,7 @@ mod cholesky;
 mod dispatch;
 mod gram;
 mod harness;
+mod lu;
 mod problem;
 mod scratch;
 
@@ -37,6 +38,8 @@ enum Suite {
     Cholesky,
     /// The dense operations beside their peers, and `auto()` beside the faster side.
     Dispatch,
+    /// Batched LU, on one CPU thread and on the GPU.
+    Lu,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -51,6 +54,7 @@ fn run(options: &Options) -> Result<()> {
                 Suite::Scratch => scratch::run(&mut bench)?,
                 Suite::Cholesky => cholesky::run(&mut bench)?,
                 Suite::Dispatch => dispatch::run(&mut bench)?,
+                Suite::Lu => lu::run(&mut bench)?,
             }
         }
     }

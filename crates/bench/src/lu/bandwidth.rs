@@ -1,0 +1,56 @@
+//! A kernel that only reads, as the measure of the card's bandwidth.
+
+use anyhow::{Result, ensure};
+use gramlin_device_runtime::internal::{DeviceBuffer, Gpu, Launch, Ptx};
+
+static MODULE: Ptx = Ptx::new("read_bandwidth", include_str!("../../ptx/read_bandwidth.ptx"));
+
+const THREADS: u32 = 256;
+const PAIRS_PER_BLOCK: usize = 8 * THREADS as usize;
+
+pub struct Reader {
+    gpu: Gpu,
+    ones: DeviceBuffer<f64>,
+    others: DeviceBuffer<u32>,
+}
+
+impl Reader {
+    pub fn new(gpu: &Gpu, entries: usize) -> Result<Self> {
+        Ok(gpu.enter("reader set-up", |call| {
+            let (ones, others) = (call.alloc(entries.next_multiple_of(2))?, call.alloc(1)?);
+            call.upload(ones.slice(), &vec![1.0; ones.slice().len()])?;
+            call.fill_zero(others.slice())?;
+            Ok(Self { gpu: gpu.clone(), ones, others })
+        })?)
+    }
+
+    /// Reads every entry once, and waits.
+    pub fn read(&self) -> Result<()> {
+        let pairs = self.ones.slice().len() / 2;
+        let grid = [u32::try_from(pairs.div_ceil(PAIRS_PER_BLOCK))?, 1, 1];
+        let shape = Launch { grid, block: [THREADS, 1, 1], shared_bytes: 0 };
+        let arguments = (self.ones.slice(), pairs as u64, self.others.slice());
+        Ok(self.gpu.enter("read", |call| {
+            // SAFETY: the arguments match the kernel's, and an allocation is aligned for pairs.
+            unsafe { call.launch(&MODULE, "read_ones", shape, arguments) }
+        })?)
+    }
+
+    /// The last read met only ones, and one more notices a change in the last entry.
+    pub fn check(&self) -> Result<()> {
+        let last = self.ones.slice().len() - 1;
+        let met_others_then_set_last = |value: f64| {
+            self.gpu.enter("reader check", |call| {
+                let mut others = [0];
+                call.download(self.others.slice(), &mut others)?;
+                call.fill_zero(self.others.slice())?;
+                call.upload(self.ones.slice().range(last..last + 1), &[value])?;
+                Ok(others != [0])
+            })
+        };
+        ensure!(!met_others_then_set_last(2.0)?, "it read something that is not there");
+        self.read()?;
+        ensure!(met_others_then_set_last(1.0)?, "it did not reach the last entry");
+        Ok(())
+    }
+}

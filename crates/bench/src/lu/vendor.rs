@@ -1,0 +1,121 @@
+//! cuBLAS's batched LU, with the batch and its arrays of addresses on the device beforehand.
+
+use super::systems::Systems;
+use anyhow::{Result, ensure};
+use bytemuck::Pod;
+use gramlin_device_runtime::internal::cublas::OP_N;
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, Gpu};
+
+type DeviceResult<T> = gramlin_device_runtime::Result<T>;
+
+pub struct Vendor<'a> {
+    systems: &'a Systems,
+    gpu: Gpu,
+    order: i32,
+    count: i32,
+    /// What `a` and `b` are restored from, since cuBLAS overwrites them.
+    originals: [DeviceBuffer<f64>; 2],
+    a: Batch,
+    b: Batch,
+    swaps: DeviceBuffer<i32>,
+    infos: DeviceBuffer<i32>,
+}
+
+/// A packed operand, and the address of each system's part.
+struct Batch {
+    entries: DeviceBuffer<f64>,
+    addresses: DeviceBuffer<u64>,
+}
+
+impl Batch {
+    fn new(call: &Call, count: usize, each: usize) -> DeviceResult<Self> {
+        let entries = call.alloc::<f64>(count * each)?;
+        let address = |system| entries.slice().range(system * each..count * each).address();
+        let addresses = upload(call, &(0..count).map(address).collect::<Vec<_>>())?;
+        Ok(Self { entries, addresses })
+    }
+}
+
+impl<'a> Vendor<'a> {
+    pub fn new(gpu: &Gpu, systems: &'a Systems) -> Result<Self> {
+        let (order, count) = (i32::try_from(systems.order)?, i32::try_from(systems.count)?);
+        Ok(gpu.enter("vendor set-up", |call| {
+            Ok(Self {
+                systems,
+                gpu: gpu.clone(),
+                order,
+                count,
+                originals: [upload(call, &systems.a)?, upload(call, &systems.b)?],
+                a: Batch::new(call, systems.count, systems.order * systems.order)?,
+                b: Batch::new(call, systems.count, systems.order)?,
+                swaps: call.alloc(systems.b.len())?,
+                infos: call.alloc(systems.count)?,
+            })
+        })?)
+    }
+
+    /// Puts the matrices and the right-hand sides back, and waits.
+    pub fn restore(&self) -> DeviceResult<()> {
+        self.gpu.enter("vendor restore", |call| {
+            call.copy(self.a.entries.slice(), self.originals[0].slice())?;
+            call.copy(self.b.entries.slice(), self.originals[1].slice())
+        })
+    }
+
+    pub fn factorize(&self) -> DeviceResult<()> {
+        self.gpu.enter("vendor factorize", |call| self.queue_getrf(call))
+    }
+
+    pub fn solve(&self) -> Result<()> {
+        let (n, swaps, mut info) = (self.order, self.swaps.slice().as_ptr(), 0);
+        let [a, b] = [&self.a, &self.b].map(|batch| batch.addresses.slice().as_ptr());
+        self.gpu.enter("vendor solve", |call| {
+            self.queue_getrf(call)?;
+            // SAFETY: the arrays hold an address or n swaps a system, and `info` is on the host.
+            call.blas("cublasDgetrsBatched", |api, handle| unsafe {
+                let (a, b) = (a.cast(), b.cast());
+                (api.dgetrs_batched)(handle, OP_N, n, 1, a, n, swaps, b, n, &mut info, self.count)
+            })
+        })?;
+        ensure!(info == 0, "getrsBatched reports {info}");
+        Ok(())
+    }
+
+    pub fn check_factors(&self) -> Result<()> {
+        ensure!(self.download(&self.infos)?.iter().all(|&info| info == 0), "a pivot is zero");
+        let mut rows = Vec::new();
+        for swaps in self.download(&self.swaps)?.chunks(self.systems.order) {
+            let first = rows.len();
+            rows.extend(0..self.order);
+            for (i, &partner) in swaps.iter().enumerate() {
+                ensure!((1..=self.order).contains(&partner), "a pivot is {partner}");
+                rows.swap(first + i, first + partner as usize - 1);
+            }
+        }
+        self.systems.check_factors(&self.download(&self.a.entries)?, &rows)
+    }
+
+    pub fn check_solutions(&self) -> Result<()> {
+        self.systems.check_solutions(&self.download(&self.b.entries)?)
+    }
+
+    fn queue_getrf(&self, call: &Call) -> DeviceResult<()> {
+        let (n, a) = (self.order, self.a.addresses.slice().as_ptr().cast());
+        let [swaps, infos] = [&self.swaps, &self.infos].map(|it| it.slice().as_ptr());
+        // SAFETY: each system has the address of an n × n matrix, n swaps and an info.
+        call.blas("cublasDgetrfBatched", |api, handle| unsafe {
+            (api.dgetrf_batched)(handle, n, a, n, swaps, infos, self.count)
+        })
+    }
+
+    fn download<T: Pod + Send + Sync>(&self, buffer: &DeviceBuffer<T>) -> DeviceResult<Vec<T>> {
+        let mut values = vec![T::zeroed(); buffer.slice().len()];
+        self.gpu.enter("vendor download", |call| call.download(buffer.slice(), &mut values))?;
+        Ok(values)
+    }
+}
+
+fn upload<T: Pod + Send + Sync>(call: &Call, values: &[T]) -> DeviceResult<DeviceBuffer<T>> {
+    let buffer = call.alloc(values.len())?;
+    call.upload(buffer.slice(), values).map(|()| buffer)
+}
