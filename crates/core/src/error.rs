@@ -38,6 +38,13 @@ pub enum Error {
         /// The first such pivot.
         pivot: usize,
     },
+    /// A system has no unique solution.
+    #[error("the matrix is singular at pivot {pivot}")]
+    #[non_exhaustive]
+    Singular {
+        /// The first pivot that vanishes: in a triangular matrix, the first zero on its diagonal.
+        pivot: usize,
+    },
     /// A matrix that must be symmetric differs from its transpose by more than rounding.
     #[error("{what} is not symmetric: entry ({row}, {column}) differs from ({column}, {row})")]
     #[non_exhaustive]
@@ -104,6 +111,8 @@ pub enum Place {
     Index(usize),
     /// A row and a column of a matrix.
     Entry(usize, usize),
+    /// An item of a batch of matrices, and a row and a column of it.
+    BatchEntry(usize, usize, usize),
 }
 
 impl fmt::Display for Place {
@@ -111,6 +120,9 @@ impl fmt::Display for Place {
         match self {
             Self::Index(index) => write!(f, "index {index}"),
             Self::Entry(row, column) => write!(f, "row {row}, column {column}"),
+            Self::BatchEntry(item, row, column) => {
+                write!(f, "item {item}, row {row}, column {column}")
+            }
         }
     }
 }

@@ -14,6 +14,10 @@ pub fn not_positive_definite(pivot: usize) -> Error {
     Error::NotPositiveDefinite { pivot }
 }
 
+pub fn singular(pivot: usize) -> Error {
+    Error::Singular { pivot }
+}
+
 pub fn not_symmetric(what: &'static str, row: usize, column: usize) -> Error {
     Error::NotSymmetric { what, row, column }
 }

@@ -15,10 +15,11 @@ pub use faer;
 pub use gram::ResidentGram;
 pub use gramlin_core::{Error, Layout, Memory, Place, Result};
 pub use gramlin_device_runtime::{
-    AsVector, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector, Placement, Stats,
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector,
+    Placement, Stats,
 };
 pub use gramlin_policy::GpuDispatchPolicy;
-pub use matrix::IntoMatRef;
+pub use matrix::{AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixView, MatrixViewMut};
 #[cfg(feature = "ndarray")]
 pub use {
     ndarray,

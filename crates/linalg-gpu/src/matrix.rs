@@ -1,13 +1,31 @@
-//! Host matrices: how they are passed, made, checked and moved to the device.
+//! Matrices: how they are passed, made, checked and moved between the sides.
+
+mod device;
+mod finite;
+mod geometry;
+mod kernels;
+mod operand;
+mod staging;
+mod traits;
+mod transfer;
+mod view;
+
+pub use device::DeviceMatrix;
+pub(crate) use geometry::{Geometry, Part, checked_len};
+pub(crate) use kernels::Strided;
+pub(crate) use operand::{Matrices, MatricesMut};
+pub(crate) use staging::{BlasMatrix, Contents};
+pub use traits::{AsMatrix, AsMatrixMut};
+pub use view::{MatrixView, MatrixViewMut};
 
 use faer::{Mat, MatMut, MatRef};
 use gramlin_core::internal::{checked_size, non_finite, out_of_memory};
 use gramlin_core::{Memory, Place, Result};
 use gramlin_device_runtime::internal::{Call, DeviceSlice};
 
-/// Anything that can be passed as a matrix without a copy: a faer view or `&Mat` and, with the
-/// `ndarray` feature, a two-dimensional view or `&Array2`. Any strides will do. The trait is sealed.
-pub trait IntoMatRef<'a>: Sealed {
+/// An [`AsMatrix`] in host memory that can stay borrowed after the call: a faer view or `&Mat` and,
+/// with the `ndarray` feature, a two-dimensional view or `&Array2`. The trait is sealed.
+pub trait IntoMatRef<'a>: AsMatrix {
     /// The same entries as a faer view.
     fn into_mat_ref(self) -> MatRef<'a, f64>;
 }
@@ -21,8 +39,6 @@ impl<'a> IntoMatRef<'a> for MatRef<'a, f64> {
         self
     }
 }
-
-impl Sealed for &Mat<f64> {}
 
 impl<'a> IntoMatRef<'a> for &'a Mat<f64> {
     fn into_mat_ref(self) -> MatRef<'a, f64> {
@@ -78,24 +94,10 @@ pub(crate) fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<
 
 /// Queues a copy of `from` to `to`, packed by columns.
 pub(crate) fn upload_matrix(call: &Call, to: DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
-    let rows = from.nrows();
-    call.upload_with(to, rows.max(1), |first, piece| {
-        let columns = piece.len() / rows;
-        MatMut::from_column_major_slice_mut(piece, rows, columns)
-            .copy_from(from.subcols(first / rows, columns));
-    })
+    Matrices::from(from).pack_on_device(call, to)
 }
 
 /// Copies `from`, packed by columns, into `to`, and waits.
-pub(crate) fn download_matrix(
-    call: &Call,
-    from: DeviceSlice<f64>,
-    mut to: MatMut<f64>,
-) -> Result<()> {
-    let rows = to.nrows();
-    call.download_with(from, rows.max(1), |first, piece| {
-        let columns = piece.len() / rows;
-        let piece = MatRef::from_column_major_slice(piece, rows, columns);
-        to.as_mut().subcols_mut(first / rows, columns).copy_from(piece);
-    })
+pub(crate) fn download_matrix(call: &Call, from: DeviceSlice<f64>, to: MatMut<f64>) -> Result<()> {
+    MatricesMut::from(to).unpack_from_device(call, from)
 }

@@ -5,9 +5,9 @@ mod optional_gpu;
 pub use optional_gpu::{ResidentDesignGram, try_fast_xt_diag_x};
 
 use crate::OwnedMatrix;
-use crate::matrix::{IntoMatRef, Sealed};
-use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayBase, ArrayView2, Data, Ix2};
+use crate::matrix::{AsMatrix, AsMatrixMut, IntoMatRef, Matrices, MatricesMut, Sealed};
+use faer::{Mat, MatMut, MatRef};
+use ndarray::{Array2, ArrayBase, ArrayView2, Data, DataMut, Ix2};
 
 impl<S: Data<Elem = f64>> Sealed for ArrayBase<S, Ix2> {}
 
@@ -20,7 +20,21 @@ impl<'a> IntoMatRef<'a> for ArrayView2<'a, f64> {
     }
 }
 
-impl<S: Data<Elem = f64>> Sealed for &ArrayBase<S, Ix2> {}
+impl<S: Data<Elem = f64>> AsMatrix for ArrayBase<S, Ix2> {
+    fn matrices(&self) -> Matrices<'_> {
+        self.into_mat_ref().into()
+    }
+}
+
+impl<S: DataMut<Elem = f64>> AsMatrixMut for ArrayBase<S, Ix2> {
+    fn matrices_mut(&mut self) -> MatricesMut<'_> {
+        // First, since a shared array is copied here and may get other strides.
+        let first = self.as_mut_ptr();
+        let ((rows, columns), strides) = (self.dim(), self.strides());
+        // SAFETY: as for a shared view, and the entries are distinct and borrowed uniquely.
+        unsafe { MatMut::from_raw_parts_mut(first, rows, columns, strides[0], strides[1]) }.into()
+    }
+}
 
 impl<'a, S: Data<Elem = f64>> IntoMatRef<'a> for &'a ArrayBase<S, Ix2> {
     fn into_mat_ref(self) -> MatRef<'a, f64> {
