@@ -98,6 +98,7 @@ __device__ __forceinline__ void wait_for_all_copies() {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-__device__ __forceinline__ void prefetch(const void* global) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+__device__ __forceinline__ long long opaque_wide(long long value) {
+    asm volatile("" : "+l"(value));
+    return value;
 }

@@ -4,6 +4,7 @@
 //
 // LU of any order and with any number of threads to a system, on matrices in global memory.
 
+#include "intrinsics.cuh"
 #include "lu/substitute_all.cuh"
 #include "lu/teams.cuh"
 
@@ -15,7 +16,8 @@ template <class Team>
 __device__ __forceinline__ void solve_systems(const Batch& batch, const Team& team, Real* scratch,
                                               long long group, long long groups) {
     const int n = batch.order;
-    for (long long system = group; system < batch.systems; system += groups) {
+    // Opaque, or the compiler counts the rounds as well, in registers that it then spills.
+    for (long long system = group; system < batch.systems; system = opaque_wide(system + groups)) {
         if (!batch.is_active(system)) {
             if (team.rank == 0) batch.skip(system);
             continue;
@@ -23,13 +25,15 @@ __device__ __forceinline__ void solve_systems(const Batch& batch, const Team& te
         Strided<Real> elements = batch.matrices.of(system);
         if (batch.task == Task::SolveOnce) {
             const Strided<Real> copy = scratch + group * n * n;
-            if (team.rank < team.size)
+            if (team.rank < team.size) {
+#pragma unroll 1
                 for (int e = team.rank; e < n * n; e += team.size) copy[e] = elements[e];
+            }
             elements = copy;
             team.sync();
         }
         const Matrix<Real> s = square(elements, n);
-        MemorySolver<Real, Team> solver(n, batch.config(), team);
+        MemorySolver<Real, Team, 4, 8> solver(n, batch.config(), team);
         const LUStatus status = batch.task == Task::Substitute
                                     ? solver.adopt(s.read_only(), batch.pivots.of(system))
                                     : solver.eliminate(s);
@@ -39,8 +43,8 @@ __device__ __forceinline__ void solve_systems(const Batch& batch, const Team& te
 }
 
 // For groups within a warp. A block is one warp with blockDim.x / threads of them.
-extern "C" __global__ __launch_bounds__(32) void lu_warp(const Batch batch, int threads,
-                                                         Real* scratch) {
+extern "C" __global__ __launch_bounds__(32, 16) void lu_warp(const Batch batch, int threads,
+                                                             Real* scratch) {
     const int groups = blockDim.x / threads, group = threadIdx.x / threads;
     const int rank = threadIdx.x % threads;
     const WarpSync sync(rank, threads);

@@ -1,18 +1,19 @@
-// ptx: crates/batched-lu/ptx/lu_12_f64.ptx for sm_80 -DReal=double -DORDER=12 -DGROUP=4
-// ptx: crates/batched-lu/ptx/lu_12_f32.ptx for sm_80 -DReal=float -DORDER=12 -DGROUP=4
-// ptx: crates/batched-lu/ptx/lu_16_f64.ptx for sm_80 -DReal=double -DORDER=16 -DGROUP=8
-// ptx: crates/batched-lu/ptx/lu_16_f32.ptx for sm_80 -DReal=float -DORDER=16 -DGROUP=8
-// ptx: crates/batched-lu/ptx/lu_24_f64.ptx for sm_80 -DReal=double -DORDER=24 -DGROUP=8
-// ptx: crates/batched-lu/ptx/lu_24_f32.ptx for sm_80 -DReal=float -DORDER=24 -DGROUP=8
-// ptx: crates/batched-lu/ptx/lu_32_f64.ptx for sm_80 -DReal=double -DORDER=32 -DGROUP=32
-// ptx: crates/batched-lu/ptx/lu_32_f32.ptx for sm_80 -DReal=float -DORDER=32 -DGROUP=32
-// ptx: crates/batched-lu/ptx/lu_40_f64.ptx for sm_80 -DReal=double -DORDER=40 -DGROUP=32
-// ptx: crates/batched-lu/ptx/lu_40_f32.ptx for sm_80 -DReal=float -DORDER=40 -DGROUP=32
-// ptx: crates/batched-lu/ptx/lu_48_f64.ptx for sm_80 -DReal=double -DORDER=48 -DGROUP=32
-// ptx: crates/batched-lu/ptx/lu_48_f32.ptx for sm_80 -DReal=float -DORDER=48 -DGROUP=32
+// ptx: crates/batched-lu/ptx/lu_12_f64.ptx for sm_80 -DReal=double -DORDER=12 -DGROUP=4 -DBLOCKS=8
+// ptx: crates/batched-lu/ptx/lu_12_f32.ptx for sm_80 -DReal=float -DORDER=12 -DGROUP=4 -DBLOCKS=10
+// ptx: crates/batched-lu/ptx/lu_16_f64.ptx for sm_80 -DReal=double -DORDER=16 -DGROUP=8 -DBLOCKS=8
+// ptx: crates/batched-lu/ptx/lu_16_f32.ptx for sm_80 -DReal=float -DORDER=16 -DGROUP=8 -DBLOCKS=12
+// ptx: crates/batched-lu/ptx/lu_24_f64.ptx for sm_80 -DReal=double -DORDER=24 -DGROUP=8 -DBLOCKS=4
+// ptx: crates/batched-lu/ptx/lu_24_f32.ptx for sm_80 -DReal=float -DORDER=24 -DGROUP=8 -DBLOCKS=6
+// ptx: crates/batched-lu/ptx/lu_32_f64.ptx for sm_80 -DReal=double -DORDER=32 -DGROUP=32 -DBLOCKS=8
+// ptx: crates/batched-lu/ptx/lu_32_f32.ptx for sm_80 -DReal=float -DORDER=32 -DGROUP=32 -DBLOCKS=10
+// ptx: crates/batched-lu/ptx/lu_40_f64.ptx for sm_80 -DReal=double -DORDER=40 -DGROUP=32 -DBLOCKS=4
+// ptx: crates/batched-lu/ptx/lu_40_f32.ptx for sm_80 -DReal=float -DORDER=40 -DGROUP=32 -DBLOCKS=6
+// ptx: crates/batched-lu/ptx/lu_48_f64.ptx for sm_80 -DReal=double -DORDER=48 -DGROUP=32 -DBLOCKS=4
+// ptx: crates/batched-lu/ptx/lu_48_f32.ptx for sm_80 -DReal=float -DORDER=48 -DGROUP=32 -DBLOCKS=4
 // hot: lu_
 //
 // LU of orders up to ORDER, with GROUP lanes to a system and its rows in their registers.
+// BLOCKS blocks are to fit on a multiprocessor, which caps the registers.
 //
 // A matrix is loaded straight into registers. Factors go through a tile in shared memory, which
 // coalesces the stores of permuted rows and transposes for the RowMajor layout.
@@ -27,7 +28,8 @@ using Team = LaneTeam<GROUP, N>;
 // SolveOnce has none.
 extern __shared__ Real tiles[];
 
-extern "C" __global__ __launch_bounds__(Threads) void lu_group(const Batch batch, int tile_size) {
+extern "C" __global__ __launch_bounds__(Threads, BLOCKS) void lu_group(const Batch batch,
+                                                                       int tile_size) {
     __shared__ __align__(16) Real workspaces[Threads / GROUP][Team::WorkspaceSize];
     const int n = batch.order, group = threadIdx.x / GROUP;
     const long long system = (long long)blockIdx.x * (Threads / GROUP) + group;

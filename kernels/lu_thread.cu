@@ -31,10 +31,12 @@ constexpr int N = ORDER, Threads = 64;
 // `Count` elements for each system of a warp. The odd pitch avoids bank conflicts.
 template <class E, int Count>
 struct Stage {
-    E elements[32][Count | 1];
+    static constexpr int Pitch = Count | 1;
+
+    E elements[32 * Pitch];
 
     __device__ __forceinline__ E* own() {
-        return elements[threadIdx.x % 32];
+        return elements + threadIdx.x % 32 * Pitch;
     }
 
     // Calls `move(staged, global)` on the elements from `offset` on, of the warp's active systems.
@@ -42,18 +44,24 @@ struct Stage {
     __device__ __forceinline__ void for_each(const Array<G>& array, long long first_system,
                                              long long offset, unsigned active, Move move) {
         const unsigned lane = threadIdx.x % 32;
-        if (array.element_stride == 1) {
-            G* const start = array.of(first_system, offset).data;
-#pragma unroll 9
+        G* const start = array.of(first_system, offset).data;
+        if (array.element_stride == 1 && array.system_stride == Count && active == AllLanes) {
+#pragma unroll 16
+            for (unsigned round = 0; round < Count; ++round) {
+                const unsigned e = 32 * round + lane;
+                move(elements[Count % 2 ? e : e + e / Count], (start + lane)[32 * round]);
+            }
+        } else if (array.element_stride == 1) {
+#pragma unroll 3
             for (unsigned round = 0; round < Count; ++round) {
                 const unsigned system = (32 * round + lane) / Count,
                                e = (32 * round + lane) % Count;
                 if (active >> system & 1)
-                    move(elements[system][e], start[system * array.system_stride + e]);
+                    move(elements[system * Pitch + e], start[system * array.system_stride + e]);
             }
         } else if (active >> lane & 1) {
             const Strided<G> global = array.of(first_system + lane, offset);
-#pragma unroll 9
+#pragma unroll 4
             for (int e = 0; e < Count; ++e) move(own()[e], global[e]);
         }
     }

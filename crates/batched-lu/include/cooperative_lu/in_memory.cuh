@@ -5,12 +5,19 @@
 
 namespace gramlin::detail {
 
+GRAMLIN_INLINE void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.L1 [%0];" ::"l"(address));
+#endif
+}
+
 // A thread owns the positions rank, rank + size, ... The first n elements of the workspace hold
 // each position's original row, and the next n the vector being solved for.
 //
 // `Batch` entries of a row are loaded before the first is stored, which the compiler cannot do
-// unasked: it must assume that rows overlap.
-template <class T, class Team, int Batch = 4>
+// unasked: it must assume that rows overlap. For a matrix in global memory, a substitution can
+// ask the cache for the column `LookAhead` steps on.
+template <class T, class Team, int Batch = 4, int LookAhead = 0>
 class MemorySolver {
   public:
     GRAMLIN_INLINE MemorySolver(int order, const LUConfig<T>& knobs, const Team& group)
@@ -172,6 +179,11 @@ class MemorySolver {
             GRAMLIN_ROLLED
             for (int r = team.rank; r < n; r += team.size) {
                 if (Forward ? r <= i : r >= i) continue;
+                if constexpr (LookAhead > 0) {
+                    const int ahead = i + LookAhead * step;
+                    if (!is_transposed() && (Forward ? r > ahead : r < ahead))
+                        prefetch(&factors(stored_row(r), ahead));
+                }
                 const bool is_last = divides && r == i + step;
                 const T pivot = is_last ? diagonal(r) : 1;
                 const T entry =

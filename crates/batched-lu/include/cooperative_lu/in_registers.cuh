@@ -19,16 +19,19 @@ class RegisterSolver {
         : n(order), config(knobs), team(group) {}
 
     GRAMLIN_INLINE int first() const {
-        return N - n;
+        return State::IsAlone ? 0 : N - n; // A constant keeps `origin_at` out of local memory.
     }
 
     GRAMLIN_INLINE void load(Matrix<const T> s) {
         rows.start(team, first());
+        // Stepping from column to column is much cheaper than multiplying by a run-time stride.
+        std::ptrdiff_t offset = team.rank * s.row_step + (n - 1) * s.column_step;
         GRAMLIN_UNROLL
-        for (int j = 0; j < N; ++j) {
+        for (int j = N - 1; j >= 0; --j, offset -= s.column_step) {
             GRAMLIN_UNROLL
             for (int k = 0; k < Slots; ++k)
-                rows.a[k][j] = holds(k) && j >= first() ? s(index(k), j - first()) : 0;
+                rows.a[k][j] =
+                    holds(k) && j >= first() ? s.data[offset + k * team.size * s.row_step] : 0;
         }
     }
 

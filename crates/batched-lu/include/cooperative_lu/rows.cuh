@@ -23,6 +23,16 @@ struct alignas(Size * sizeof(T)) Pack {
     T entries[Size];
 };
 
+// values[index], or 0 if there is none. It uses masks, because a chain of selections is compiled to
+// an indexed load from local memory.
+template <class T, int N>
+GRAMLIN_INLINE T pick(const T (&values)[N], int index) {
+    Bits<T> picked = 0;
+    GRAMLIN_UNROLL
+    for (int j = 0; j < N; ++j) picked |= j == index ? same_bits<Bits<T>>(values[j]) : 0;
+    return same_bits<T>(picked);
+}
+
 // A thread's share of the pivot column.
 template <class T, int Slots>
 struct Column {
@@ -70,15 +80,18 @@ struct Rows {
     template <bool Folded, class Team>
     GRAMLIN_INLINE LUStatus eliminate(const Team& team, const LUConfig<T>& config, int first,
                                       T (&y)[Slots]) {
-        T pivots[Slots] = {};
+
         unrolled(std::make_integer_sequence<int, N>{}, [&](auto step) {
             constexpr int I = decltype(step)::value;
             if constexpr (IsAlone)
-                step_alone<I, Folded>(config, y, pivots);
+                step_alone<I, Folded>(config, y);
             else if (I >= first)
-                step_together<I, Folded>(team, config, y, pivots);
+                step_together<I, Folded>(team, config, y);
         });
         team.sync();
+        T pivots[Slots];
+        GRAMLIN_UNROLL
+        for (int k = 0; k < Slots; ++k) pivots[k] = IsAlone ? a[k][k] : pick(a[k], position[k]);
         return invert_diagonal(team, config, first, pivots);
     }
 
@@ -117,16 +130,11 @@ struct Rows {
     // Moves the entries of b as elimination has moved the rows.
     GRAMLIN_INLINE void follow_rows([[maybe_unused]] T (&y)[Slots]) const {
         if constexpr (IsAlone) {
-            // By masks: a chain of selections is compiled to an indexed load from local memory.
-            Bits<T> moved[N] = {};
+            T moved[N];
             GRAMLIN_UNROLL
-            for (int k = 0; k < N; ++k) {
-                GRAMLIN_UNROLL
-                for (int r = 0; r < N; ++r)
-                    moved[k] |= origin[k] == r ? same_bits<Bits<T>>(y[r]) : 0;
-            }
+            for (int k = 0; k < N; ++k) moved[k] = pick(y, origin[k]);
             GRAMLIN_UNROLL
-            for (int k = 0; k < N; ++k) y[k] = same_bits<T>(moved[k]);
+            for (int k = 0; k < N; ++k) y[k] = moved[k];
         }
     }
 
@@ -180,7 +188,7 @@ struct Rows {
     }
 
     template <int I, bool Folded>
-    GRAMLIN_INLINE void step_alone(const LUConfig<T>& config, T (&y)[Slots], T (&pivots)[Slots]) {
+    GRAMLIN_INLINE void step_alone(const LUConfig<T>& config, T (&y)[Slots]) {
         Candidate<T> best{magnitude(a[I][I]), I, true, a[I][I]};
         GRAMLIN_UNROLL
         for (int r = I + 1; r < N; ++r)
@@ -194,7 +202,7 @@ struct Rows {
             exchange_if(p == r, origin[I], origin[r]);
             if (Folded) exchange_if(p == r, y[I], y[r]);
         }
-        pivots[I] = a[I][I];
+
         GRAMLIN_UNROLL
         for (int r = I + 1; r < N; ++r) {
             a[r][I] *= reciprocal(a[I][I]);
@@ -206,8 +214,7 @@ struct Rows {
 
     // The pivot row passes through the workspace, with its entry of y as column N.
     template <int I, bool Folded, class Team>
-    GRAMLIN_INLINE void step_together(const Team& team, const LUConfig<T>& config, T (&y)[Slots],
-                                      T (&pivots)[Slots]) {
+    GRAMLIN_INLINE void step_together(const Team& team, const LUConfig<T>& config, T (&y)[Slots]) {
         constexpr int Size = Team::PackSize, Packs = (N + Folded + Size - 1) / Size;
         Column<T, Slots> own{I, {}, {}};
         GRAMLIN_UNROLL
@@ -219,7 +226,7 @@ struct Rows {
         for (int k = 0; k < Slots; ++k) {
             position[k] = position[k] == p ? I : position[k] == I ? p : position[k];
             if (position[k] != I) continue;
-            pivots[k] = a[k][I];
+
             GRAMLIN_UNROLL
             for (int c = I / Size; c < Packs; ++c) {
                 Pack<T, Size> pack;

@@ -141,7 +141,13 @@ impl<T: Scalar> Case<T> {
 }
 
 /// Runs each task for each of `variants`, whose bits are the knobs and the arrangement.
-fn check<T: Scalar>(exec: &Executor, order: usize, rows: Option<usize>, variants: &[u32]) {
+fn check<T: Scalar>(
+    exec: &Executor,
+    order: usize,
+    systems: usize,
+    rows: Option<usize>,
+    variants: &[u32],
+) {
     for &variant in variants {
         let is_set = |bit: u32| variant >> bit & 1 == 1;
         let settings = Settings::<T> {
@@ -151,7 +157,7 @@ fn check<T: Scalar>(exec: &Executor, order: usize, rows: Option<usize>, variants
             singular_floor: smallest_normal(),
             rows_per_thread: rows,
         };
-        let systems = (200 / order).clamp(4, 70);
+
         let case = Case { order, systems, interleaved: is_set(3), canonical: is_set(4), settings };
         let data = case.operands(&mut Rng::new(order as u64 + 100 * u64::from(variant)));
         case.compare(exec, Task::SolveOnce, &data);
@@ -169,8 +175,9 @@ const VARIANTS: [u32; 4] = [0b00000, 0b01101, 0b10110, 0b11011];
 fn check_both_types(orders: &[usize], rows: Option<usize>) {
     let exec = device();
     for &order in orders {
-        check::<f64>(&exec, order, rows, &VARIANTS);
-        check::<f32>(&exec, order, rows, &VARIANTS.map(|variant| variant ^ 0b11100));
+        let systems = (200 / order).clamp(4, 70);
+        check::<f64>(&exec, order, systems, rows, &VARIANTS);
+        check::<f32>(&exec, order, systems, rows, &VARIANTS.map(|variant| variant ^ 0b11100));
     }
 }
 
@@ -193,4 +200,10 @@ fn shared_memory_matches_the_cpu() {
 fn groups_of_any_size_match_the_cpu() {
     check_both_types(&[1, 5, 35], Some(1));
     check_both_types(&[3, 8, 13], Some(3));
+}
+
+#[test]
+fn groups_reuse_their_scratch_when_systems_outnumber_them() {
+    check::<f64>(&device(), 17, 200, Some(1), &[0]);
+    check::<f32>(&device(), 33, 100, Some(1), &[0]);
 }
