@@ -104,7 +104,8 @@ fn check_random_job<T: Float + Real>(
         (0..systems).map(|_| if masked { pick(rng, [0, 1, 9]) } else { 1 }).collect();
     let (first, len, gap) = (order - rhs_count, order * rhs_count, T::nearest(7.0));
 
-    let (mut given, mut expected): ([Vec<Vec<T>>; 2], [Vec<Vec<T>>; 2]) = Default::default();
+    // Matrices, then solutions.
+    let (mut given, mut expected) = ([vec![], vec![]], [vec![], vec![]]);
     let (mut all_b, mut given_pivots, mut expected_pivots, mut failures) =
         (vec![], vec![], vec![], vec![]);
     for (system, &active) in active.iter().enumerate() {
