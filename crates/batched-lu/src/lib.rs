@@ -15,5 +15,6 @@ pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,
     Placement,
 };
+pub use gramlin_policy::{DispatchOp, Rate, Rates};
 pub use lu::{CooperativeLUpp, Determinant, LuFactors, RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};

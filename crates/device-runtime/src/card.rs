@@ -2,15 +2,15 @@
 
 use crate::Result;
 use gramlin_core::internal::gpu_unavailable;
+use gramlin_policy::internal::CardAttributes;
 use std::fmt;
 
-/// The attributes of a GPU that launches depend on.
+/// The attributes of a GPU that launches and predictions depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Card {
     pub(crate) ordinal: usize,
     pub(crate) name: String,
-    pub(crate) compute_capability: (u32, u32),
-    pub(crate) multiprocessors: u32,
+    pub(crate) attributes: CardAttributes,
     pub(crate) shared_memory_per_block: usize,
     pub(crate) shared_memory_per_multiprocessor: usize,
     pub(crate) total_memory: usize,
@@ -29,11 +29,11 @@ impl Card {
     }
 
     pub fn compute_capability(&self) -> (u32, u32) {
-        self.compute_capability
+        self.attributes.compute_capability
     }
 
     pub fn multiprocessors(&self) -> u32 {
-        self.multiprocessors
+        self.attributes.multiprocessors
     }
 
     /// The most that one block can opt in to, in bytes.
@@ -50,7 +50,7 @@ impl Card {
     }
 
     pub(crate) fn check_supported(self) -> Result<Self> {
-        match self.compute_capability {
+        match self.compute_capability() {
             (7.., _) => Ok(self),
             (major, minor) => Err(gpu_unavailable(format!(
                 "{self} has compute capability {major}.{minor}, but the kernels need 7.0 or later"
@@ -59,7 +59,8 @@ impl Card {
     }
 
     pub(crate) fn lower_to(&mut self, ceiling: CardCeiling) {
-        self.compute_capability = self.compute_capability.min(ceiling.compute_capability);
+        self.attributes.compute_capability =
+            self.compute_capability().min(ceiling.compute_capability);
         self.shared_memory_per_block =
             self.shared_memory_per_block.min(ceiling.shared_memory_per_block);
     }

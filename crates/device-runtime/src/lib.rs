@@ -16,7 +16,7 @@ pub use executor::{
     DeviceChoice, Executor, ExecutorBuilder, Finding, Placement, route_through_gpu,
 };
 pub use gramlin_core::{Element, Error, Memory, Place, Result, Scalar};
-pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy};
+pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy, Rate, Rates};
 pub use stats::Stats;
 pub use vector::{AsVector, AsVectorMut, DeviceVector, PinnedVector};
 

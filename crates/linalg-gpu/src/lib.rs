@@ -18,7 +18,7 @@ pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector,
     Placement, Stats,
 };
-pub use gramlin_policy::GpuDispatchPolicy;
+pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy, Rate, Rates};
 pub use matrix::{AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixView, MatrixViewMut};
 #[cfg(feature = "ndarray")]
 pub use {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Whether an operation should go to the GPU. `Display` gives the reason.
+/// Whether an operation is enough work to be considered for a GPU. `Display` gives the reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision(pub(crate) Rule);
 
@@ -11,20 +11,19 @@ pub struct Decision(pub(crate) Rule);
 pub(crate) enum Rule {
     Empty,
     Flops { flops: u128, minimum: u128 },
-    Intensity { flops: u128, bytes: u128, minimum: u32 },
+    Resident,
     Order { order: usize, minimum: usize },
     SmallBatch { order: usize, max_order: usize, batch: usize, min_batch: usize },
 }
 
 impl Decision {
-    /// Whether the GPU should take the operation.
+    /// Whether the operation reaches its threshold.
+    #[inline]
     pub const fn use_gpu(&self) -> bool {
         match self.0 {
             Rule::Empty => false,
             Rule::Flops { flops, minimum } => flops >= minimum,
-            Rule::Intensity { flops, bytes, minimum } => {
-                flops >= bytes.saturating_mul(minimum as u128)
-            }
+            Rule::Resident => true,
             Rule::Order { order, minimum } => order >= minimum,
             Rule::SmallBatch { order, max_order, batch, min_batch } => {
                 order <= max_order && batch >= min_batch
@@ -42,11 +41,7 @@ impl fmt::Display for Decision {
             Rule::Flops { flops, minimum } => {
                 write!(f, "{flops} flops {they} the GPU threshold of {minimum}")
             }
-            Rule::Intensity { flops, bytes, minimum } => write!(
-                f,
-                "{flops} flops for {bytes} bytes across the bus {they} the GPU threshold of \
-                 {minimum} flops a byte"
-            ),
+            Rule::Resident => f.write_str("an operand is on the GPU already"),
             Rule::Order { order, minimum } => {
                 write!(f, "order {order} {it} the GPU threshold of {minimum}")
             }

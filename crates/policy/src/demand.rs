@@ -1,6 +1,7 @@
 //! What a call asks of each side.
 
-use crate::DispatchOp;
+use crate::decision::Rule;
+use crate::{Decision, DispatchOp, GpuDispatchPolicy};
 
 /// How many Grams a design is expected to serve when its maker does not say.
 pub const DEFAULT_DESIGN_USES: usize = 50;
@@ -46,9 +47,16 @@ impl Demand {
         }
     }
 
-    /// The operation, and the bytes that a GPU run moves at each use.
-    pub const fn traffic(&self) -> (DispatchOp, usize) {
-        (self.op, self.ordinary_bytes.saturating_add(self.pinned_bytes))
+    /// Whether this is enough work for time to be predicted at all.
+    #[inline]
+    pub fn floor(&self, policy: &GpuDispatchPolicy) -> Decision {
+        let first = policy.floor(self.op);
+        match self.follow_up {
+            _ if first.use_gpu() || first.0 == Rule::Empty => first,
+            _ if self.resident_bytes > 0 => Decision(Rule::Resident),
+            Some(op) => Some(policy.floor(op)).filter(Decision::use_gpu).unwrap_or(first),
+            None => first,
+        }
     }
 
     /// A second operation on the same side, such as the solves after a factorization. Either may

@@ -35,6 +35,7 @@ impl DispatchOp {
     /// The conventional count of floating-point operations, saturating at `u128::MAX`.
     ///
     /// A Gram counts as a full product, though only one triangle is computed.
+    #[inline]
     pub const fn flops(self) -> u128 {
         match self {
             Self::Gemm { m, n, k } => product(&[2, m, n, k]),
@@ -61,14 +62,17 @@ impl DispatchOp {
     }
 }
 
-const fn product(factors: &[usize]) -> u128 {
-    match factors {
-        [] => 1,
-        [first, rest @ ..] => (*first as u128).saturating_mul(product(rest)),
+#[inline]
+const fn product(mut factors: &[usize]) -> u128 {
+    let mut product: u128 = 1;
+    while let [first, rest @ ..] = factors {
+        (product, factors) = (product.saturating_mul(*first as u128), rest);
     }
+    product
 }
 
 /// ⌊ab/3⌋, exact whenever that fits, even where ab does not.
+#[inline]
 const fn third_of_product(a: u128, b: u128) -> u128 {
     let remainder = a % 3;
     (a / 3).saturating_mul(b).saturating_add(remainder * (b / 3) + remainder * (b % 3) / 3)

@@ -1,16 +1,17 @@
-//! The work thresholds.
+//! The work thresholds, and the rates that a user gives.
 
 use crate::decision::Rule;
-use crate::{Decision, DispatchOp};
+use crate::{Decision, DispatchOp, Rate, Rates};
 
-/// The least work that is sent to a GPU. Every threshold is inclusive.
+/// The least work that is considered for a GPU, and the rates by which time is predicted for work
+/// above these floors. Every threshold is inclusive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GpuDispatchPolicy {
     gemm_min_flops: u128,
     potrf_min_order: usize,
     small_potrf_max_order: usize,
     small_potrf_min_batch: usize,
-    min_flops_per_byte: u32,
+    pub(crate) rates: Rates,
 }
 
 impl Default for GpuDispatchPolicy {
@@ -20,14 +21,14 @@ impl Default for GpuDispatchPolicy {
             potrf_min_order: 512,
             small_potrf_max_order: 32,
             small_potrf_min_batch: 8,
-            min_flops_per_byte: 4,
+            rates: Rates::default(),
         }
     }
 }
 
 impl GpuDispatchPolicy {
-    /// Sets the threshold for products, Grams, triangular solves, batched LU, batches of large
-    /// Cholesky factorizations and all streamed work. The default is 10⁸.
+    /// Sets the threshold for products, Grams, triangular solves and batches of factorizations.
+    /// The default is 10⁸.
     #[must_use]
     pub fn gemm_min_flops(self, flops: u128) -> Self {
         Self { gemm_min_flops: flops, ..self }
@@ -51,26 +52,14 @@ impl GpuDispatchPolicy {
         Self { small_potrf_min_batch: batch, ..self }
     }
 
-    /// Sets the least work for each byte that crosses the bus, in [`Self::decide_streamed`]. The
-    /// default is 4: with less, a few CPU cores finish before the data could have crossed.
+    /// Sets rates for the time model, in place of the defaults and of any calibration.
     #[must_use]
-    pub fn min_flops_per_byte(self, flops: u32) -> Self {
-        Self { min_flops_per_byte: flops, ..self }
+    pub fn rates(self, rates: Rates) -> Self {
+        Self { rates, ..self }
     }
 
-    /// Whether `op` is worth a GPU when `bytes`, counted both ways, must cross the bus for it
-    /// alone, as for a batch on the host. It needs enough flops in all, and enough for each byte.
-    pub fn decide_streamed(&self, op: DispatchOp, bytes: u128) -> Decision {
-        Decision(match op.flops() {
-            0 => Rule::Empty,
-            flops if flops < self.gemm_min_flops => {
-                Rule::Flops { flops, minimum: self.gemm_min_flops }
-            }
-            flops => Rule::Intensity { flops, bytes, minimum: self.min_flops_per_byte },
-        })
-    }
-
-    /// Whether `op` is enough work for a GPU, and why. An empty operation never is.
+    /// Whether `op` reaches its threshold, and why. An empty operation never does.
+    #[inline]
     pub fn decide(&self, op: DispatchOp) -> Decision {
         use DispatchOp::{Potrf, SmallDenseBatchedPotrf};
         Decision(match op {
@@ -87,10 +76,29 @@ impl GpuDispatchPolicy {
                 batch,
                 min_batch: self.small_potrf_min_batch,
             },
-            _ => match op.flops() {
-                0 => Rule::Empty,
-                flops => Rule::Flops { flops, minimum: self.gemm_min_flops },
-            },
+            _ => self.by_flops(op),
         })
     }
+
+    /// The floor under the time model. A small batch that `decide` admits is over in microseconds.
+    #[inline]
+    pub(crate) fn floor(&self, op: DispatchOp) -> Decision {
+        match op {
+            DispatchOp::SmallDenseBatchedPotrf { .. } => Decision(self.by_flops(op)),
+            _ => self.decide(op),
+        }
+    }
+
+    #[inline]
+    fn by_flops(&self, op: DispatchOp) -> Rule {
+        match op.flops() {
+            0 => Rule::Empty,
+            flops => Rule::Flops { flops, minimum: self.gemm_min_flops },
+        }
+    }
+}
+
+/// A rate that `policy` gives and that no machine can have.
+pub fn invalid_rate(policy: &GpuDispatchPolicy) -> Option<(Rate, f64)> {
+    policy.rates.first_invalid()
 }

@@ -73,6 +73,13 @@ impl Card {
             86 => (1536, 16, 64),
             _ => (2048, 32, 2),
         };
+        let (megahertz, memory_megahertz, memory_bus_bits) = match self.architecture {
+            70 => (1530, 877, 4096),
+            75 => (1590, 5001, 256),
+            80 => (1410, 1215, 5120),
+            86 => (1695, 9751, 384),
+            _ => (1980, 2619, 5120),
+        };
         Some(match attribute {
             1 => MAX_THREADS_PER_BLOCK,
             2..=4 => MAX_BLOCK[attribute as usize - 2],
@@ -81,9 +88,12 @@ impl Card {
             10 => 32, // warp size
             11 => MAX_PITCH as u32,
             12 | 82 => 65_536, // registers a block and a multiprocessor
+            13 => 1000 * megahertz,
             16 => self.multiprocessors,
             17 | 18 | 20 => 0, // no watchdog, not integrated, default compute mode
             19 | 41 => 1,      // maps host memory, unified addressing
+            36 => 1000 * memory_megahertz,
+            37 => memory_bus_bits,
             39 => resident_threads,
             75 => self.architecture / 10,
             76 => self.architecture % 10,

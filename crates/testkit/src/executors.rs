@@ -1,7 +1,9 @@
 //! The executors that a test runs on.
 
 use gramlin_device_runtime::internal::{BuilderInternals, CardCeiling, Source};
-use gramlin_device_runtime::{DeviceChoice, Executor, ExecutorBuilder, GpuDispatchPolicy, Result};
+use gramlin_device_runtime::{
+    DeviceChoice, Executor, ExecutorBuilder, GpuDispatchPolicy, Rate, Rates, Result,
+};
 use gramlin_simulator::{Card, Simulator};
 use std::sync::{Arc, LazyLock};
 
@@ -32,8 +34,9 @@ pub fn on_simulator(simulator: &Arc<Simulator>) -> ExecutorBuilder {
 
 /// A policy under which `auto()` sends all work that is not empty to the GPU, and still falls back.
 pub fn gpu_always_wins() -> GpuDispatchPolicy {
-    let products = GpuDispatchPolicy::default().gemm_min_flops(0).min_flops_per_byte(0);
-    products.potrf_min_order(0).small_potrf_min_batch(0)
+    // Time is still predicted, for a CPU that takes days over a flop.
+    let rates = Rates::default().with(Rate::CpuFlops, 1e-6);
+    GpuDispatchPolicy::default().gemm_min_flops(0).potrf_min_order(0).rates(rates)
 }
 
 /// An `auto()` executor on `simulator` that follows [`gpu_always_wins`].

@@ -1,5 +1,6 @@
 //! A checked batch, and its way to the right side.
 
+use super::operand::Home;
 use super::request::{Operands, role};
 use super::shape::Shape;
 use super::{Operand, Twins, streamed};
@@ -141,13 +142,20 @@ impl<'a> Checked<'a> {
     fn demand<T: Scalar>(&self, twins: &impl Twins<T>) -> Demand {
         let count_active = |mask: &[u8]| mask.iter().filter(|&&flag| flag != 0).count();
         let systems = self.host_mask().map_or(self.systems, count_active);
-        let traffic = |operand: &Operand| {
-            let crossings = usize::from(operand.is_read) + usize::from(operand.is_written);
-            crossings * operand.bytes_per_system() * systems
+        let add_traffic = |demand: Demand, operand: &Operand| {
+            let bytes = operand.bytes_per_system() * systems;
+            let demand = match operand.is_read {
+                true if matches!(operand.home, Home::Host { pinned_by: Some(_), .. }) => {
+                    demand.pinned(bytes)
+                }
+                true => demand.upload(bytes),
+                false => demand,
+            };
+            if operand.is_written { demand.download(bytes) } else { demand }
         };
         let demand = Demand::new(twins.op(self.order, systems, self.rhs_count));
         let operands = self.operands[..role::MASK].iter().flatten();
-        operands.map(traffic).fold(demand.single_precision(!is_f64::<T>()), Demand::upload)
+        operands.fold(demand.single_precision(!is_f64::<T>()), add_traffic)
     }
 
     /// Finishes the systems that are not done. Every operand must be on the host.

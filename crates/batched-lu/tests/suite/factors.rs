@@ -1,12 +1,12 @@
 //! Factors that stay where they were made, and pivots in LAPACK's form.
 
 use crate::allocations::allocations_in;
-use crate::sample::{Sample, bits, cost, eager_policy, failed};
+use crate::sample::{Sample, bits, cost, failed};
 use gramlin_batched_lu::{
     CooperativeLUpp, DeviceVector, Error, Executor, Layout, RowInterchange, Strided,
 };
 use gramlin_simulator::{Card, Failure, Simulator};
-use gramlin_testkit::{Rng, device, device_builder, executors, on_simulator};
+use gramlin_testkit::{Rng, device, device_builder, executors, gpu_always_wins, on_simulator};
 
 #[test]
 fn factors_solve_and_remember_their_failures() {
@@ -62,7 +62,7 @@ fn factors_that_nearly_fill_the_card_are_made_and_used_in_pieces() {
 #[test]
 fn factors_that_fell_back_stay_on_the_cpu() {
     let (sample, simulator) = (Sample::new(3, 9, 1, &[4]), Simulator::new(Card::h100()));
-    let exec = on_simulator(&simulator).policy(eager_policy()).build().unwrap();
+    let exec = on_simulator(&simulator).policy(gpu_always_wins()).build().unwrap();
     simulator.fail_next("cuStreamSynchronize", Failure::LaunchFailed);
     let factors = sample.solver(&exec).factors(&sample.a).unwrap();
     assert!(factors.placement().to_string().starts_with("CPU: the GPU failed"));

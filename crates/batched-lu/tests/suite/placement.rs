@@ -1,11 +1,11 @@
 //! Where a batch runs, how it flows through a small card, and what a failing card leaves.
 
-use crate::sample::{Sample, bits, cost, eager_policy, failed};
+use crate::sample::{Sample, bits, cost, failed};
 use gramlin_batched_lu::{
-    DeviceVector, Error, Executor, GpuDispatchPolicy, Interleaved, PinnedVector,
+    DeviceVector, Error, Executor, GpuDispatchPolicy, Interleaved, PinnedVector, Rate, Rates,
 };
 use gramlin_simulator::{Card, Failure, Live, Simulator};
-use gramlin_testkit::{device_builder, on_simulator, simulated};
+use gramlin_testkit::{device_builder, gpu_always_wins, on_simulator, simulated};
 
 /// A few pieces' worth of [`Sample`]s of order 3.
 const SMALL_CARD: usize = 12 << 10;
@@ -13,10 +13,12 @@ const SMALL_CARD: usize = 12 << 10;
 #[test]
 fn the_policy_counts_bytes_as_well_as_flops() {
     let simulator = Simulator::new(Card::h100());
-    let policy = GpuDispatchPolicy::default().gemm_min_flops(1000).min_flops_per_byte(1);
-    let exec = on_simulator(&simulator).policy(policy).build().unwrap();
+    let rates = Rates::default().with(Rate::Latency, 0.0).with(Rate::CudaStartUp, 0.0);
+    let rates = rates.with(Rate::OrdinaryBus, 3e9);
+    let policy = GpuDispatchPolicy::default().gemm_min_flops(1000).rates(rates);
+    let exec = on_simulator(&simulator).policy(policy).threads(1).build().unwrap();
 
-    // At order 12 a solve has a flop for each byte only if the factors do not come back.
+    // At order 12 this bus beats the CPU only if the factors do not come back.
     let sample = Sample::new(12, 3, 1, &[]);
     let (lu, (mut a, mut pivots, mut x)) = (sample.solver(&exec), sample.inputs());
     sample.assert_solutions(&lu.solve_inplace(&mut a, &mut pivots, &mut x).unwrap(), &x);
@@ -90,7 +92,8 @@ fn a_limit_below_one_system_is_an_error_or_a_fallback() {
     assert!(matches!(refused, Err(Error::OutOfMemory { .. })));
 
     let simulator = Simulator::new(Card::h100());
-    let exec = on_simulator(&simulator).policy(eager_policy()).memory_limit(1000).build().unwrap();
+    let exec =
+        on_simulator(&simulator).policy(gpu_always_wins()).memory_limit(1000).build().unwrap();
     let status = sample.solver(&exec).solve_inplace(&mut a, &mut pivots, &mut b).unwrap();
     sample.assert_solutions(&status, &b);
     assert_eq!(exec.stats().fallbacks, 1);
@@ -102,7 +105,7 @@ fn the_cpu_finishes_in_place_whichever_call_fails() {
     let active: Vec<bool> = (0..110).map(|k| k % 5 != 2).collect();
     let simulator = Simulator::new(Card::h100());
     let start = || {
-        let builder = on_simulator(&simulator).policy(eager_policy());
+        let builder = on_simulator(&simulator).policy(gpu_always_wins());
         builder.memory_limit(SMALL_CARD).threads(1).build().unwrap()
     };
     let solve = |exec: &Executor| {
@@ -148,7 +151,7 @@ fn a_failure_is_an_error_when_the_cpu_may_not_or_cannot_answer() {
     assert!(matches!(demanded, Err(Error::Device { .. })));
     assert_eq!(a, sample.a);
 
-    let exec = on_simulator(&simulator).policy(eager_policy()).build().unwrap();
+    let exec = on_simulator(&simulator).policy(gpu_always_wins()).build().unwrap();
     assert!(sample.solver(&exec).factorize(&mut a, &mut pivots).unwrap().is_ok());
     let mut resident = DeviceVector::from_slice(&exec, &sample.a).unwrap();
     simulator.fail_next("cuLaunchKernel", Failure::LaunchFailed);

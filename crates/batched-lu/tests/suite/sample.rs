@@ -1,14 +1,9 @@
 //! A random batch with its answers, for the tests of operands and placement.
 
-use gramlin_batched_lu::{BatchStatus, CooperativeLUpp, Executor, GpuDispatchPolicy, Layout};
+use gramlin_batched_lu::{BatchStatus, CooperativeLUpp, Executor, Layout};
 use gramlin_cpu_reference::PlainLu;
 use gramlin_device_runtime::Stats;
 use gramlin_testkit::Rng;
-
-/// Sends any batch to the GPU.
-pub fn eager_policy() -> GpuDispatchPolicy {
-    GpuDispatchPolicy::default().gemm_min_flops(0).min_flops_per_byte(0)
-}
 
 pub fn cost(exec: &Executor, work: impl FnOnce()) -> Stats {
     let before = exec.stats();

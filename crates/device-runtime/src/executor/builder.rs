@@ -5,7 +5,9 @@ use crate::Result;
 use crate::card::CardCeiling;
 use crate::driver::Source;
 use crate::threads::Threads;
+use gramlin_core::internal::invalid_argument;
 use gramlin_policy::GpuDispatchPolicy;
+use gramlin_policy::internal::invalid_rate;
 use std::sync::{Arc, OnceLock};
 
 /// Options for an [`Executor`]. With none set it builds [`Executor::auto`].
@@ -46,9 +48,15 @@ impl ExecutorBuilder {
     /// Makes the executor. It starts CUDA now only if a GPU was demanded.
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for 0 threads or an unknown value
-    /// of `GRAMLIN_DEVICE`, and the errors of [`Executor::gpu`] if a GPU was demanded.
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for 0 threads, an impossible rate
+    /// or an unknown value of `GRAMLIN_DEVICE`, and the errors of [`Executor::gpu`] if a
+    /// GPU was demanded.
     pub fn build(self) -> Result<Executor> {
+        if let Some((rate, value)) = invalid_rate(&self.policy) {
+            let reason =
+                format!("{rate:?} is {value}; it must be finite and positive, or 0 for a time");
+            return Err(invalid_argument("rate", reason));
+        }
         let threads = Threads::new(self.threads)?;
         let choice = match self.device {
             DeviceChoice::Auto => DeviceChoice::from_environment()?,
@@ -67,7 +75,10 @@ impl ExecutorBuilder {
             options: self,
             threads: Arc::new(threads),
             counters: Arc::default(),
+            card: OnceLock::new(),
             gpu: OnceLock::new(),
+            ledger: Default::default(),
+            measured: OnceLock::new(),
         }))
     }
 }

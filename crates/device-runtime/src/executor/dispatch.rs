@@ -6,8 +6,8 @@ use crate::gpu::{Call, Gpu};
 use crate::threads::Threads;
 use crate::{Error, Result};
 use gramlin_core::internal::is_device_failure;
-use gramlin_policy::DispatchOp::*;
 use gramlin_policy::internal::Demand;
+use tracing::Level;
 
 /// What the sibling crates ask of an executor.
 pub trait ExecutorInternals {
@@ -34,7 +34,7 @@ pub trait ExecutorInternals {
 
     /// The placement of data that was on `gpu` to begin with.
     fn placement_on(&self, gpu: &Gpu) -> Placement {
-        Placement::new(Some(gpu), Reason::AlreadyThere)
+        Placement::new(Some(gpu.card()), Reason::AlreadyThere)
     }
 
     /// The placement of a matrix with no entries.
@@ -53,30 +53,29 @@ pub trait ExecutorInternals {
 }
 
 impl Executor {
-    fn decide(&self, op: Demand) -> Result<(Option<&Gpu>, Reason)> {
-        let (choice, options) = (self.0.choice, &self.0.options);
-        let demanded =
-            if options.device == choice { Reason::Demanded } else { Reason::Variable(choice) };
-        let (gpu, reason) = match choice {
-            DeviceChoice::Cpu => (None, demanded),
-            DeviceChoice::Gpu(_) => (Some(self.start()?), demanded),
-            DeviceChoice::Auto => {
-                let decision = match op.traffic() {
-                    (
-                        op @ (SmallDenseBatchedPotrf { .. }
-                        | BatchedLuFactor { .. }
-                        | BatchedLuSubstitute { .. }),
-                        bytes,
-                    ) => options.policy.decide_streamed(op, bytes as u128),
-                    (op, _) => options.policy.decide(op),
-                };
-                match decision.use_gpu().then(|| self.start()).transpose() {
-                    Ok(gpu) => (gpu, Reason::Policy(decision)),
-                    Err(error) => (None, Reason::Unavailable(error)),
-                }
-            }
+    /// Whether `demand` is the CPU's with nothing to predict or trace: all that a small call pays for.
+    #[inline]
+    fn is_plainly_for_cpu(&self, demand: &Demand) -> bool {
+        let is_for_cpu = match self.0.choice {
+            DeviceChoice::Cpu => true,
+            DeviceChoice::Auto => !demand.floor(&self.0.options.policy).use_gpu(),
+            DeviceChoice::Gpu(_) => false,
         };
-        tracing::debug!(?op, gpu = gpu.is_some(), %reason, "dispatch");
+        is_for_cpu && !tracing::enabled!(Level::DEBUG)
+    }
+
+    /// Follows the forecast, and starts CUDA if it favours the GPU.
+    fn decide(&self, demand: &Demand) -> Result<(Option<&Gpu>, Reason)> {
+        let reason = self.forecast(demand);
+        if let Reason::Predicted(estimate, verdict) = &reason {
+            self.0.ledger.record(estimate, *verdict);
+        }
+        let (gpu, reason) = match reason.favours_gpu().then(|| self.start()).transpose() {
+            Ok(gpu) => (gpu, reason),
+            Err(error) if self.may_fall_back() => (None, Reason::Unavailable(error)),
+            Err(error) => return Err(error),
+        };
+        tracing::debug!(?demand, placement = %Placement::new(gpu.map(Gpu::card), reason.clone()), "dispatch");
         Ok((gpu, reason))
     }
 }
@@ -90,15 +89,19 @@ impl ExecutorInternals for Executor {
         self.start().cloned()
     }
 
+    #[inline]
     fn run<R>(
         &self,
         op: impl Into<Demand>,
         cpu: impl FnOnce() -> Result<R>,
         gpu: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<R> {
-        let op = op.into();
-        let _span = tracing::debug_span!("run", ?op).entered();
-        match self.decide(op)?.0.map(|device| device.enter("run", gpu)) {
+        let demand = op.into();
+        if self.is_plainly_for_cpu(&demand) {
+            return cpu();
+        }
+        let _span = tracing::debug_span!("run", ?demand).entered();
+        match self.decide(&demand)?.0.map(|device| device.enter("run", gpu)) {
             Some(Err(error)) if self.falls_back(&error) => cpu(),
             Some(outcome) => outcome,
             None => cpu(),
@@ -110,9 +113,9 @@ impl ExecutorInternals for Executor {
         op: impl Into<Demand>,
         upload: impl FnOnce(&Call) -> Result<R>,
     ) -> Result<(Option<R>, Placement)> {
-        let (gpu, reason) = self.decide(op.into())?;
+        let (gpu, reason) = self.decide(&op.into())?;
         match gpu.map(|gpu| gpu.enter("upload", upload)).transpose() {
-            Ok(resident) => Ok((resident, Placement::new(gpu, reason))),
+            Ok(resident) => Ok((resident, Placement::new(gpu.map(Gpu::card), reason))),
             Err(error) if self.falls_back(&error) => {
                 Ok((None, Placement::new(None, Reason::FellBack(error))))
             }

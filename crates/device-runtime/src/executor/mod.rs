@@ -1,10 +1,12 @@
 //! The executor.
 
 mod builder;
+mod calibration;
 mod choice;
 mod default_gpu;
 mod diagnosis;
 mod dispatch;
+mod forecast;
 mod placement;
 
 pub use builder::{BuilderInternals, ExecutorBuilder};
@@ -17,7 +19,8 @@ pub use placement::Placement;
 use crate::gpu::Gpu;
 use crate::stats::Counters;
 use crate::threads::Threads;
-use crate::{Result, Stats};
+use crate::{Card, Rates, Result, Stats};
+use forecast::Ledger;
 use gramlin_core::internal::gpu_unavailable;
 use std::ffi::c_void;
 use std::fmt;
@@ -36,13 +39,16 @@ struct Shared {
     options: ExecutorBuilder,
     threads: Arc<Threads>,
     counters: Arc<Counters>,
+    card: OnceLock<Result<Card>>,
     gpu: OnceLock<Result<Gpu>>,
+    ledger: Ledger,
+    measured: OnceLock<Rates>,
 }
 
 impl Executor {
-    /// Uses the GPU for work that is large enough, and otherwise the CPU.
+    /// Runs each call on the side that is predicted to be faster; [`Executor::explain`] says why.
     ///
-    /// CUDA starts only when such work comes. After a device failure the CPU answers, if the
+    /// CUDA starts only for work that repays it, in one call or over many. After a device failure the CPU answers, if the
     /// operands are still on the host. `GRAMLIN_DEVICE=cpu`, `gpu` or `gpu:N` turns this into
     /// [`Executor::cpu`] or [`Executor::gpu`].
     ///
@@ -109,21 +115,31 @@ impl Executor {
         }
     }
 
-    /// Starts CUDA once. A failure is remembered, so a loop does not pay for it again.
-    fn start(&self) -> Result<&Gpu> {
-        let Shared { choice, options, threads, counters, gpu } = &*self.0;
+    /// Reads the card's attributes once, which loads the driver but creates no context.
+    fn card(&self) -> Result<&Card> {
+        let Shared { choice, options, card, .. } = &*self.0;
         let ordinal = match choice {
             DeviceChoice::Cpu => return Err(gpu_unavailable("the executor is for the CPU only")),
             DeviceChoice::Auto => 0,
             DeviceChoice::Gpu(ordinal) => *ordinal,
         };
-        let started = gpu.get_or_init(|| {
+        let card = card.get_or_init(|| {
             let mut card = options.source.usable_card(ordinal)?;
             if let Some(ceiling) = options.ceiling {
                 card.lower_to(ceiling);
             }
+            Ok(card)
+        });
+        card.as_ref().map_err(Clone::clone)
+    }
+
+    /// Starts CUDA once. A failure is remembered, so a loop does not pay for it again.
+    fn start(&self) -> Result<&Gpu> {
+        let Shared { options, threads, counters, gpu, .. } = &*self.0;
+        let card = self.card()?;
+        let started = gpu.get_or_init(|| {
             let limit = options.memory_limit.unwrap_or(usize::MAX);
-            Gpu::start(&options.source, card, limit, threads.clone(), counters.clone())
+            Gpu::start(&options.source, card.clone(), limit, threads.clone(), counters.clone())
         });
         let gpu = started.as_ref().map_err(Clone::clone)?;
         gpu.check_usable().map(|()| gpu)

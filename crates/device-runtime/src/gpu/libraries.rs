@@ -1,23 +1,59 @@
 //! cuBLAS and cuSOLVER. Each takes half a second to start, so each does at its first use.
 
 use super::context::Context;
-use super::{Call, lock};
-use crate::Result;
+use super::{Call, Gpu, lock};
 use crate::driver::RawHandle;
+use crate::{Error, Result};
 use gramlin_core::internal::{device_error, gpu_unavailable};
 use gramlin_cublas_sys::{self as cublas, Cublas};
 use gramlin_cusolver_sys::{self as cusolver, Cusolver};
+use gramlin_policy::internal::Service;
 use std::ffi::c_void;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 type Handle = *mut c_void;
 
 /// cuSOLVER stands on cuBLAS, so it drops first. A lock gives each handle one user at a time.
 #[derive(Default)]
 pub(super) struct Libraries {
-    solver: Mutex<Option<Started<Cusolver>>>,
-    blas: Mutex<Option<Started<Cublas>>>,
+    solver: Slot<Cusolver>,
+    blas: Slot<Cublas>,
+}
+
+struct Slot<L: Library> {
+    started: Mutex<Option<Started<L>>>,
+    /// That it has started or is not installed. A decision reads this and never waits for the lock.
+    outcome: OnceLock<Result<()>>,
+}
+
+impl<L: Library> Default for Slot<L> {
+    fn default() -> Self {
+        Self { started: Mutex::default(), outcome: OnceLock::new() }
+    }
+}
+
+impl<L: Library> Slot<L> {
+    fn start(&self, context: &Arc<Context>) -> Result<Started<L>> {
+        let started = Started::new(context);
+        // Any other failure may pass.
+        if matches!(started, Ok(_) | Err(Error::GpuUnavailable { .. })) {
+            _ = self.outcome.set(started.as_ref().map(drop).map_err(Clone::clone));
+        }
+        started
+    }
+}
+
+impl Gpu {
+    /// The error if `service` is already known not to work here.
+    pub(crate) fn has_started(&self, service: Service) -> Result<bool> {
+        let outcome = match service {
+            Service::Cuda => return self.check_usable().map(|()| true),
+            Service::Blas => &self.0.libraries.blas.outcome,
+            Service::Solver => &self.0.libraries.solver.outcome,
+        };
+        Ok(outcome.get().cloned().transpose()?.is_some())
+    }
 }
 
 /// The functions that manage a handle, each with its name for errors.
@@ -150,14 +186,14 @@ impl Call<'_> {
 
     fn library<L: Library>(
         &self,
-        slot: &Mutex<Option<Started<L>>>,
+        slot: &Slot<L>,
         name: &'static str,
         work: impl FnOnce(&L, Handle) -> u32,
     ) -> Result<()> {
-        let mut slot = lock(slot);
-        let started = match &mut *slot {
+        let mut guard = lock(&slot.started);
+        let started = match &mut *guard {
             Some(started) => started,
-            empty => empty.insert(Started::new(self.context())?),
+            empty => empty.insert(slot.start(self.context())?),
         };
         self.queue().counters.library_calls.add(1);
         L::check(name, work(&started.table, started.handle.0))

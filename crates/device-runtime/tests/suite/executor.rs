@@ -3,7 +3,7 @@
 use gramlin_device_runtime::internal::{ExecutorInternals, with_default_gpu};
 use gramlin_device_runtime::{DeviceChoice, DispatchOp, Error, Executor, route_through_gpu};
 use gramlin_simulator::{Card, Failure, Library, Simulator};
-use gramlin_testkit::{device, in_own_process, on_simulator, real_gpu, simulated};
+use gramlin_testkit::{device, gpu_always_wins, in_own_process, on_simulator, real_gpu, simulated};
 
 const LARGE: DispatchOp = DispatchOp::Gemm { m: 500, n: 500, k: 200 };
 const SMALL: DispatchOp = DispatchOp::Gemm { m: 500, n: 500, k: 199 };
@@ -23,7 +23,8 @@ fn the_variable_steers_auto_in_any_letter_case() {
     ] {
         in_own_process(&[("GRAMLIN_DEVICE", value)], || {
             let simulator = Simulator::builder().cards([Card::h100(), Card::t4()]).build();
-            let exec = on_simulator(&simulator).build().unwrap();
+            let policy = gpu_always_wins().gemm_min_flops(LARGE.flops());
+            let exec = on_simulator(&simulator).policy(policy).build().unwrap();
             assert_eq!([side(&exec, SMALL), side(&exec, LARGE)], [small, large]);
             assert_eq!(simulator.opened().is_empty(), large == "CPU");
 
@@ -54,7 +55,8 @@ fn another_value_is_an_error_that_lists_the_right_ones() {
 fn the_default_gpu_is_the_machines_own_and_nothing_is_printed() {
     in_own_process(&[], || {
         assert_eq!(route_through_gpu(LARGE).is_some(), real_gpu().is_ok());
-        assert_eq!(side(&Executor::auto().unwrap(), LARGE) != "CPU", real_gpu().is_ok());
+        let auto = Executor::builder().policy(gpu_always_wins()).build().unwrap();
+        assert_eq!(side(&auto, LARGE) != "CPU", real_gpu().is_ok());
     });
 }
 

@@ -4,3 +4,4 @@ mod executor;
 mod libraries;
 mod memory;
 mod pipeline;
+mod prediction;

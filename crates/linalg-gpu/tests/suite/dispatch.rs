@@ -2,16 +2,17 @@
 
 use faer::Mat;
 use gramlin_cpu_reference as reference;
-use gramlin_linalg_gpu::{Design, DeviceChoice, Error, Executor, GpuDispatchPolicy, Penalty};
+use gramlin_linalg_gpu::{Design, DeviceChoice, Error, Executor, Penalty};
 use gramlin_simulator::{Card, Failure, Library, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, in_own_process, on_simulator, simulated,
+    Rng, assert_close, assert_close_vector, gpu_always_wins, in_own_process, on_simulator,
+    simulated,
 };
 use std::sync::Arc;
 
 /// An automatic executor for which 10,000 flops are enough.
 fn eager(simulator: &Arc<Simulator>) -> Executor {
-    let policy = GpuDispatchPolicy::default().gemm_min_flops(10_000);
+    let policy = gpu_always_wins().gemm_min_flops(10_000);
     on_simulator(simulator).policy(policy).build().unwrap()
 }
 
@@ -38,8 +39,8 @@ fn cuda_starts_only_for_a_design_that_is_large_enough() {
     assert!(simulator.opened().is_empty());
 
     let large = Design::new(&exec, &x).unwrap();
-    let placement = "GPU 0 (Simulated H100): 10000 flops reach the GPU threshold of 10000";
-    assert_eq!(large.placement().to_string(), placement);
+    let placement = large.placement().to_string();
+    assert!(placement.starts_with("GPU 0 (Simulated H100): it is predicted"), "{placement}");
     assert_solves(&large, &x);
     assert_eq!(simulator.opened(), ["libcuda.so.1"]);
     assert_eq!(exec.stats().fallbacks, 0);
@@ -99,7 +100,7 @@ fn whichever_call_fails_the_answer_is_right_or_an_error_and_nothing_leaks() {
     let run = |choice, failure: Option<(u64, Failure)>| {
         let simulator = Simulator::new(Card::h100());
         failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let policy = GpuDispatchPolicy::default().gemm_min_flops(1);
+        let policy = gpu_always_wins();
         match on_simulator(&simulator).device(choice).policy(policy).build().and_then(job) {
             Ok(fitted) => assert_close_vector(&fitted, &expected, 1e-12),
             Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),

@@ -3,10 +3,12 @@
 use faer::{Mat, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{
-    CholeskyFactor, Design, DeviceChoice, DeviceVector, Error, Executor, GpuDispatchPolicy,
-    PinnedVector, ResidentDesignGram, ResidentGram,
+    CholeskyFactor, Design, DeviceChoice, DeviceVector, Error, Executor, PinnedVector,
+    ResidentDesignGram, ResidentGram,
 };
-use gramlin_testkit::{Rng, assert_close, device, device_builder, executors, in_own_process};
+use gramlin_testkit::{
+    Rng, assert_close, device, device_builder, executors, gpu_always_wins, in_own_process,
+};
 use std::cell::RefCell;
 use std::sync::OnceLock;
 
@@ -60,7 +62,7 @@ fn in_forked_child(work: impl FnOnce() -> bool) {
 #[test]
 fn a_forked_child_gets_the_cpus_answer_or_an_error() {
     in_own_process(&[], || {
-        let eager = GpuDispatchPolicy::default().gemm_min_flops(1);
+        let eager = gpu_always_wins();
         let auto = device_builder().device(DeviceChoice::Auto).policy(eager).build().unwrap();
         // The CPU's is large enough for the thread pool, whose workers the child lacks.
         for (exec, n, answers) in
@@ -87,7 +89,7 @@ fn a_forked_child_gets_the_cpus_answer_or_an_error() {
 #[test]
 fn a_forked_child_does_not_read_pinned_weights() {
     in_own_process(&[], || {
-        let eager = GpuDispatchPolicy::default().gemm_min_flops(1);
+        let eager = gpu_always_wins();
         let exec = device_builder().device(DeviceChoice::Auto).policy(eager).build().unwrap();
         let design = Design::from_owned(&exec, mat![[3.0]]).unwrap();
         let pinned = PinnedVector::from_slice(&exec, &[2.0]).unwrap();

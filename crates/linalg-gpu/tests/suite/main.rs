@@ -8,6 +8,7 @@ mod lifetime;
 mod matvec;
 mod operands;
 mod optional_gpu;
+mod prediction;
 mod residency;
 mod sizes;
 mod spd_matrices;

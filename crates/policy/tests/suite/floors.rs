@@ -2,6 +2,7 @@
 
 use gramlin_policy::DispatchOp::*;
 use gramlin_policy::GpuDispatchPolicy;
+use gramlin_policy::internal::Demand;
 
 const MAX: usize = usize::MAX;
 
@@ -81,20 +82,15 @@ fn batched_lu_counts_its_factorization_and_its_solves() {
 }
 
 #[test]
-fn streamed_work_needs_enough_flops_in_all_and_for_each_byte() {
-    let policy = GpuDispatchPolicy::default().gemm_min_flops(200);
-    let solves = |batch| BatchedLuSubstitute { n: 5, batch, rhs: 1 };
-    let decide = |op, bytes| policy.decide_streamed(op, bytes);
-    assert!(decide(solves(4), 50).use_gpu());
-    assert!(!decide(solves(4), u128::MAX).use_gpu());
-    assert_eq!(
-        decide(solves(4), 51).to_string(),
-        "200 flops for 51 bytes across the bus are below the GPU threshold of 4 flops a byte"
-    );
-    assert_eq!(decide(solves(3), 1).to_string(), "150 flops are below the GPU threshold of 200");
-    assert_eq!(decide(solves(0), 0).to_string(), "the operation is empty");
+fn a_demand_reaches_the_floor_by_either_operation_or_by_being_resident() {
+    let reaches = |demand: Demand| demand.floor(&GpuDispatchPolicy::default()).use_gpu();
+    let factor = Demand::new(Potrf { p: 100, batch: 1 });
+    assert!(!reaches(factor.followed_by(Trsm { m: 100, n: 9999 })));
+    assert!(reaches(factor.followed_by(Trsm { m: 100, n: 10_000 })));
+    assert!(reaches(factor.resident(1)));
+    assert!(!reaches(Demand::new(Gemv { m: 0, k: 5 }).resident(40)));
 
-    // A batch that `decide` admits can still be bound by the bus.
-    let small = SmallDenseBatchedPotrf { p: 8, batch: 1000 };
-    assert!(policy.decide(small).use_gpu() && !decide(small, 2 * 1000 * 64 * 8).use_gpu());
+    // A small batch is held to the flops, whatever its order.
+    assert!(!reaches(SmallDenseBatchedPotrf { p: 8, batch: 1000 }.into()));
+    assert!(reaches(SmallDenseBatchedPotrf { p: 100, batch: 300 }.into()));
 }

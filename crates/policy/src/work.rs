@@ -1,0 +1,119 @@
+//! What each operation really does, and how well each side takes to it.
+
+use crate::DispatchOp;
+use crate::machine::Speeds;
+
+/// Seconds for each row of a triangle, in which the steps of a vendor routine wait for one another.
+const POTRF_STEP: f64 = 0.42e-6;
+const TRSM_STEP: f64 = 0.07e-6;
+const EIGEN_STEP: f64 = 10e-6;
+/// The share of a card's `f32` rate that kernels for small systems reach.
+const SMALL_SYSTEMS_SHARE: f64 = 0.06;
+
+pub(crate) struct Work {
+    /// Only one triangle of a symmetric result counts.
+    flops: f64,
+    /// The entries that pass through memory.
+    entries: f64,
+    /// The share of a thread's rate in a large product that it reaches.
+    cpu_share: f64,
+    /// The most threads that it keeps busy.
+    most_threads: f64,
+    /// The share of the card's `f32` rate that it could reach, were arithmetic no limit.
+    gpu_share: f64,
+    /// Time on the card that no faster card shortens.
+    serial_seconds: f64,
+}
+
+/// Rises from 0 to 1 with `size`, and is ½ at `half`.
+fn ramp(size: f64, half: f64) -> f64 {
+    size.max(1.0) / (size.max(1.0) + half)
+}
+
+impl Work {
+    pub(crate) fn of(op: DispatchOp) -> Self {
+        use DispatchOp::*;
+        let real = |size: usize| size as f64;
+        let flops = op.flops() as f64;
+        match op {
+            Gemm { m, n, k } => Self::products([1, m, n, k].map(real)),
+            BatchedGemm { batch, m, n, k } => Self::products([batch, m, n, k].map(real)),
+            Gemv { m, k } => Self::plain(flops, real(m) * real(k), 1.0),
+            Trsm { m, n } => {
+                let [m, n] = [m, n].map(real);
+                let solve = Self::plain(flops, m * (m / 2.0 + 2.0 * n), ramp(m, 64.0));
+                Self { most_threads: n / 16.0, serial_seconds: m * TRSM_STEP, ..solve }
+            }
+            Potrf { p, batch } => {
+                let [p, batch] = [p, batch].map(real);
+                let factor = Self::plain(batch * p * p * p / 3.0, batch * p * p, ramp(p, 256.0));
+                let most_threads = batch * (p / 256.0).max(1.0);
+                Self {
+                    most_threads,
+                    gpu_share: ramp(p, 4096.0),
+                    serial_seconds: p * POTRF_STEP,
+                    ..factor
+                }
+            }
+            SymmetricEigen { p } => {
+                let p = real(p);
+                // The reduction reads what is left of the triangle for each column.
+                let steps = Self::plain(flops, p * p * p / 6.0, 0.5 * ramp(p, 128.0));
+                Self {
+                    most_threads: p / 512.0,
+                    gpu_share: 0.1,
+                    serial_seconds: p * EIGEN_STEP,
+                    ..steps
+                }
+            }
+            XtDiagX { n, p } => Self::gram(real(n), real(p)),
+            JointHessian2x2 { n, pa, pb } => Self::gram(real(n), real(pa) + real(pb)),
+            XtDiagY { n, px, q } => {
+                let entries = real(n) * (real(px) + real(q) + 1.0);
+                Self::plain(flops, entries, ramp(real(px.min(q)), 8.0))
+            }
+            SmallDenseBatchedPotrf { p, batch } => {
+                Self::small_systems(flops, [p, batch, p].map(real))
+            }
+            BatchedLuFactor { n, batch, rhs } | BatchedLuSubstitute { n, batch, rhs } => {
+                Self::small_systems(flops, [n, batch, n.saturating_add(rhs)].map(real))
+            }
+        }
+    }
+
+    fn plain(flops: f64, entries: f64, cpu_share: f64) -> Self {
+        let most_threads = f64::INFINITY;
+        Self { flops, entries, cpu_share, most_threads, gpu_share: 1.0, serial_seconds: 0.0 }
+    }
+
+    fn products([batch, m, n, k]: [f64; 4]) -> Self {
+        let (flops, entries) = (2.0 * batch * m * n * k, batch * (m * k + k * n + m * n));
+        let shortest = m.min(n).min(k);
+        Self { gpu_share: ramp(shortest, 16.0), ..Self::plain(flops, entries, ramp(shortest, 8.0)) }
+    }
+
+    fn gram(n: f64, p: f64) -> Self {
+        Self::plain(n * p * (p + 1.0), n * (p + 1.0), ramp(p, 32.0))
+    }
+
+    fn small_systems(flops: f64, [order, batch, columns]: [f64; 3]) -> Self {
+        let systems = Self::plain(flops, batch * order * columns, ramp(order, 128.0));
+        Self { most_threads: batch, gpu_share: SMALL_SYSTEMS_SHARE, ..systems }
+    }
+
+    /// Seconds on the CPU and on the card, each bound by its arithmetic or by its memory.
+    pub(crate) fn seconds(&self, speeds: &Speeds, threads: usize, is_single: bool) -> [f64; 2] {
+        let (entry_bytes, cpu_lanes, gpu_flops) = match is_single {
+            true => (4.0, 2.0, speeds.gpu_single_flops),
+            false => (8.0, 1.0, speeds.gpu_double_flops),
+        };
+        let bound = |flops: f64, bandwidth: f64| {
+            (self.flops / flops).max(self.entries * entry_bytes / bandwidth)
+        };
+        let busy_threads = self.most_threads.min(threads as f64).max(1.0);
+        let cpu_flops = busy_threads * speeds.flops_a_thread * cpu_lanes * self.cpu_share;
+        let gpu_flops = gpu_flops.min(speeds.gpu_single_flops * self.gpu_share);
+        let on_card = self.serial_seconds + bound(gpu_flops, speeds.gpu_bandwidth);
+        [bound(cpu_flops, speeds.cpu_bandwidth), on_card]
+    }
+}

@@ -1,0 +1,4 @@
+//! The floors and the time model.
+
+mod floors;
+mod model;
