@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod dense;
 mod lu;
 mod plain_cholesky;
 mod products;
@@ -7,6 +8,7 @@ mod ratios;
 mod real;
 mod spd;
 
+pub use dense::{gemm, trsm};
 pub use gramlin_core::Layout;
 pub use lu::{LuFailure, PlainLu};
 pub use plain_cholesky::{CholeskyFailure, PlainCholesky};

@@ -17,6 +17,8 @@ pub const OP_N: u32 = 0;
 pub const OP_T: u32 = 1;
 /// `CUBLAS_FILL_MODE_LOWER`.
 pub const FILL_LOWER: u32 = 0;
+/// `CUBLAS_FILL_MODE_UPPER`.
+pub const FILL_UPPER: u32 = 1;
 /// `CUBLAS_SIDE_LEFT`.
 pub const SIDE_LEFT: u32 = 0;
 /// `CUBLAS_SIDE_RIGHT`.
@@ -84,6 +86,11 @@ table! {
     dgemm = cublasDgemm_v2(
         handle: Handle, transa: u32, transb: u32, m: i32, n: i32, k: i32, alpha: *const f64,
         a: *const f64, lda: i32, b: *const f64, ldb: i32, beta: *const f64, c: *mut f64, ldc: i32
+    );
+    dgemm_strided_batched = cublasDgemmStridedBatched(
+        handle: Handle, transa: u32, transb: u32, m: i32, n: i32, k: i32, alpha: *const f64,
+        a: *const f64, lda: i32, stride_a: i64, b: *const f64, ldb: i32, stride_b: i64,
+        beta: *const f64, c: *mut f64, ldc: i32, stride_c: i64, batch_count: i32
     );
     dgemv = cublasDgemv_v2(
         handle: Handle, trans: u32, m: i32, n: i32, alpha: *const f64, a: *const f64, lda: i32,

@@ -7,6 +7,8 @@ mod matrix;
 mod matvec;
 #[cfg(feature = "ndarray")]
 mod ndarray_support;
+mod parallel;
+mod product;
 mod simd;
 
 pub use cholesky::{CholeskyFactor, Penalty, spd_solve};
@@ -19,7 +21,14 @@ pub use gramlin_device_runtime::{
     Placement, Stats,
 };
 pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy, Rate, Rates};
-pub use matrix::{AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixView, MatrixViewMut};
+pub use matrix::{
+    AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixBatch, MatrixBatchMut, MatrixView,
+    MatrixViewMut,
+};
+pub use product::{
+    Triangle, batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm,
+    trsm_in_place,
+};
 #[cfg(feature = "ndarray")]
 pub use {
     ndarray,

@@ -1,5 +1,6 @@
 //! Matrices: how they are passed, made, checked and moved between the sides.
 
+mod batch;
 mod device;
 mod finite;
 mod geometry;
@@ -10,6 +11,7 @@ mod traits;
 mod transfer;
 mod view;
 
+pub use batch::{MatrixBatch, MatrixBatchMut};
 pub use device::DeviceMatrix;
 pub(crate) use geometry::{Geometry, Part, checked_len};
 pub(crate) use kernels::Strided;

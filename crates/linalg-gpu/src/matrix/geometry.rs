@@ -48,13 +48,13 @@ impl Geometry {
         Self { count, rows, columns, item_stride, row_stride, column_stride }
     }
 
-    /// Items one after the other, with no gaps. The shape must have passed [`checked_len`].
+    /// Items one after the other, with no gaps.
     pub(crate) fn packed(shape: [usize; 3], layout: Layout) -> Self {
         let [_, rows, columns] = shape;
         let strides = match layout {
             _ if shape.contains(&0) => [0; 3],
-            Layout::ColMajor => [rows * columns, 1, rows],
-            Layout::RowMajor => [rows * columns, columns, 1],
+            Layout::ColMajor => [rows.saturating_mul(columns), 1, rows],
+            Layout::RowMajor => [rows.saturating_mul(columns), columns, 1],
         };
         Self::new(shape, strides)
     }

@@ -3,8 +3,8 @@
 use super::geometry::Geometry;
 use super::kernels::Strided;
 use faer::{MatMut, MatRef};
-use gramlin_core::Result;
 use gramlin_core::internal::invalid_argument;
+use gramlin_core::{Layout, Result};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{
     Demand, DeviceSlice, ExecutorInternals, Gpu, Operand, Storage,
@@ -59,6 +59,17 @@ impl<'a> Matrices<'a> {
             }
             _ => Err(invalid_argument("vector", "its entries must be next to each other")),
         }
+    }
+
+    /// `vector` as a single column.
+    pub(crate) fn column(vector: &'a Operand<f64>) -> Result<Self> {
+        #[cfg(feature = "ndarray")]
+        if let Operand::Strided(view) = vector {
+            return Ok(
+                crate::IntoMatRef::into_mat_ref(view.view().insert_axis(ndarray::Axis(1))).into()
+            );
+        }
+        Self::in_vector(vector, |len| Ok(Geometry::packed([1, len, 1], Layout::ColMajor)))
     }
 
     pub(crate) fn on_gpu(gpu: &'a Gpu, Strided { data, geometry }: Strided<'a>) -> Self {
@@ -134,6 +145,14 @@ impl<'a> Matrices<'a> {
         unsafe { MatRef::from_raw_parts(first, rows, columns, row_stride, column_stride) }
     }
 
+    /// The entries of matrices that are on the host and not empty, if they have no gaps.
+    pub(super) fn as_slice(self) -> Option<&'a [f64]> {
+        let is_packed = self.geometry.is_packed() || self.geometry.transpose().is_packed();
+        let len = self.geometry.bytes() / size_of::<f64>();
+        // SAFETY: packed entries fill that range, and they are borrowed for 'a.
+        is_packed.then(|| unsafe { std::slice::from_raw_parts(self.host_item(0), len) })
+    }
+
     /// Adds one pass over these entries to `demand`, by where they lie.
     pub(crate) fn add_to(self, demand: Demand, executor: &Executor) -> Demand {
         match self.origin {
@@ -167,6 +186,11 @@ impl<'a> MatricesMut<'a> {
         geometry.check_distinct().map(|()| Self(Matrices { origin, geometry }))
     }
 
+    /// `entries` must be distinct, and the caller's to write.
+    pub(crate) fn on_gpu(gpu: &'a Gpu, entries: Strided<'a>) -> Self {
+        Self(Matrices::on_gpu(gpu, entries))
+    }
+
     pub(crate) fn as_ref(&self) -> Matrices<'_> {
         self.0
     }
@@ -181,6 +205,16 @@ impl<'a> MatricesMut<'a> {
 
     pub(crate) fn submatrix(self, start: [usize; 2], shape: [usize; 2]) -> Result<Self> {
         self.0.submatrix(start, shape).map(Self)
+    }
+
+    /// Runs of `len` items of matrices that are on the host, each with the index of its first.
+    pub(crate) fn runs(self, len: usize) -> impl ExactSizeIterator<Item = (usize, Self)> + Send {
+        let (whole, count) = (self.0, self.0.geometry.count);
+        (0..count).step_by(len).map(move |first| {
+            let geometry = Geometry { count: len.min(count - first), ..whole.geometry };
+            let origin = Origin::Host(whole.host_item(first), PhantomData);
+            (first, Self(Matrices { origin, geometry }))
+        })
     }
 
     /// The items of matrices that are on the host.

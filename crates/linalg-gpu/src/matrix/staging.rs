@@ -31,6 +31,18 @@ impl<'a> BlasMatrix<'a> {
         self.entries.data.as_ptr()
     }
 
+    /// The count, rows and columns of what lies there, which must each fit in 32 bits.
+    pub(crate) fn stored_shape(self) -> [i32; 3] {
+        let stored = if self.is_transposed { self.transpose() } else { self };
+        stored.entries.geometry.shape().map(|len| len as i32)
+    }
+
+    /// 0 for a single item, so that a batched call shares it.
+    pub(crate) fn item_stride(self) -> i64 {
+        let Geometry { count, item_stride, .. } = self.entries.geometry;
+        if count == 1 { 0 } else { item_stride as i64 }
+    }
+
     pub(crate) fn operation(self) -> u32 {
         if self.is_transposed { OP_T } else { OP_N }
     }

@@ -35,6 +35,44 @@ stand_ins!(
         call.submit(move || c.add_product(None, scales, a, b))
     }
 
+    fn cublasDgemmStridedBatched(
+        machine: &mut Machine,
+        handle: Handle,
+        a_operation: u32,
+        b_operation: u32,
+        m: i32,
+        n: i32,
+        k: i32,
+        alpha: Scalar,
+        a: u64,
+        lda: i32,
+        a_stride: i64,
+        b: u64,
+        ldb: i32,
+        b_stride: i64,
+        beta: Scalar,
+        c: u64,
+        ldc: i32,
+        c_stride: i64,
+        batch: i32,
+    ) -> Result {
+        let mut call = Call::new(machine, Cublas, handle)?;
+        let scales = [read(alpha)?, read(beta)?];
+        require!(batch >= 0, "a batch of {batch}");
+        require!(batch <= 1 || c_stride != 0, "the items of C overlap");
+        let mut items = Vec::new();
+        for item in 0..i64::from(batch) {
+            let at =
+                |first: u64, stride: i64| first.wrapping_add_signed(stride.wrapping_mul(8 * item));
+            let a = operand(&mut call, "A", at(a, a_stride), a_operation, [m, k], lda)?;
+            let b = operand(&mut call, "B", at(b, b_stride), b_operation, [k, n], ldb)?;
+            items.push([a, b, call.matrix("C", at(c, c_stride), [m, n], ldc)?]);
+        }
+        call.submit(move || {
+            items.into_iter().for_each(|[a, b, c]| c.add_product(None, scales, a, b))
+        })
+    }
+
     fn cublasDgemv_v2(
         machine: &mut Machine,
         handle: Handle,
