@@ -88,7 +88,7 @@ impl fmt::Display for Problem {
     }
 }
 
-fn check_close(what: &str, found: &[f64], expected: &[f64]) -> Result<()> {
+pub fn check_close(what: &str, found: &[f64], expected: &[f64]) -> Result<()> {
     ensure!(found.len() == expected.len(), "{what} has the wrong length");
     let allowed = TOLERANCE * column(expected).norm_max();
     for (index, (found, expected)) in found.iter().zip(expected).enumerate() {

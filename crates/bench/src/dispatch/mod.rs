@@ -1,5 +1,7 @@
 //! The suite `dispatch`: the dense operations beside their peers, and `auto()` beside the faster side.
 
+mod products;
+
 use crate::harness::{Bench, real_gpu};
 use anyhow::Result;
 use gramlin_linalg_gpu::Executor;
@@ -7,7 +9,7 @@ use gramlin_linalg_gpu::Executor;
 /// A part of the suite, which gets the machine's GPU if there is one.
 type Part = fn(&mut Bench, Option<&Executor>) -> Result<()>;
 
-const PARTS: &[Part] = &[];
+const PARTS: &[Part] = &[products::run];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let gpu = real_gpu("the GPU cases of dispatch")?;
