@@ -3,11 +3,11 @@
 //
 // Adds the partial tiles of one pass into the Gram, in a fixed order, and mirrors them.
 
+#include "gram/gather.cuh"
 #include "gram/output.cuh"
 #include "gram/pass.cuh"
 
-// grid.y counts the tiles. A block takes block.z patches of one tile, and block.y strands share the
-// splits of each patch.
+// grid.y counts the tiles.
 extern "C" __global__ __launch_bounds__(1024) void gram_gather(const double* __restrict__ partials,
                                                                int splits, int height, int width,
                                                                Tile first_tile, Output output) {
@@ -23,18 +23,7 @@ extern "C" __global__ __launch_bounds__(1024) void gram_gather(const double* __r
     if (wanted) {
         const double* entry = partials + (blockIdx.y * height + row) * width + column;
         const int split_size = gridDim.y * height * width;
-        // Eight loads at a time, or their latencies would add up.
-#pragma unroll 1
-        for (int first = threadIdx.y; first < splits; first += 8 * blockDim.y) {
-            double terms[8];
-#pragma unroll
-            for (int k = 0; k < 8; ++k) {
-                const int split = first + k * blockDim.y;
-                terms[k] = split < splits ? entry[split * split_size] : 0.0;
-            }
-#pragma unroll
-            for (int k = 0; k < 8; ++k) sum += terms[k];
-        }
+        sum = sum_own_splits(entry, splits, split_size);
     }
     const int strand = threadIdx.z * blockDim.y + threadIdx.y;
     strands[strand][threadIdx.x] = sum;

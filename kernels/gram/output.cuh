@@ -1,9 +1,6 @@
 // The finished Gram.
 #pragma once
 
-// A warp writes a patch of 4 x 8 entries, so that its mirror image fills whole sectors too.
-constexpr int PatchHeight = 4, PatchWidth = 8;
-
 struct Output {
     double* gram; // packed, both triangles
     unsigned* non_finite;

@@ -9,9 +9,20 @@ constexpr int RingBytes = (__CUDA_ARCH__ >= 900 ? 133 : 98) * 1024;
 
 extern __shared__ __align__(16) double ring_memory[];
 
+// What a ring asks of its pass. Every strip of a Gram comes from X.
+__device__ __forceinline__ const Pass& source(const Pass& pass, int /* strip */) {
+    return pass;
+}
+__device__ constexpr bool is_shifted(const Pass&) {
+    return Shifted;
+}
+__device__ __forceinline__ double2 shift_pair(const Pass& source, int column) {
+    return load_pair(source.shift + column);
+}
+
 // A stage holds `Rows` rows of one or two strips of columns, side by side, and then their weights.
 // Call `start` once, then `fetch` and `advance` in turn until there are no more stages.
-template <int Threads, int Rows, int FirstWidth, int SecondWidth = 0>
+template <int Threads, int Rows, int FirstWidth, int SecondWidth = 0, class Pass = ::Pass>
 class Ring {
     static constexpr int Strips = SecondWidth ? 2 : 1;
     static constexpr int Pitch = FirstWidth + SecondWidth + 4;
@@ -25,7 +36,7 @@ class Ring {
         : pass(pass) {
 #pragma unroll
         for (int strip = 0; strip < Strips; ++strip)
-            column[strip] = pass.clamp_pair(first_column[strip] + own_column(strip));
+            column[strip] = source(pass, strip).clamp_pair(first_column[strip] + own_column(strip));
     }
 
     // Fills the ring and waits for its first stage. Only the block's last rows can be ragged, so
@@ -112,7 +123,8 @@ class Ring {
             const int across[] = {opaque(column[0]), opaque(column[Strips - 1])};
             for_own_pairs([&](int strip, int row, double* place) {
                 copy_pair_async(place + stage,
-                                pass.at(first_row + own_row(strip) + row, 0) + across[strip]);
+                                source(pass, strip).at(first_row + own_row(strip) + row, 0) +
+                                    across[strip]);
             });
             if (threadIdx.x < Rows / 2)
                 copy_pair_async(own_weights(stage), pass.weights + (first_row + 2 * threadIdx.x));
@@ -125,7 +137,8 @@ class Ring {
         const int left = pass.rows - first_row;
         for_own_pairs([&](int strip, int row, double* place) {
             row += own_row(strip);
-            const double* from = pass.at(first_row + min(row, left - 1), column[strip]);
+            const double* from =
+                source(pass, strip).at(first_row + min(row, left - 1), column[strip]);
             copy_pair_async(place, from, row < left ? 2 : 0);
         });
         if (threadIdx.x < Rows / 2) {
@@ -139,11 +152,11 @@ class Ring {
     // Each thread shifts the pairs that it copied itself, which it may touch before the barrier.
     __device__ __forceinline__ void await(bool fresh) {
         wait_for_copies<Depth - 2>();
-        if (Shifted && fresh) {
+        if (is_shifted(pass) && fresh) {
             double2 shift[Strips];
 #pragma unroll
             for (int strip = 0; strip < Strips; ++strip)
-                shift[strip] = load_pair(pass.shift + opaque(column[strip]));
+                shift[strip] = shift_pair(source(pass, strip), opaque(column[strip]));
             for_own_pairs([&](int strip, int, double* place) {
                 store_pair(place + current, load_pair(place + current) - shift[strip]);
             });

@@ -7,6 +7,7 @@ mod products;
 mod ratios;
 mod real;
 mod spd;
+mod weighted;
 
 pub use dense::{gemm, trsm};
 pub use gramlin_core::Layout;
@@ -16,3 +17,4 @@ pub use products::{gram, mul, shifted, transpose_mul};
 pub use ratios::{RATIO_LIMIT, cholesky_ratio, solve_ratio};
 pub use real::Real;
 pub use spd::{cholesky, inverse, log_det, spd_solve};
+pub use weighted::{joint_hessian, xt_diag_y};

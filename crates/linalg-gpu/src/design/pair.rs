@@ -11,7 +11,6 @@ impl Design<'_> {
     ///
     /// This design's executor decides: the work runs on its GPU if either design lies there, and the
     /// other design is brought over for the call. With no columns in either, it runs on the CPU.
-    #[allow(dead_code, reason = "for the products of two designs")]
     pub(crate) fn run_with<R>(
         &self,
         other: &Design,

@@ -19,7 +19,7 @@ pub(crate) struct PanelView<'a> {
 }
 
 /// Even, so that rows load 16 bytes at a time; a single column is not worth doubling for that.
-pub(super) fn stride_for(columns: usize) -> usize {
+pub(crate) fn stride_for(columns: usize) -> usize {
     if columns == 1 { 1 } else { columns.next_multiple_of(2) }
 }
 

@@ -23,7 +23,6 @@ impl OnDevice<'_> {
     }
 
     /// [`Self::for_each_panel`] over the same rows of this design and of one with as many.
-    #[allow(dead_code, reason = "for the products of two designs")]
     pub(crate) fn for_each_panel_with(
         self,
         other: OnDevice,

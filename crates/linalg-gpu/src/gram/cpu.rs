@@ -7,6 +7,7 @@
 
 mod assemble;
 mod blocked;
+mod cross;
 mod micro_kernel;
 mod narrow;
 mod pack;
@@ -14,10 +15,13 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
+pub(super) use cross::xt_diag_y;
+
 use faer::{MatMut, MatRef};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Arch, Simd, WithSimd};
+use std::sync::OnceLock;
 
 /// Overwrites `gram` with (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), exactly symmetric.
 ///
@@ -30,6 +34,37 @@ pub(crate) fn gram(
     gram: MatMut<'_, f64>,
 ) -> Result<()> {
     Arch::new().dispatch(Job { threads, operands: Operands { x, shift, weights }, gram })
+}
+
+/// The instance of `$route` whose panels suit the instruction set `$simd`.
+///
+/// The micro-kernel keeps 3·V·W vectors of sums: 24 of the 32 registers of AVX-512 and NEON, and 12
+/// of the 16 of AVX2 and scalar code.
+macro_rules! with_panels {
+    ($($route:ident)::+, $simd:ty) => {
+        match () {
+            _ if const { <$simd>::F64_LANES == 8 } => $($route)::+::<$simd, 1, 8>,
+            _ if const { <$simd>::F64_LANES == 4 } => $($route)::+::<$simd, 1, 4>,
+            _ if const { <$simd>::F64_LANES == 2 } => $($route)::+::<$simd, 2, 4>,
+            _ => $($route)::+::<$simd, 2, 2>,
+        }
+    };
+}
+use with_panels;
+
+/// Runs every task, and returns an error if any did.
+fn try_for_each<T: Send>(
+    threads: &Threads,
+    tasks: Vec<T>,
+    run: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    let failure = OnceLock::new();
+    threads.for_each(tasks.into_iter(), |task| {
+        if let Err(error) = run(task) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 #[derive(Clone, Copy)]
@@ -75,12 +110,7 @@ impl WithSimd for Job<'_> {
             (_, 6) => narrow::gram::<S, 6>,
             (_, 7) => narrow::gram::<S, 7>,
             (_, 8) => narrow::gram::<S, 8>,
-            // The micro-kernel keeps 3·V·W vectors of sums: 24 of the 32 registers of AVX-512 and
-            // NEON, and 12 of the 16 of AVX2 and scalar code.
-            _ if const { S::F64_LANES == 8 } => blocked::gram::<S, 1, 8>,
-            _ if const { S::F64_LANES == 4 } => blocked::gram::<S, 1, 4>,
-            _ if const { S::F64_LANES == 2 } => blocked::gram::<S, 2, 4>,
-            _ => blocked::gram::<S, 2, 2>,
+            _ => with_panels!(blocked::gram, S),
         };
         route(simd, threads, operands, gram)
     }

@@ -1,6 +1,7 @@
 //! The Gram on the device: our fused kernels on cards with FP64 tensor cores, cuBLAS on older ones.
 
 mod blas;
+pub(super) mod cross;
 mod fused;
 mod plan;
 #[cfg(test)]
@@ -10,6 +11,13 @@ use crate::design::panel::PanelView;
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, Card, DeviceSlice, Launch};
 use plan::Generation;
+
+macro_rules! ptx {
+    ($name:literal) => {
+        Ptx::new($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/", $name, ".ptx")))
+    };
+}
+use ptx;
 
 /// Sets `gram` to (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), or with `accumulate` adds that to
 /// it. It only queues the work.
@@ -26,10 +34,7 @@ pub(crate) fn add_panel(
     accumulate: bool,
     non_finite: DeviceSlice<u32>,
 ) -> Result<()> {
-    // The launches are sound because of these; no input can break them.
-    assert_eq!(panel.data.len(), panel.rows * panel.stride);
-    assert!(weights.len() == panel.rows && weights.address().is_multiple_of(16));
-    assert!(shift.is_none_or(|s| s.len() == panel.stride && s.address().is_multiple_of(16)));
+    Source { panel, shift }.check(weights);
     assert!(gram.len() == panel.columns * panel.columns && non_finite.len() == 1);
 
     let operands = Operands { panel, shift, weights, gram, accumulate, non_finite };
@@ -46,6 +51,23 @@ pub(crate) fn reads_weights_once(card: &Card, columns: usize) -> bool {
 
 fn generation(card: &Card) -> Option<Generation> {
     Generation::of(card.compute_capability(), card.shared_memory_per_block())
+}
+
+/// Some rows of a design, and the shift to subtract from each.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub(super) panel: PanelView<'a>,
+    pub(super) shift: Option<DeviceSlice<'a, f64>>,
+}
+
+impl Source<'_> {
+    /// The launches are sound because of these; no input can break them.
+    fn check(self, weights: DeviceSlice<f64>) {
+        let Self { panel, shift } = self;
+        assert_eq!(panel.data.len(), panel.rows * panel.stride);
+        assert!(weights.len() == panel.rows && weights.address().is_multiple_of(16));
+        assert!(shift.is_none_or(|s| s.len() == panel.stride && s.address().is_multiple_of(16)));
+    }
 }
 
 /// The arguments of [`add_panel`], with their lengths checked.

@@ -1,9 +1,13 @@
 //! The weighted Gram and the normal equations.
 
 mod cpu;
+mod cross;
 mod gpu;
+mod joint;
 mod resident;
+mod sums;
 
+pub use cross::xt_diag_y;
 pub use resident::ResidentGram;
 
 use crate::design::{OnDevice, OnHost};

@@ -18,3 +18,5 @@ mod residency;
 mod sizes;
 mod spd_matrices;
 mod spd_solve;
+mod weighted;
+mod weighted_routes;

@@ -1,4 +1,4 @@
-//! From the chunks' triangles of cells to the whole Gram.
+//! From the chunks' cells to the whole product.
 
 use super::plan::triangle;
 use crate::simd::{READ_COST, pieces, task_count};
@@ -15,9 +15,20 @@ pub(super) fn assemble<const W: usize>(
     gram: MatMut<'_, f64>,
 ) {
     let panels = gram.nrows().div_ceil(W);
-    let strip_panels = panels.div_ceil(task_count(cells.len(), 2 * W * W * READ_COST));
-    let mut rest = Some(gram);
-    let strips = pieces(0..panels, strip_panels).map(|strip| {
+    store_cells(threads, 2 * cells.len(), gram, |row, column| total(cells, panels, row, column));
+}
+
+/// Fills `out` with the cells that `total` gives, for which it reads `reads` cells in all.
+pub(super) fn store_cells<const W: usize>(
+    threads: &Threads,
+    reads: usize,
+    out: MatMut<'_, f64>,
+    total: impl Fn(usize, usize) -> [[f64; W]; W] + Sync,
+) {
+    let (down, across) = (out.nrows().div_ceil(W), out.ncols().div_ceil(W));
+    let strip_panels = across.div_ceil(task_count(reads, W * W * READ_COST));
+    let mut rest = Some(out);
+    let strips = pieces(0..across, strip_panels).map(|strip| {
         let columns = rest.take().expect("put back after each strip");
         let width = columns.ncols().min(strip.len() * W);
         let (columns, after) = columns.split_at_col_mut(width);
@@ -26,10 +37,10 @@ pub(super) fn assemble<const W: usize>(
     });
     threads.for_each(strips, |(strip, mut out)| {
         for columns in pieces(strip.clone(), TILE) {
-            for rows in pieces(0..panels, TILE) {
+            for rows in pieces(0..down, TILE) {
                 for column in columns.clone() {
                     for row in rows.clone() {
-                        let total = total(cells, panels, row, column);
+                        let total = total(row, column);
                         store(
                             &total,
                             out.as_mut().get_mut(row * W.., (column - strip.start) * W..),
@@ -41,6 +52,22 @@ pub(super) fn assemble<const W: usize>(
     });
 }
 
+/// The sum, in order, of cell `at` of every chunk of `chunk_len` cells.
+#[inline(always)]
+pub(super) fn sum_chunks<const W: usize>(
+    cells: &[[[f64; W]; W]],
+    mut at: usize,
+    chunk_len: usize,
+) -> [[f64; W]; W] {
+    let mut total = [[0.0; W]; W];
+    while let Some(cell) = cells.get(at) {
+        let terms = total.as_flattened_mut().iter_mut().zip(cell.as_flattened());
+        terms.for_each(|(total, term)| *total += term);
+        at += chunk_len;
+    }
+    total
+}
+
 /// The cell at this place of the full square, summed over the chunks.
 #[inline(always)]
 fn total<const W: usize>(
@@ -49,13 +76,8 @@ fn total<const W: usize>(
     row: usize,
     column: usize,
 ) -> [[f64; W]; W] {
-    let mut total = [[0.0; W]; W];
-    let mut at = triangle(row.max(column)) + row.min(column);
-    while let Some(cell) = cells.get(at) {
-        let terms = total.as_flattened_mut().iter_mut().zip(cell.as_flattened());
-        terms.for_each(|(total, term)| *total += term);
-        at += triangle(panels);
-    }
+    let at = triangle(row.max(column)) + row.min(column);
+    let mut total = sum_chunks(cells, at, triangle(panels));
     if row <= column {
         // A cell on the diagonal was computed whole, but its halves differ by rounding.
         let stored = total;

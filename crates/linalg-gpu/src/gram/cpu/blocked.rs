@@ -4,10 +4,10 @@
 //! weighted panels stays in the first-level cache while plain panels stream past it.
 
 use super::assemble::assemble;
-use super::micro_kernel::{Cell, GROUP, PanelRow, multiply, panel_rows};
+use super::micro_kernel::{Cell, GROUP, PanelRow, multiply_group, panel_rows};
 use super::pack::{pack, weigh, with_buffer};
-use super::plan::triangle;
-use super::{Operands, plan};
+use super::plan::{Work, triangle};
+use super::{Operands, plan, try_for_each};
 use crate::simd::{Lookahead, pieces};
 use faer::MatMut;
 use gramlin_core::Result;
@@ -15,14 +15,13 @@ use gramlin_core::internal::{checked_size, zeroed_vec};
 use gramlin_device_runtime::internal::Threads;
 use pulp::Simd;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 /// The entries of a panel. A group and a plain panel fit in a 32 KiB cache, and since this is no
 /// power of two they do not compete for the same sets.
-const PANEL_LEN: usize = 544;
+pub(super) const PANEL_LEN: usize = 544;
 
 /// The panels that are packed together.
-const BLOCK_PANELS: usize = 43 * GROUP;
+pub(super) const BLOCK_PANELS: usize = 43 * GROUP;
 
 /// Panels are W columns wide, which is V vectors.
 pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
@@ -33,8 +32,9 @@ pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
 ) -> Result<()> {
     let (n, p) = operands.x.shape();
     let panels = p.div_ceil(W);
-    let chunks = pieces(0..n, plan::chunk_rows(n, p));
-    let band_count = plan::band_count(n, p, || threads.count());
+    let work = Work::gram(n, p);
+    let chunks = pieces(0..n, work.chunk_rows());
+    let band_count = work.band_count(|| threads.count());
     let len = checked_size("the Gram's partial sums", chunks.len() * W * W, triangle(panels))?;
     let mut partial_sums = zeroed_vec(len)?;
 
@@ -47,15 +47,7 @@ pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
             tasks.push(Task::<S, V, W> { simd, chunk: operands.rows(rows.clone()), band, cells });
         }
     }
-    let failure = OnceLock::new();
-    threads.for_each(tasks.into_iter(), |task| {
-        if let Err(error) = task.run() {
-            failure.get_or_init(|| error);
-        }
-    });
-    if let Some(error) = failure.into_inner() {
-        return Err(error);
-    }
+    try_for_each(threads, tasks, Task::run)?;
     assemble::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
     Ok(())
 }
@@ -114,7 +106,7 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
             let on_diagonal = step.plain == step.weighted;
             if !on_diagonal {
                 for (panel, packed) in step.plain.clone().zip(left.chunks_exact_mut(depth)) {
-                    pack::<S, V, W>(simd, block, panel, packed, None, &mut lookahead);
+                    pack::<S, V, W>(simd, block, panel, Some(packed), None, &mut lookahead);
                 }
             }
             for (weighted, plain_panels) in groups(&step) {
@@ -123,7 +115,14 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
                     let packed = &mut diagonal[(panel - step.weighted.start) * depth..][..depth];
                     // A group meets no panel to its right, so each is packed at its first use.
                     if on_diagonal {
-                        pack::<S, V, W>(simd, block, panel, packed, Some(target), &mut lookahead);
+                        pack::<S, V, W>(
+                            simd,
+                            block,
+                            panel,
+                            Some(packed),
+                            Some(target),
+                            &mut lookahead,
+                        );
                     } else {
                         weigh::<S, V>(simd, packed, block.weights, target);
                     }
@@ -148,11 +147,15 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
         lookahead: &mut Lookahead,
     ) {
         let at = |panel| triangle(rows.start + panel) - triangle(self.band.start) + column;
-        match rows.len() {
-            1 => multiply::<S, V, W, 1>(self.simd, weighted, plain, self.cells, at, lookahead),
-            2 => multiply::<S, V, W, 2>(self.simd, weighted, plain, self.cells, at, lookahead),
-            _ => multiply::<S, V, W, GROUP>(self.simd, weighted, plain, self.cells, at, lookahead),
-        }
+        multiply_group::<S, V, W>(
+            self.simd,
+            rows.len(),
+            weighted,
+            plain,
+            self.cells,
+            at,
+            lookahead,
+        );
     }
 }
 

@@ -18,11 +18,29 @@ pub(super) fn panel_rows<S: Simd, const V: usize>(numbers: &mut [f64]) -> &mut [
     S::as_mut_simd_f64s(numbers).0.as_chunks_mut().0
 }
 
+/// [`multiply`] for a count of weighted `panels`, up to [`GROUP`], that is known only at run time.
+#[inline(always)]
+pub(super) fn multiply_group<S: Simd, const V: usize, const W: usize>(
+    simd: S,
+    panels: usize,
+    weighted: &[PanelRow<S, V>],
+    plain: &[PanelRow<S, V>],
+    cells: &mut [Cell<S, V, W>],
+    at: impl Fn(usize) -> usize,
+    lookahead: &mut Lookahead,
+) {
+    match panels {
+        1 => multiply::<S, V, W, 1>(simd, weighted, plain, cells, at, lookahead),
+        2 => multiply::<S, V, W, 2>(simd, weighted, plain, cells, at, lookahead),
+        _ => multiply::<S, V, W, GROUP>(simd, weighted, plain, cells, at, lookahead),
+    }
+}
+
 /// Adds `weighted[i]ᵀ · plain` to `cells[at(i)]`, for `PANELS` panels stored one after another.
 ///
 /// It needs every vector register, and inlined into its callers it spills.
 #[inline(never)]
-pub(super) fn multiply<S: Simd, const V: usize, const W: usize, const PANELS: usize>(
+fn multiply<S: Simd, const V: usize, const W: usize, const PANELS: usize>(
     simd: S,
     weighted: &[PanelRow<S, V>],
     plain: &[PanelRow<S, V>],

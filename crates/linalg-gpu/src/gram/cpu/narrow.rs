@@ -2,7 +2,8 @@
 //!
 //! So few columns cannot fill a vector, so each lane takes its own row.
 
-use super::{Operands, plan};
+use super::Operands;
+use super::plan::Work;
 use crate::simd::{load, pieces, prefetch};
 use faer::MatMut;
 use gramlin_core::Result;
@@ -19,7 +20,7 @@ pub(super) fn gram<S: Simd, const P: usize>(
     mut gram: MatMut<'_, f64>,
 ) -> Result<()> {
     let n = operands.x.nrows();
-    let chunks = pieces(0..n, plan::chunk_rows(n, P));
+    let chunks = pieces(0..n, Work::gram(n, P).chunk_rows());
     let mut partial_sums = vec![[[0.0; P]; P]; chunks.len()];
     threads.for_each(chunks.zip(&mut partial_sums), |(rows, sums)| {
         let tail = rows.end - rows.len() % S::F64_LANES;

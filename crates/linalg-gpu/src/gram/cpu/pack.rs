@@ -31,13 +31,13 @@ pub(super) fn pack<S: Simd, const V: usize, const W: usize>(
     simd: S,
     block: Operands<'_>,
     panel: usize,
-    plain: &mut [PanelRow<S, V>],
+    mut plain: Option<&mut [PanelRow<S, V>]>,
     mut weighted: Option<&mut [PanelRow<S, V>]>,
     lookahead: &mut Lookahead,
 ) {
     let Operands { x, weights, .. } = block;
     let (depth, last_column) = (x.nrows(), x.ncols() - 1);
-    assert!(plain.len() == depth && weights.len() == depth);
+    assert!(weights.len() == depth && plain.as_ref().is_none_or(|plain| plain.len() == depth));
     assert!(weighted.as_ref().is_none_or(|weighted| weighted.len() == depth));
     let column = |v: usize, lane: usize| (panel * W + v * S::F64_LANES + lane).min(last_column);
     let mut shift = [simd.splat_f64s(0.0); V];
@@ -62,7 +62,9 @@ pub(super) fn pack<S: Simd, const V: usize, const W: usize>(
                     }
                 };
                 let entries = simd.sub_f64s(raw, shift[v]);
-                plain[row][v] = entries;
+                if let Some(plain) = &mut plain {
+                    plain[row][v] = entries;
+                }
                 if let Some(weighted) = &mut weighted {
                     weighted[row][v] = simd.mul_f64s(simd.splat_f64s(weights[row]), entries);
                 }

@@ -2,33 +2,68 @@
 //!
 //! To cuBLAS a row-major run of X is the column-major Xᵀ, with the stride as its leading dimension.
 
-use super::{Operands, plan, shape};
+use super::{Operands, Source, plan, shape};
 use crate::design::panel::PanelView;
+use crate::simd::pieces;
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::cublas::{OP_N, OP_T, SIDE_RIGHT};
-use gramlin_device_runtime::internal::{Call, DeviceSlice, Ptx};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Ptx, Scratch};
+use std::ops::Range;
 
 static HELPERS: Ptx = Ptx::new("gram_blas", include_str!("../../../ptx/gram_blas.ptx"));
 
 pub(super) fn add_panel(call: &Call, operands: &Operands) -> Result<()> {
     let Operands { panel, shift, weights, gram, accumulate, .. } = *operands;
-    let run_rows = plan::blas_run_rows(panel.stride).min(panel.rows);
-    let room = run_rows * panel.stride;
-    let scratch = call.scratch(if shift.is_some() { 2 * room } else { room })?;
-    for first in (0..panel.rows).step_by(run_rows) {
-        let rows = run_rows.min(panel.rows - first);
-        let entries = rows * panel.stride;
-        let data = panel.data.range(first * panel.stride..first * panel.stride + entries);
-        let mut run = PanelView { data, rows, ..panel };
-        if let Some(shift) = shift {
-            run.data = scratch.slice().range(room..room + entries);
-            shift_rows(call, data, shift, run.data)?;
-        }
-        let scaled = scratch.slice().range(0..entries);
-        scale_rows(call, run, weights.range(first..first + rows), scaled)?;
-        multiply(call, scaled, run, gram, accumulate || first > 0)?;
-    }
+    add_product(call, Source { panel, shift }, weights, None, gram, accumulate)?;
     mirror(call, operands)
+}
+
+/// Sets `product`, packed by columns, to Xᵀ diag(weights) Y, or adds that to it. Y is X if left out.
+pub(super) fn add_product(
+    call: &Call,
+    x: Source,
+    weights: DeviceSlice<f64>,
+    y: Option<Source>,
+    product: DeviceSlice<f64>,
+    accumulate: bool,
+) -> Result<()> {
+    let (rows, right) = (x.panel.rows, y.unwrap_or(x));
+    let run_rows = plan::blas_run_rows(x.panel.stride.max(right.panel.stride)).min(rows);
+    let room = |source: Source| call.scratch(run_rows * source.panel.stride);
+    let room_to_shift = |source: Source| source.shift.map(|_| room(source)).transpose();
+    let (shifted_x, shifted_y) = (room_to_shift(x)?, y.map(room_to_shift).transpose()?.flatten());
+    // Only the narrower matrix is scaled.
+    let scales_x = x.panel.stride <= right.panel.stride;
+    let scaled = room(if scales_x { x } else { right })?;
+    for run in pieces(0..rows, run_rows) {
+        let mut left = shifted_run(call, x, run.clone(), shifted_x.as_ref())?;
+        let mut right = match y {
+            Some(y) => shifted_run(call, y, run.clone(), shifted_y.as_ref())?,
+            None => left,
+        };
+        let narrower = if scales_x { &mut left } else { &mut right };
+        let scaled = scaled.slice().range(0..narrower.data.len());
+        scale_rows(call, *narrower, weights.range(run.clone()), scaled)?;
+        narrower.data = scaled;
+        multiply(call, left, right, product, accumulate || run.start > 0)?;
+    }
+    Ok(())
+}
+
+/// These rows of `source`: where they lie, or less its shift in `room`.
+fn shifted_run<'a>(
+    call: &Call,
+    Source { panel, shift }: Source<'a>,
+    rows: Range<usize>,
+    room: Option<&'a Scratch<f64>>,
+) -> Result<PanelView<'a>> {
+    let mut data = panel.data.range(rows.start * panel.stride..rows.end * panel.stride);
+    if let Some((shift, room)) = shift.zip(room) {
+        let shifted = room.slice().range(0..data.len());
+        shift_rows(call, data, shift, shifted)?;
+        data = shifted;
+    }
+    Ok(PanelView { data, rows: rows.len(), ..panel })
 }
 
 fn shift_rows(
@@ -64,16 +99,17 @@ fn scale_rows(
 
 fn multiply(
     call: &Call,
-    scaled: DeviceSlice<f64>,
-    run: PanelView,
-    gram: DeviceSlice<f64>,
+    left: PanelView,
+    right: PanelView,
+    product: DeviceSlice<f64>,
     accumulate: bool,
 ) -> Result<()> {
-    let [p, k, ld] = dimensions(run);
-    let (a, b, c, beta) = (scaled.as_ptr(), run.data.as_ptr(), gram.as_ptr(), accumulate.into());
-    // SAFETY: `scaled` has the run's layout, and the Gram is packed, of the run's columns.
+    let ([p, k, lda], [q, _, ldb]) = (dimensions(left), dimensions(right));
+    let [a, b, c] = [left.data, right.data, product].map(DeviceSlice::as_ptr);
+    let beta = accumulate.into();
+    // SAFETY: the runs have the same rows, and the product is packed, of their columns.
     call.blas("cublasDgemm_v2", |api, handle| unsafe {
-        (api.dgemm)(handle, OP_N, OP_T, p, p, k, &1.0, a, ld, b, ld, &beta, c, p)
+        (api.dgemm)(handle, OP_N, OP_T, p, q, k, &1.0, a, lda, b, ldb, &beta, c, p)
     })
 }
 

@@ -1,15 +1,9 @@
 //! Launches the kernels that weigh X on the fly and compute one triangle.
 
 use super::plan::{self, Generation, Pass, Tile};
-use super::{Operands, shape};
+use super::{Operands, ptx, shape};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Ptx};
-
-macro_rules! ptx {
-    ($name:literal) => {
-        Ptx::new($name, include_str!(concat!("../../../ptx/", $name, ".ptx")))
-    };
-}
 
 // Each build is a module of its own, so that the driver compiles only what a program uses.
 static NARROW: [[Ptx; 2]; 2] = [

@@ -4,7 +4,7 @@
 //! A pass computes some tiles of one shape, with the rows of X split among blocks. All its blocks
 //! are resident at once, so its partial sums are bounded by the card and not by the design.
 
-const TILE_EDGE: usize = 128;
+pub(super) const TILE_EDGE: usize = 128;
 
 /// What starting and gathering a pass costs, in rows of a tile.
 const PASS_OVERHEAD: usize = 300;
@@ -143,13 +143,21 @@ impl Pass {
         self.tiles * self.splits * self.kernel.height * self.kernel.width
     }
 
-    /// The gather's grid and block. A warp takes 32 entries and about eight of their splits.
     pub(super) fn gather_shape(&self) -> ([usize; 3], [usize; 3]) {
-        let strands = self.splits.div_ceil(8).next_power_of_two().min(32);
-        let patches_per_block = 8_usize.div_ceil(strands);
-        let patches = self.kernel.height * self.kernel.width / 32;
-        ([patches.div_ceil(patches_per_block), self.tiles, 1], [32, strands, patches_per_block])
+        gather_shape(self.tiles, self.splits, self.kernel.height * self.kernel.width)
     }
+}
+
+/// A gather's grid and block, for partial tiles of `entries` entries. A warp takes 32 entries and
+/// about eight of their splits.
+pub(super) fn gather_shape(
+    tiles: usize,
+    splits: usize,
+    entries: usize,
+) -> ([usize; 3], [usize; 3]) {
+    let strands = splits.div_ceil(8).next_power_of_two().min(32);
+    let patches_per_block = 8_usize.div_ceil(strands);
+    ([(entries / 32).div_ceil(patches_per_block), tiles, 1], [32, strands, patches_per_block])
 }
 
 /// Whether one tile, and so one reading of X and the weights, makes the whole Gram.
@@ -192,14 +200,14 @@ fn smallest(kernels: &'static [Kernel], columns: usize) -> &'static Kernel {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Wave {
-    tiles: usize,
-    splits: usize,
+pub(super) struct Wave {
+    pub tiles: usize,
+    pub splits: usize,
 }
 
 /// Shares out `tiles` so as to keep `slots` resident blocks busy. On 132 slots, 120 tiles would
 /// leave a tenth idle; they go as 66 in two splits, 44 in three and 10 in thirteen.
-fn waves(tiles: usize, rows: usize, slots: usize, most_splits: usize) -> Vec<Wave> {
+pub(super) fn waves(tiles: usize, rows: usize, slots: usize, most_splits: usize) -> Vec<Wave> {
     let mut whole = vec![Wave { tiles: slots, splits: 1 }; tiles / slots];
     let tiles = tiles % slots;
     if tiles == 0 {
