@@ -48,15 +48,17 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(shape @ (n, p): (usize, usize)) -> Self {
-        let mut rng = Rng::new(1);
+    pub fn new(shape: (usize, usize)) -> Self {
+        Self::seeded(shape, 1)
+    }
+
+    pub fn seeded(shape @ (n, p): (usize, usize), seed: u64) -> Self {
+        let mut rng = Rng::new(seed);
         let (by_rows, weights, solution) = (rng.vector(n * p), rng.weights(n), rng.weights(p));
         let x = Layout::RowMajor.view(&by_rows, shape);
         let mut by_columns = vec![0.0; n * p];
         MatMut::from_column_major_slice_mut(&mut by_columns, n, p).copy_from(x);
-        let mut fitted = reference::mul(x, &solution);
-        fitted.iter_mut().zip(&weights).for_each(|(fitted, weight)| *fitted *= weight);
-        let rhs = reference::transpose_mul(Layout::ColumnMajor.view(&by_columns, shape), &fitted);
+        let rhs = apply(Layout::ColumnMajor.view(&by_columns, shape), &weights, x, &solution);
         Self { shape, weights, rhs, solution, by_rows, by_columns }
     }
 
@@ -76,6 +78,23 @@ impl Problem {
         check_close("the Gram times a vector", &reference::mul(gram, &self.solution), &self.rhs)
     }
 
+    /// Checks Xᵀ diag(weights) Y, where Y is the matrix of `other`.
+    pub fn check_product(
+        &self,
+        other: &Self,
+        weights: &[f64],
+        product: MatRef<'_, f64>,
+    ) -> Result<()> {
+        ensure!(
+            product.shape() == (self.shape.1, other.shape.1),
+            "the product has the wrong shape"
+        );
+        let found = reference::mul(product, &other.solution);
+        let expected =
+            apply(self.x(Layout::ColumnMajor), weights, other.x(Layout::RowMajor), &other.solution);
+        check_close("the product times a vector", &found, &expected)
+    }
+
     /// Checks the solution of the unpenalised normal equations for `rhs`.
     pub fn check_solution(&self, found: &[f64]) -> Result<()> {
         check_close("the solution", found, &self.solution)
@@ -86,6 +105,13 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}x{}", self.shape.0, self.shape.1)
     }
+}
+
+/// Xᵀ diag(weights) Y v.
+fn apply(x: MatRef<'_, f64>, weights: &[f64], y: MatRef<'_, f64>, v: &[f64]) -> Vec<f64> {
+    let mut fitted = reference::mul(y, v);
+    fitted.iter_mut().zip(weights).for_each(|(fitted, weight)| *fitted *= weight);
+    reference::transpose_mul(x, &fitted)
 }
 
 pub fn check_close(what: &str, found: &[f64], expected: &[f64]) -> Result<()> {

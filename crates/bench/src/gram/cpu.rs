@@ -6,7 +6,7 @@ use crate::harness::{Bench, Side, timed};
 use crate::problem::{Layout, Problem};
 use anyhow::Result;
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, Par};
+use faer::{Accum, Mat, MatMut, Par};
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
 use gramlin_linalg_gpu::{Design, Executor};
 use std::path::Path;
@@ -70,9 +70,24 @@ pub fn gram(
     bench.report(SUITE, &case(Layout::RowMajor), [&ours[1], &ours[0]], Some(LAYOUT_TARGET))
 }
 
-/// Scales the rows in parallel into a copy that is already allocated, then multiplies.
 fn faer_gram(threads: &Threads, problem: &Problem, layout: Layout, scaled: &mut [f64]) -> Mat<f64> {
-    let ((n, p), x, weights) = (problem.shape, problem.entries(layout), &problem.weights);
+    let mut gram = Mat::zeros(problem.shape.1, problem.shape.1);
+    faer_product(threads, [problem; 2], &problem.weights, layout, scaled, gram.as_mut());
+    gram
+}
+
+/// Scales the rows of `right` in parallel into a copy that is already allocated, then multiplies
+/// by the transpose of `left`.
+pub fn faer_product(
+    threads: &Threads,
+    [left, right]: [&Problem; 2],
+    weights: &[f64],
+    layout: Layout,
+    scaled: &mut [f64],
+    product: MatMut<'_, f64>,
+) {
+    let ((n, p), x) = (right.shape, right.entries(layout));
+    let scaled = &mut scaled[..x.len()];
     match layout {
         Layout::ColumnMajor => {
             threads.for_each(scaled.chunks_mut(n).zip(x.chunks(n)), |(scaled, column)| {
@@ -90,13 +105,11 @@ fn faer_gram(threads: &Threads, problem: &Problem, layout: Layout, scaled: &mut 
             });
         }
     }
-    let (x, scaled) = (problem.x(layout), layout.view(scaled, problem.shape));
-    let mut gram = Mat::zeros(p, p);
+    let (x, scaled) = (left.x(layout), layout.view(scaled, right.shape));
     threads.install(|count| {
         let par = if count == 1 { Par::Seq } else { Par::rayon(count) };
-        matmul(gram.as_mut(), Accum::Replace, x.transpose(), scaled, 1.0, par);
+        matmul(product, Accum::Replace, x.transpose(), scaled, 1.0, par);
     });
-    gram
 }
 
 #[cfg(test)]

@@ -5,6 +5,9 @@ mod gpu;
 mod python;
 mod vendor;
 
+pub use cpu::faer_product;
+pub use vendor::{multiply, scale_rows, upload};
+
 use crate::harness::{Bench, real_gpu};
 use crate::problem::Problem;
 use anyhow::Result;

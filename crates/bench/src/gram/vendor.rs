@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use faer::Mat;
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::cublas::{FILL_LOWER, OP_N, OP_T, SIDE_LEFT, SIDE_RIGHT};
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, ExecutorInternals, Gpu, cusolver};
+use gramlin_device_runtime::internal::{
+    Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu, cusolver,
+};
 use std::fmt;
 
 type DeviceResult<T> = gramlin_device_runtime::Result<T>;
@@ -59,10 +61,7 @@ impl<'a> Vendor<'a> {
         let roots: Vec<f64> = problem.weights.iter().map(|weight| weight.sqrt()).collect();
         let gpu = exec.start_gpu()?;
         Ok(gpu.enter("vendor set-up", |call| {
-            let upload = |values: &[f64]| {
-                let buffer = call.alloc(values.len())?;
-                call.upload(buffer.slice(), values).map(|()| buffer)
-            };
+            let upload = |values: &[f64]| upload(call, values);
             let gram = call.alloc::<f64>(columns * columns)?;
             call.fill_zero(gram.slice())?;
             let mut workspace_len = 0;
@@ -133,30 +132,76 @@ impl<'a> Vendor<'a> {
 
     fn queue_gram(&self, call: &Call, product: Product, layout: Layout) -> DeviceResult<()> {
         let (n, p) = (self.n, self.p);
-        // To cuBLAS a row-major X is the column-major Xᵀ.
-        let (x, rows, columns, side, op, other_op) = match layout {
-            Layout::ColumnMajor => (&self.by_columns, n, p, SIDE_LEFT, OP_T, OP_N),
-            Layout::RowMajor => (&self.by_rows, p, n, SIDE_RIGHT, OP_N, OP_T),
+        let x = match layout {
+            Layout::ColumnMajor => self.by_columns.slice(),
+            Layout::RowMajor => self.by_rows.slice(),
         };
         let scales = if let Product::Syrk = product { &self.root_weights } else { &self.weights };
-        let [x, w, z, g] = [x, scales, &self.scaled, &self.gram].map(|it| it.slice().as_ptr());
-        // SAFETY: X and its scaled copy are `rows` × `columns`, and there are n scales.
-        call.blas("cublasDdgmm", |api, handle| unsafe {
-            (api.ddgmm)(handle, side, rows, columns, x, rows, w, 1, z, rows)
-        })?;
+        let (scaled, gram) = (self.scaled.slice(), self.gram.slice());
+        scale_rows(call, layout, x, scales.slice(), scaled)?;
+        let (rows, op) = match layout {
+            Layout::ColumnMajor => (n, OP_T),
+            Layout::RowMajor => (p, OP_N),
+        };
+        let [x_at, z, g] = [x, scaled, gram].map(DeviceSlice::as_ptr);
         match product {
-            // SAFETY: both operands are as above, and the Gram is p × p.
-            Product::Gemm => call.blas("cublasDgemm_v2", |api, handle| unsafe {
-                (api.dgemm)(handle, op, other_op, p, p, n, &1.0, x, rows, z, rows, &0.0, g, p)
-            }),
-            // SAFETY: likewise.
+            Product::Gemm => multiply(call, layout, n as usize, [x, scaled], gram, p as usize),
+            // SAFETY: X and its scaled copy have `rows` as leading dimension, and the Gram is p × p.
             Product::Syrk => call.blas("cublasDsyrk_v2", |api, handle| unsafe {
                 (api.dsyrk)(handle, FILL_LOWER, op, p, n, &1.0, z, rows, &0.0, g, p)
             }),
             // SAFETY: likewise.
             Product::Syrkx => call.blas("cublasDsyrkx", |api, handle| unsafe {
-                (api.dsyrkx)(handle, FILL_LOWER, op, p, n, &1.0, x, rows, z, rows, &0.0, g, p)
+                (api.dsyrkx)(handle, FILL_LOWER, op, p, n, &1.0, x_at, rows, z, rows, &0.0, g, p)
             }),
         }
     }
+}
+
+pub fn upload(call: &Call, values: &[f64]) -> DeviceResult<DeviceBuffer<f64>> {
+    let buffer = call.alloc(values.len())?;
+    call.upload(buffer.slice(), values).map(|()| buffer)
+}
+
+/// Queues `scaled` = diag(`scales`) X, in the same layout.
+pub fn scale_rows(
+    call: &Call,
+    layout: Layout,
+    x: DeviceSlice<f64>,
+    scales: DeviceSlice<f64>,
+    scaled: DeviceSlice<f64>,
+) -> DeviceResult<()> {
+    let (n, p) = (scales.len() as i32, (x.len() / scales.len()) as i32);
+    // To cuBLAS a row-major X is the column-major Xᵀ.
+    let (rows, columns, side) = match layout {
+        Layout::ColumnMajor => (n, p, SIDE_LEFT),
+        Layout::RowMajor => (p, n, SIDE_RIGHT),
+    };
+    let [x, w, z] = [x, scales, scaled.range(0..x.len())].map(DeviceSlice::as_ptr);
+    // SAFETY: X and its scaled copy are `rows` × `columns`, and there are n scales.
+    call.blas("cublasDdgmm", |api, handle| unsafe {
+        (api.ddgmm)(handle, side, rows, columns, x, rows, w, 1, z, rows)
+    })
+}
+
+/// Queues `product` = XᵀZ, by columns that lie `ld` apart, for X and Z of `n` rows.
+pub fn multiply(
+    call: &Call,
+    layout: Layout,
+    n: usize,
+    [x, z]: [DeviceSlice<f64>; 2],
+    product: DeviceSlice<f64>,
+    ld: usize,
+) -> DeviceResult<()> {
+    let (p, q) = (x.len() / n, z.len() / n);
+    let [x, z, c] = [x, z, product.range(0..(q - 1) * ld + p)].map(DeviceSlice::as_ptr);
+    let [n, p, q, ld] = [n, p, q, ld].map(|count| count as i32);
+    let (x_op, x_ld, z_op, z_ld) = match layout {
+        Layout::ColumnMajor => (OP_T, n, OP_N, n),
+        Layout::RowMajor => (OP_N, p, OP_T, q),
+    };
+    // SAFETY: the dimensions come from the operands' lengths, and the product's range is checked.
+    call.blas("cublasDgemm_v2", |api, handle| unsafe {
+        (api.dgemm)(handle, x_op, z_op, p, q, n, &1.0, x, x_ld, z, z_ld, &0.0, c, ld)
+    })
 }
