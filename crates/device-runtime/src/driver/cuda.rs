@@ -191,6 +191,12 @@ impl Driver for PrimaryContext {
         check(unsafe { sys::cuEventSynchronize(event.0.cast()) })
     }
 
+    fn free_memory(&self) -> Result<usize> {
+        let mut free = 0;
+        // SAFETY: the pointers are to locals.
+        check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut 0) }).map(|()| free)
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         // SAFETY: the pointer is to a local.
@@ -227,6 +233,27 @@ impl Driver for PrimaryContext {
             match ends {
                 Transfer::ToDevice { to, from } => {
                     sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, stream)
+                }
+                Transfer::LinesToDevice { to, from, line_bytes, pitch } => {
+                    let shape = sys::CUDA_MEMCPY2D {
+                        srcXInBytes: 0,
+                        srcY: 0,
+                        srcMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_HOST,
+                        srcHost: from.cast(),
+                        srcDevice: 0,
+                        srcArray: null_mut(),
+                        srcPitch: pitch,
+                        dstXInBytes: 0,
+                        dstY: 0,
+                        dstMemoryType: sys::CUmemorytype::CU_MEMORYTYPE_DEVICE,
+                        dstHost: null_mut(),
+                        dstDevice: to,
+                        dstArray: null_mut(),
+                        dstPitch: line_bytes,
+                        WidthInBytes: line_bytes,
+                        Height: bytes / line_bytes,
+                    };
+                    sys::cuMemcpy2DAsync_v2(&shape, stream)
                 }
                 Transfer::ToHost { to, from } => {
                     sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, stream)

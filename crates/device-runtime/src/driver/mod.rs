@@ -37,6 +37,8 @@ pub struct Launch {
 #[cfg_attr(not(all(feature = "cuda", target_os = "linux")), allow(dead_code))]
 pub(crate) enum Transfer {
     ToDevice { to: u64, from: *const u8 },
+    /// Lines that lie `pitch` bytes apart on the host, and end to end on the device.
+    LinesToDevice { to: u64, from: *const u8, line_bytes: usize, pitch: usize },
     ToHost { to: *mut u8, from: u64 },
     OnDevice { to: u64, from: u64 },
 }
@@ -64,6 +66,7 @@ pub(crate) trait Driver: Send + Sync {
     unsafe fn queue_after(&self, event: RawHandle, stream: RawHandle) -> Result<()>;
     unsafe fn wait_for(&self, event: RawHandle) -> Result<()>;
 
+    fn free_memory(&self) -> Result<usize>;
     fn allocate(&self, bytes: usize) -> Result<u64>;
     unsafe fn free(&self, address: u64) -> Result<()>;
     /// Page-locked memory: its address on the host and on the device.

@@ -1,6 +1,7 @@
 //! Owned, untyped allocations. They are made with the context current, and are never empty.
 
 use super::context::Context;
+use super::lock;
 use super::slice::DeviceSlice;
 use crate::Result;
 use crate::driver::RawHandle;
@@ -55,6 +56,7 @@ impl PinnedBlock {
         unsafe { host.0.cast::<u8>().write_bytes(0, bytes) };
         context.counters.pinned_allocations.add(1);
         context.counters.pinned_bytes.add(bytes);
+        lock(&context.pinned).insert(host.0.addr(), host.0.addr() + bytes);
         Ok(Self { context: context.clone(), host, address, bytes })
     }
 
@@ -70,6 +72,9 @@ impl PinnedBlock {
 
 impl Drop for PinnedBlock {
     fn drop(&mut self) {
+        if !self.context.is_inherited() {
+ lock(&self.context.pinned).remove(&self.host.0.addr());
+}
         // SAFETY: the address is this block's own.
         self.context.release(|driver| unsafe { driver.free_pinned(self.host) });
         self.context.counters.pinned_bytes.subtract(self.bytes);

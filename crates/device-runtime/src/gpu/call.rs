@@ -70,9 +70,7 @@ impl<'gpu> Call<'gpu> {
         let allocate = || DeviceBlock::new(self.context(), bytes, self.gpu.0.memory_limit);
         match allocate() {
             Err(Error::OutOfMemory { .. }) => {
-                self.gpu.trim();
-                let scratch = &mut self.workspace.borrow_mut().scratch;
-                scratch.iter_mut().filter(|slot| !slot.in_use).for_each(|slot| slot.block = None);
+                self.release_caches();
                 allocate()
             }
             outcome => outcome,

@@ -3,8 +3,9 @@
 use crate::driver::{Driver, RawHandle};
 use crate::stats::Counters;
 use crate::{Card, Result, fork};
+use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// Everything on the device holds one of these, so it is released last.
 pub(crate) struct Context {
@@ -12,6 +13,8 @@ pub(crate) struct Context {
     pub(crate) stream: RawHandle,
     pub(crate) card: Card,
     pub(crate) counters: Arc<Counters>,
+    /// The first address of each pinned block, and the one past its last.
+    pub(super) pinned: Mutex<BTreeMap<usize, usize>>,
     fork_generation: u32,
 }
 
@@ -23,7 +26,8 @@ impl Context {
     ) -> Result<Self> {
         let stream = with_current(&*driver, || driver.create_stream())?;
         let driver = ManuallyDrop::new(driver);
-        Ok(Self { driver, stream, card, counters, fork_generation: fork::generation() })
+        let pinned = Mutex::default();
+Ok(Self { driver, stream, card, counters, pinned, fork_generation: fork::generation() })
     }
 
     /// The driver, for use inside [`Self::enter`].

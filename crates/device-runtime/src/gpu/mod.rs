@@ -7,8 +7,10 @@ mod context;
 mod kernels;
 mod lanes;
 mod libraries;
+mod lines;
 mod mapped;
 mod pipeline;
+mod room;
 mod scratch;
 mod slice;
 mod transfer;
@@ -18,8 +20,10 @@ pub(crate) use block::{PinnedBlock, bytes_of};
 pub use buffer::DeviceBuffer;
 pub use call::Call;
 pub use kernels::{KernelArgument, KernelArguments, Ptx};
+pub use lines::Lines;
 pub use mapped::Readback;
 pub use pipeline::{Pipeline, Sender, Stages};
+pub use room::Reservation;
 pub use scratch::Scratch;
 pub use slice::DeviceSlice;
 
@@ -29,6 +33,7 @@ use crate::threads::Threads;
 use crate::{Card, Result};
 use context::Context;
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// An executor's GPU. Clones share it, and are equal.
@@ -43,6 +48,7 @@ struct Shared {
     pool: Mutex<buffer::Pool>,
     threads: Arc<Threads>,
     memory_limit: usize,
+    reserved: AtomicUsize,
     context: Arc<Context>,
 }
 
@@ -63,6 +69,7 @@ impl Gpu {
             pool: Default::default(),
             threads,
             memory_limit,
+            reserved: AtomicUsize::new(0),
             context,
         })))
     }

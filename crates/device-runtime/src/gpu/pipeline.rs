@@ -4,7 +4,7 @@
 //! A piece has a slot: a range of device memory, and a pinned mirror of it with the same offsets.
 
 use super::lanes::{Event, Lanes};
-use super::{Call, DeviceSlice, PinnedBlock};
+use super::{Call, DeviceSlice, Lines, PinnedBlock};
 use crate::Result;
 use crate::driver::{RawHandle, Transfer};
 use gramlin_core::internal::checked_size;
@@ -80,6 +80,13 @@ impl<'data> Sender<'_, 'data> {
         let to = self.claim(offset..offset + pinned.len());
         // SAFETY: `'data` outlives the pipeline, which waits for its copies.
         unsafe { self.upload(to, pinned.as_ptr()) }
+    }
+
+    /// Like [`Self::direct`], for memory with gaps.
+    pub fn direct_lines(&mut self, offset: usize, pinned: Lines<'data>) -> Result<()> {
+        let to = self.claim(offset..offset + pinned.bytes());
+        // SAFETY: `'data` outlives the pipeline, which waits for its copies.
+        unsafe { self.call.queue_lines(self.stream, to, pinned) }
     }
 
     fn claim(&mut self, part: Range<usize>) -> DeviceSlice<'static, u8> {

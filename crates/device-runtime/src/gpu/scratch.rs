@@ -30,11 +30,23 @@ impl<T> Drop for Scratch<'_, T> {
 impl Call<'_> {
     /// Takes the first free slot and grows it to `len` elements. A repeated sequence of requests
     /// therefore meets the same slots, and allocates only the first time.
+    ///
+    /// While memory is reserved, it takes only a slot within a factor of two of its size. A small
+    /// loan would otherwise tie up a large block that the next request has no room to duplicate.
     pub fn scratch<T>(&self, len: usize) -> Result<Scratch<'_, T>> {
         let bytes = bytes_of::<T>(len)?;
         let (slot, kept) = {
             let slots = &mut self.workspace.borrow_mut().scratch;
-            let slot = slots.iter().position(|slot| !slot.in_use).unwrap_or_else(|| {
+            let free = |suits: &dyn Fn(Option<usize>) -> bool| {
+                let size = |slot: &ScratchSlot| slot.block.as_ref().map(|block| block.bytes);
+                slots.iter().position(|slot| !slot.in_use && suits(size(slot)))
+            };
+            let found = match self.gpu().reserved() {
+                0 => free(&|_| true),
+                _ => free(&|size| size.map(usize::ilog2) == bytes.checked_ilog2())
+                    .or_else(|| free(&|size| size.is_none())),
+            };
+            let slot = found.unwrap_or_else(|| {
                 slots.push(ScratchSlot::default());
                 slots.len() - 1
             });

@@ -7,7 +7,7 @@ mod storage;
 
 pub use device::{DeviceVector, VectorInternals, device_vector_in, device_vector_on_host};
 pub use operand::{AsVector, Operand, Staged};
-pub use pinned::PinnedVector;
+pub use pinned::{PinnedVector, pinning_gpu};
 pub use storage::{AsVectorMut, Storage};
 
 use crate::Result;

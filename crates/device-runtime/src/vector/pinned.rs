@@ -50,6 +50,11 @@ impl<T: Element> PinnedVector<T> {
     }
 }
 
+/// The executor's GPU, if `address` lies in one of its pinned vectors.
+pub fn pinning_gpu<T>(executor: &Executor, address: *const T) -> Option<Gpu> {
+    executor.started().filter(|gpu| gpu.has_pinned(address)).cloned()
+}
+
 impl<T: Element> Deref for PinnedVector<T> {
     type Target = [T];
 
