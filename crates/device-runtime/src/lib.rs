@@ -29,12 +29,13 @@ pub mod internal {
     pub use crate::driver::{Launch, Source};
     pub use crate::executor::{BuilderInternals, ExecutorInternals, with_default_gpu};
     pub use crate::gpu::{
-        Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Lines, Pipeline, Ptx, Reservation,
-        Readback, Scratch, Sender, Stages,
+        Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Lines, Pipeline,
+        Ptx, Readback, Reservation, Scratch, Sender, Stages,
     };
     pub use crate::threads::Threads;
     pub use crate::vector::{
-        Operand, Staged, Storage, VectorInternals, device_vector_in, device_vector_on_host, pinning_gpu,
+        Operand, Staged, Storage, VectorInternals, device_vector_in, device_vector_on_host,
+        pinning_gpu,
     };
     pub use gramlin_policy::internal::{DEFAULT_DESIGN_USES, Demand, Library};
     pub use {gramlin_cublas_sys as cublas, gramlin_cusolver_sys as cusolver};

@@ -16,4 +16,5 @@ pub use program::run_program;
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/designs.md")]
+#[doc = include_str!("../../../docs/streaming.md")]
 struct Manual;

@@ -12,9 +12,9 @@ mod product;
 mod simd;
 
 pub use cholesky::{CholeskyFactor, Penalty, spd_solve};
-pub use design::{Design, DesignMatrix, OwnedMatrix};
+pub use design::{Design, DesignBuilder, DesignMatrix, OwnedMatrix, Progress};
 pub use faer;
-pub use gram::{ResidentGram, xt_diag_y};
+pub use gram::{GramAccumulator, ResidentGram, xt_diag_y};
 pub use gramlin_core::{Error, Layout, Memory, Place, Result};
 pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector,

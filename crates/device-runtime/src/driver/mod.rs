@@ -36,11 +36,25 @@ pub struct Launch {
 /// The two ends of an asynchronous copy.
 #[cfg_attr(not(all(feature = "cuda", target_os = "linux")), allow(dead_code))]
 pub(crate) enum Transfer {
-    ToDevice { to: u64, from: *const u8 },
+    ToDevice {
+        to: u64,
+        from: *const u8,
+    },
     /// Lines that lie `pitch` bytes apart on the host, and end to end on the device.
-    LinesToDevice { to: u64, from: *const u8, line_bytes: usize, pitch: usize },
-    ToHost { to: *mut u8, from: u64 },
-    OnDevice { to: u64, from: u64 },
+    LinesToDevice {
+        to: u64,
+        from: *const u8,
+        line_bytes: usize,
+        pitch: usize,
+    },
+    ToHost {
+        to: *mut u8,
+        from: u64,
+    },
+    OnDevice {
+        to: u64,
+        from: u64,
+    },
 }
 
 /// One card's retained primary context.

@@ -73,8 +73,8 @@ impl PinnedBlock {
 impl Drop for PinnedBlock {
     fn drop(&mut self) {
         if !self.context.is_inherited() {
- lock(&self.context.pinned).remove(&self.host.0.addr());
-}
+            lock(&self.context.pinned).remove(&self.host.0.addr());
+        }
         // SAFETY: the address is this block's own.
         self.context.release(|driver| unsafe { driver.free_pinned(self.host) });
         self.context.counters.pinned_bytes.subtract(self.bytes);

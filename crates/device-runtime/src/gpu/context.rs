@@ -27,7 +27,7 @@ impl Context {
         let stream = with_current(&*driver, || driver.create_stream())?;
         let driver = ManuallyDrop::new(driver);
         let pinned = Mutex::default();
-Ok(Self { driver, stream, card, counters, pinned, fork_generation: fork::generation() })
+        Ok(Self { driver, stream, card, counters, pinned, fork_generation: fork::generation() })
     }
 
     /// The driver, for use inside [`Self::enter`].

@@ -70,7 +70,8 @@ impl Call<'_> {
             copy(Transfer::LinesToDevice { to, from: first, line_bytes, pitch }, bytes)
         } else {
             (0..count).try_for_each(|line| {
-                let (to, from) = (to + (line * line_bytes) as u64, first.wrapping_add(line * pitch));
+                let (to, from) =
+                    (to + (line * line_bytes) as u64, first.wrapping_add(line * pitch));
                 copy(Transfer::ToDevice { to, from }, line_bytes)
             })
         }

@@ -132,7 +132,9 @@ impl Call<'_> {
         }
         let context = self.queue();
         match ends {
-            Transfer::ToDevice { .. } | Transfer::LinesToDevice { .. } => context.counters.bytes_to_device.add(bytes),
+            Transfer::ToDevice { .. } | Transfer::LinesToDevice { .. } => {
+                context.counters.bytes_to_device.add(bytes)
+            }
             Transfer::ToHost { .. } => context.counters.bytes_to_host.add(bytes),
             Transfer::OnDevice { .. } => {}
         }

@@ -1,13 +1,21 @@
 //! A design matrix that stays where it was put.
 
+mod builder;
 mod construct;
 mod matrix_trait;
 mod pair;
 pub(crate) mod panel;
+mod panels;
 pub(crate) mod repack;
+mod source;
+mod split;
+mod stream;
 mod walk;
 
+pub(crate) use builder::Reporter;
+pub use builder::{DesignBuilder, Progress};
 pub use construct::OwnedMatrix;
+pub(crate) use construct::sending;
 pub use matrix_trait::{Collective, DesignMatrix};
 
 use crate::matrix::{check_finite, check_finite_vector};
@@ -15,16 +23,19 @@ use crate::{AsVector, Error, Executor, Placement, Result};
 use faer::MatRef;
 use gramlin_core::internal::{check_len, non_finite};
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu};
-use panel::{Panel, stride_for};
+use panel::stride_for;
+use panels::Panels;
+use split::Split;
 use std::fmt;
 use std::sync::Arc;
 
-const X: &str = "the design matrix";
+pub(crate) const X: &str = "the design matrix";
 
 /// A matrix X, n × p, held fixed while a loop forms Xᵀ diag(w) X for one w after another.
 ///
 /// It is placed once, when it is made: uploaded to the GPU, or used where it lies on the host with
-/// no copy. Clones share the data, and any number of threads may use it at once.
+/// no copy. Rows that the GPU has no room for cross the bus again in each operation. Clones share
+/// the data, and any number of threads may use it at once.
 ///
 /// A NaN or infinity in X is reported by the first operation whose result it reaches.
 ///
@@ -60,22 +71,20 @@ struct Data<'a> {
     columns: usize,
     copies: Copies<'a>,
     placement: Placement,
+    progress: Reporter,
+    /// The GPU that has pinned the host's copy.
+    pinned_by: Option<Gpu>,
 }
 
 enum Copies<'a> {
     Host(Host<'a>),
-    /// With the host's copy too, if there is one to fall back on.
+    /// With the host's copy too, if there is one to stream from or to fall back on.
     Device(Panels, Option<Host<'a>>),
 }
 
 enum Host<'a> {
     Borrowed(MatRef<'a, f64>),
     Owned(Box<dyn OwnedMatrix>),
-}
-
-struct Panels {
-    gpu: Gpu,
-    list: Vec<Panel>,
 }
 
 struct Shift {
@@ -95,6 +104,9 @@ pub(crate) struct OnHost<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct OnDevice<'a> {
     panels: &'a Panels,
+    /// The whole matrix on the host, if not every row is resident.
+    streamed: Option<MatRef<'a, f64>>,
+    progress: &'a Reporter,
     pub(crate) shift: Option<DeviceSlice<'a, f64>>,
 }
 
@@ -112,6 +124,15 @@ impl<'a> Design<'a> {
     /// Where the design was put, and why. Later fallbacks show in [`Executor::stats`].
     pub fn placement(&self) -> &Placement {
         &self.data.placement
+    }
+
+    /// How many rows, from the first, are in GPU memory. It is 0 on the CPU. On the GPU the others
+    /// are streamed from the host by every operation.
+    pub fn resident_rows(&self) -> usize {
+        match &self.data.copies {
+            Copies::Host(_) => 0,
+            Copies::Device(panels, _) => panels.split.resident_rows,
+        }
     }
 
     /// The executor that it was made with.
@@ -163,18 +184,19 @@ impl<'a> Design<'a> {
     }
 
     fn on_device(&self) -> Option<OnDevice<'_>> {
-        let Copies::Device(panels, _) = &self.data.copies else { return None };
+        let Copies::Device(panels, host) = &self.data.copies else { return None };
         let shift = match &self.shift {
             // If the shift's upload failed and fell back, this view stays on the CPU.
             Some(shift) => Some(shift.device.as_ref()?.slice()),
             None => None,
         };
-        Some(OnDevice { panels, shift })
+        let streamed = host.as_ref().filter(|_| panels.streams()).map(Host::view);
+        Some(OnDevice { panels, streamed, progress: &self.data.progress, shift })
     }
 }
 
 /// Pads `shift` like a row of a panel.
-pub(crate) fn upload_shift(call: &Call, shift: &[f64]) -> Result<DeviceBuffer<f64>> {
+fn upload_shift(call: &Call, shift: &[f64]) -> Result<DeviceBuffer<f64>> {
     let mut padded = shift.to_vec();
     padded.resize(stride_for(shift.len()), 0.0);
     let buffer = call.alloc(padded.len())?;
@@ -200,6 +222,20 @@ impl Host<'_> {
 }
 
 impl OnHost<'_> {
+    /// Streams this matrix, which is not empty, to whatever `work` walks it with.
+    pub(crate) fn pass_through<R>(
+        self,
+        call: &Call,
+        progress: &Reporter,
+        work: impl FnOnce(OnDevice) -> Result<R>,
+    ) -> Result<R> {
+        let split = Split::passing(self.x.ncols(), call.gpu().memory_limit());
+        let panels = &Panels::allocate(call, self.x.shape(), split)?;
+        let shift = self.shift.map(|shift| upload_shift(call, shift)).transpose()?;
+        let shift = shift.as_ref().map(DeviceBuffer::slice);
+        work(OnDevice { panels, streamed: Some(self.x), progress, shift })
+    }
+
     /// The error for a `result` that is not finite though the other operands are.
     pub(crate) fn blame(self, result: &'static str) -> Error {
         check_finite(X, self.x).err().unwrap_or_else(|| non_finite(result, None))
@@ -211,6 +247,7 @@ impl fmt::Debug for Design<'_> {
         f.debug_struct("Design")
             .field("nrows", &self.nrows())
             .field("ncols", &self.ncols())
+            .field("resident_rows", &self.resident_rows())
             .field("placement", &format_args!("{}", self.placement()))
             .finish_non_exhaustive()
     }

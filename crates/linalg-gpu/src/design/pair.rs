@@ -1,16 +1,16 @@
 //! Operations on two designs, which may lie on different sides or belong to different executors.
 
-use super::{Copies, Design, OnDevice, OnHost, Panels, upload_shift};
+use super::{Copies, Design, OnDevice, OnHost};
 use crate::Result;
 use crate::matrix::zeros;
 use faer::MatRef;
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, ExecutorInternals, Gpu};
+use gramlin_device_runtime::internal::{Call, ExecutorInternals, Gpu};
 
 impl Design<'_> {
     /// Like [`Design::run`], for two designs whose numbers of rows the caller has found equal.
     ///
     /// This design's executor decides: the work runs on its GPU if either design lies there, and the
-    /// other design is brought over for the call. With no columns in either, it runs on the CPU.
+    /// other design is streamed there for the call. With no columns in either, it runs on the CPU.
     pub(crate) fn run_with<R>(
         &self,
         other: &Design,
@@ -41,6 +41,8 @@ impl Design<'_> {
     pub(super) fn lend_on_host<R>(&self, work: impl FnOnce(OnHost) -> Result<R>) -> Result<R> {
         let panels = match &self.data.copies {
             Copies::Host(host) | Copies::Device(_, Some(host)) => {
+                // The driver may keep pinned pages out of a forked child.
+                self.data.pinned_by.as_ref().map_or(Ok(()), Gpu::check_usable)?;
                 return work(self.on_host(host.view()));
             }
             Copies::Device(panels, None) => panels,
@@ -55,7 +57,7 @@ impl Design<'_> {
         work(self.on_host(copy.as_ref()))
     }
 
-    /// Brings the design to the call's GPU for the length of `work`, if it lies elsewhere.
+    /// Streams the design to the call's GPU for the length of `work`, if it lies elsewhere.
     fn lend_on_device<R>(
         &self,
         call: &Call,
@@ -64,10 +66,6 @@ impl Design<'_> {
         if let Some(design) = self.on_device().filter(|design| design.panels.gpu == *call.gpu()) {
             return work(design);
         }
-        self.lend_on_host(|OnHost { x, shift }| {
-            let panels = Panels::fill(call, x.nrows(), x.ncols(), |panel| panel.upload(call, x))?;
-            let shift = shift.map(|shift| upload_shift(call, shift)).transpose()?;
-            work(OnDevice { panels: &panels, shift: shift.as_ref().map(DeviceBuffer::slice) })
-        })
+        self.lend_on_host(|design| design.pass_through(call, &self.data.progress, work))
     }
 }

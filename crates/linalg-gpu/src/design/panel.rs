@@ -1,6 +1,6 @@
 //! A run of a design's rows on the device.
 
-use faer::{MatMut, MatRef};
+use faer::MatRef;
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
 use std::ops::Range;
@@ -16,6 +16,17 @@ pub(crate) struct PanelView<'a> {
     pub(crate) rows: usize,
     pub(crate) columns: usize,
     pub(crate) stride: usize,
+}
+
+impl<'a> PanelView<'a> {
+    pub(super) fn at_start_of(room: DeviceSlice<'a, f64>, rows: usize, columns: usize) -> Self {
+        let stride = stride_for(columns);
+        Self { data: room.range(0..rows * stride), rows, columns, stride }
+    }
+}
+
+pub(super) fn row_bytes(columns: usize) -> usize {
+    stride_for(columns) * size_of::<f64>()
 }
 
 /// Even, so that rows load 16 bytes at a time; a single column is not worth doubling for that.
@@ -43,23 +54,7 @@ impl Panel {
     }
 
     pub(crate) fn view(&self) -> PanelView<'_> {
-        let (rows, columns) = (self.rows.len(), self.columns);
-        PanelView { data: self.buffer.slice(), rows, columns, stride: stride_for(columns) }
-    }
-
-    /// Queues the upload of this panel's rows of the whole design `x`.
-    pub(super) fn upload(&self, call: &Call, x: MatRef<f64>) -> Result<()> {
-        let PanelView { data, columns, stride, .. } = self.view();
-        // Several rows at a time, so that a column-major source is read in whole cache lines.
-        let unit = stride * 16.min(self.rows.len());
-        let fill = |first: usize, piece: &mut [f64]| {
-            let rows = piece.len() / stride;
-            let (mut to, mut pad) =
-                MatMut::from_row_major_slice_mut(piece, rows, stride).split_at_col_mut(columns);
-            to.copy_from(x.subrows(self.rows.start + first / stride, rows));
-            pad.fill(0.0);
-        };
-        call.upload_with(data, unit, fill)
+        PanelView::at_start_of(self.buffer.slice(), self.rows.len(), self.columns)
     }
 
     /// Hands `drain` the panel in pieces, each with the design's row that it starts at.

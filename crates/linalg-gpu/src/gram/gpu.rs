@@ -7,7 +7,7 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-use crate::design::panel::PanelView;
+use crate::design::panel::{PanelView, stride_for};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, Card, DeviceSlice, Launch};
 use plan::Generation;
@@ -47,6 +47,19 @@ pub(crate) fn add_panel(
 /// True when the route reads each weight once, so that it can read pinned host memory in place.
 pub(crate) fn reads_weights_once(card: &Card, columns: usize) -> bool {
     generation(card).is_some() && plan::is_one_tile(columns)
+}
+
+/// The most scratch that [`add_panel`] takes for a panel of this shape.
+pub(crate) fn scratch_bytes(card: &Card, rows: usize, columns: usize) -> usize {
+    let (stride, multiprocessors) = (stride_for(columns), card.multiprocessors() as usize);
+    let len = match generation(card) {
+        Some(_) => plan::passes(rows, columns, multiprocessors)
+            .iter()
+            .map(|pass| pass.partials())
+            .fold(0, usize::max),
+        None => 2 * plan::blas_run_rows(stride).min(rows) * stride,
+    };
+    len * size_of::<f64>()
 }
 
 fn generation(card: &Card) -> Option<Generation> {

@@ -1,5 +1,6 @@
 //! The weighted Gram and the normal equations.
 
+mod accumulator;
 mod cpu;
 mod cross;
 mod gpu;
@@ -7,7 +8,9 @@ mod joint;
 mod resident;
 mod sums;
 
+pub use accumulator::GramAccumulator;
 pub use cross::xt_diag_y;
+pub(crate) use gpu::scratch_bytes;
 pub use resident::ResidentGram;
 
 use crate::design::{OnDevice, OnHost};

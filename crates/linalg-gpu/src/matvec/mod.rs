@@ -1,7 +1,7 @@
 //! Products of a design with a vector.
 
-mod cpu;
-mod gpu;
+pub(crate) mod cpu;
+pub(crate) mod gpu;
 mod plan;
 
 use crate::design::{OnDevice, OnHost};
@@ -84,11 +84,17 @@ impl Design<'_> {
         let on_device = |call: &Call, design: OnDevice| {
             let (staged, non_finite) =
                 (beta.stage(call, 0..beta.len(), false)?, call.mapped_output(1)?);
-            design.for_each_panel(call, |rows, view| {
-                out.borrow_mut().write_on_device(call, rows, |product: DeviceSlice<f64>| {
-                    gpu::mul(call, view, design.shift, staged.slice(), product, non_finite.slice())
-                })
-            })?;
+            let (coefficients, flag) = (staged.slice(), non_finite.slice());
+            for run in design.runs() {
+                let first = run.start;
+                let multiply = |product: DeviceSlice<f64>| {
+                    design.for_each_panel_in(run.clone(), call, |rows, view| {
+                        let part = product.range(rows.start - first..rows.end - first);
+                        gpu::mul(call, view, design.shift, coefficients, part, flag)
+                    })
+                };
+                out.borrow_mut().write_on_device(call, run.clone(), multiply)?;
+            }
             check_on_device(call, design, non_finite.read()?, BETA, beta)
         };
         self.run("mul", on_host, on_device)

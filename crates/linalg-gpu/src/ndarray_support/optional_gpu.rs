@@ -22,7 +22,7 @@ pub fn try_fast_xt_diag_x(x: ArrayView2<f64>, w: ArrayView1<f64>) -> Option<Arra
 pub struct ResidentDesignGram(Design<'static>);
 
 impl ResidentDesignGram {
-    /// Uploads `x`, if [`route_through_gpu`] admits its Gram.
+    /// Uploads `x`, if [`route_through_gpu`] admits its Gram and all of it fits on the card.
     pub fn try_new(x: ArrayView2<f64>) -> Option<Self> {
         let (n, p) = x.dim();
         let executor = route_through_gpu(DispatchOp::XtDiagX { n, p })?;

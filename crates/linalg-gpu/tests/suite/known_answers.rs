@@ -161,7 +161,9 @@ fn sizes_past_the_limits_are_refused() {
         assert!(matches!(empty.mul(&[]), Err(Error::OutOfMemory { .. })));
     }
     let tall = |rows| MatRef::from_repeated_ref(&1.0, rows, 64);
-    assert!(matches!(Design::new(&device, tall(1 << 40)), Err(Error::OutOfMemory { .. })));
-    let product = Design::new(&cpu, tall(1 << 50)).unwrap().mul(&[1.0; 64]);
-    assert!(matches!(product, Err(Error::OutOfMemory { .. })));
+    let small_device = gramlin_testkit::device_builder().memory_limit(1 << 20).build().unwrap();
+    for exec in [&cpu, &small_device] {
+        let product = Design::new(exec, tall(1 << 50)).unwrap().mul(&[1.0; 64]);
+        assert!(matches!(product, Err(Error::OutOfMemory { .. })));
+    }
 }

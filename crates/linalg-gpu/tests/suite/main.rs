@@ -1,5 +1,6 @@
 //! The tests of the public API.
 
+mod accumulator;
 mod cholesky;
 mod dispatch;
 mod gram_routes;
@@ -18,5 +19,6 @@ mod residency;
 mod sizes;
 mod spd_matrices;
 mod spd_solve;
+mod streaming;
 mod weighted;
 mod weighted_routes;

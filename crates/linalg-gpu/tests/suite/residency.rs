@@ -68,9 +68,9 @@ fn a_design_and_its_weights_take_at_most_a_quarter_more_than_x() {
 }
 
 #[test]
-fn the_memory_limit_refuses_a_design_and_the_executor_still_works() {
+fn a_limit_too_small_to_stream_in_refuses_a_design_and_the_executor_still_works() {
     let exec = device_builder().memory_limit(100_000).build().unwrap();
-    let large = Design::from_owned(&exec, Rng::new(4).matrix(2000, 8));
+    let large = Design::from_owned(&exec, Rng::new(4).matrix(200, 120));
     assert!(matches!(large, Err(Error::OutOfMemory { memory: Memory::Limit(100_000), .. })));
     let small = Design::from_owned(&exec, faer::mat![[3.0]]).unwrap();
     assert_eq!(small.gram(&[2.0]).unwrap(), faer::mat![[18.0]]);
