@@ -17,4 +17,6 @@ pub use program::run_program;
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/designs.md")]
 #[doc = include_str!("../../../docs/streaming.md")]
+#[doc = include_str!("../../../docs/batched-lu.md")]
+#[doc = include_str!("../../../docs/batched-cholesky.md")]
 struct Manual;
