@@ -61,3 +61,12 @@ extern "C" __global__ __launch_bounds__(1024) void lu_block(const Batch batch, i
     const BlockTeam team(batch.order, threads, workspaces, sync);
     solve_systems(batch, team, scratch, blockIdx.x, gridDim.x);
 }
+
+// For orders whose workspace outgrows shared memory. `scratch` starts with one for each block.
+extern "C" __global__ __launch_bounds__(512, 1) void lu_large(const Batch batch, int threads,
+                                                              Real* scratch) {
+    const long long size = team_workspace(batch.order, threads);
+    const BlockSync sync;
+    const BlockTeam team(batch.order, threads, scratch + blockIdx.x * size, sync);
+    solve_systems(batch, team, scratch + gridDim.x * size, blockIdx.x, gridDim.x);
+}

@@ -8,8 +8,8 @@ use gramlin_core::Result;
 use gramlin_core::internal::{invalid_argument, too_large};
 use std::ops::Range;
 
-/// The largest order. A system belongs to one block of threads, so larger ones would crawl.
-pub(crate) const MAX_ORDER: usize = 1024;
+/// The largest order: the kernels count a matrix's entries in an `int`, and the CPU rows in a `u16`.
+pub(crate) const MAX_ORDER: usize = i32::MAX.isqrt() as usize;
 
 #[inline]
 pub(crate) fn check_order(order: usize) -> Result<()> {

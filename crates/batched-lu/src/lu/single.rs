@@ -14,9 +14,11 @@ type Outcome = std::result::Result<(), Failure>;
 
 /// LU with partial pivoting for one system, to call inside a loop of your own.
 ///
-/// It needs no executor, allocates nothing and stays on the calling thread. Its factors, pivots and
-/// solutions have the bits of [`CooperativeLUpp`](crate::CooperativeLUpp)'s, and either can use the
-/// other's. Where systems can be gathered into a batch, that is several times faster.
+/// It needs no executor, stays on the calling thread, and up to order 1,024 allocates nothing. Its
+/// factors, pivots and solutions have the bits of [`CooperativeLUpp`](crate::CooperativeLUpp)'s, and
+/// either can use the other's.
+///
+/// Where systems can be gathered into a batch, that is several times faster.
 ///
 /// ```
 /// use gramlin_batched_lu::{Failure, Layout, SingleLu};
@@ -35,7 +37,7 @@ type Outcome = std::result::Result<(), Failure>;
 /// The outer error is a mistake in the call, and nothing has been written:
 /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch): a slice of the wrong length;
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument): a knob or a column out of range;
-/// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 1,024.
+/// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 46,340.
 ///
 /// The inner [`Failure`] is a system that cannot be solved. Its solutions are then NaN.
 #[derive(Clone, Copy, Debug)]
@@ -191,7 +193,7 @@ impl<T: Scalar> SingleLu<T> {
             active: ptr::null(),
         };
         // SAFETY: the lengths and the knobs were checked, and the caller vouches for the rest.
-        Ok(Failure::check(unsafe { cpu::run_alone(&self.settings, task, &job) }))
+        Ok(Failure::check(unsafe { cpu::run_alone(&self.settings, task, &job) }?))
     }
 }
 

@@ -44,7 +44,7 @@ const WARP: usize = 32;
 /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch): an operand of the wrong length;
 /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument): a knob out of range, or strides that
 ///   overlap or reach past their vector;
-/// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 1,024.
+/// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 46,340.
 ///
 /// The other errors are those of memory and the device, and leave outputs partly written.
 /// [`Executor::auto`] instead finishes on the CPU when every operand is on the host.

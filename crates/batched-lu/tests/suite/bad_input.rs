@@ -126,13 +126,13 @@ fn canonical_columns_must_exist() {
 
 #[test]
 fn orders_above_the_limit_are_refused() {
-    for (exec, order) in executors().iter().flat_map(|exec| [(exec, 1025), (exec, usize::MAX)]) {
+    for (exec, order) in executors().iter().flat_map(|exec| [(exec, 46_341), (exec, usize::MAX)]) {
         let lu = CooperativeLUpp::<f32>::new(exec, order, Layout::RowMajor);
         let errors = [
             lu.factorize(&mut [0.0; 0], &mut [0; 0]).unwrap_err(),
             lu.factors(&[0.0; 0]).unwrap_err(),
             lu.pivots_from_lapack(&[1]).unwrap_err(),
         ];
-        assert!(errors.iter().all(|error| matches!(error, Error::TooLarge { limit: 1024, .. })));
+        assert!(errors.iter().all(|error| matches!(error, Error::TooLarge { limit: 46_340, .. })));
     }
 }

@@ -205,7 +205,7 @@ fn empty_batches_succeed_and_wrong_sizes_touch_nothing() {
             solver(2).log_determinants(&a, &mut [0.0; 2]),
         ];
         assert!(mismatches.iter().all(|it| matches!(it, Err(Error::ShapeMismatch { .. }))));
-        assert!(matches!(solver(1025).factorize(&mut a), Err(Error::TooLarge { .. })));
+        assert!(matches!(solver(46_341).factorize(&mut a), Err(Error::TooLarge { .. })));
         assert_eq!(a, [4.0, 2.0, 2.0, 10.0]);
     }
 }

@@ -13,6 +13,9 @@ use gramlin_device_runtime::internal::Threads;
 use log_determinant::LogDeterminants;
 use solver::Solver;
 
+const MAX_IDLE_LANES_ORDER: usize = 128;
+const MIN_BUSY_LANES: usize = 4;
+
 /// A job that is valid for its task, as [`run`] was promised.
 struct Work<T> {
     settings: Settings,
@@ -62,6 +65,10 @@ impl<T: Float> Work<T> {
         in_tasks(threads, self.job.systems, self.work_each(), |systems, failures| match work.task {
             Task::LogDeterminant => {
                 level.dispatch_one_lane(LogDeterminants { work, systems, failures })
+            }
+            // Every lane takes room for a matrix, whether it has a system or not.
+            _ if work.job.order > MAX_IDLE_LANES_ORDER && systems.len() < MIN_BUSY_LANES => {
+                level.dispatch_one_lane(Solver { work, systems, failures })
             }
             _ => level.dispatch(Solver { work, systems, failures }),
         })

@@ -67,7 +67,11 @@ pub(crate) unsafe fn run<T: Scalar>(
 /// # Safety
 /// As for [`run`]. The matrix must be packed, and the task not [`Task::SolveOnce`].
 #[inline]
-pub(crate) unsafe fn run_alone<T: Scalar>(settings: &Settings<T>, task: Task, job: &Job<T>) -> u32 {
+pub(crate) unsafe fn run_alone<T: Scalar>(
+    settings: &Settings<T>,
+    task: Task,
+    job: &Job<T>,
+) -> Result<u32> {
     // SAFETY: the caller's promises are passed on.
     unsafe {
         if is_f64::<T>() {
@@ -83,8 +87,8 @@ type Batch<T> = unsafe fn(Level, &Threads, &Work<T>) -> Result<Vec<(usize, u32)>
 // Through statics, the kernels are compiled here once and not in each crate that calls them.
 static BATCH_F32: Batch<f32> = batch;
 static BATCH_F64: Batch<f64> = batch;
-static ALONE_F32: unsafe fn(Level, &Work<f32>) -> u32 = alone;
-static ALONE_F64: unsafe fn(Level, &Work<f64>) -> u32 = alone;
+static ALONE_F32: unsafe fn(Level, &Work<f32>) -> Result<u32> = alone;
+static ALONE_F64: unsafe fn(Level, &Work<f64>) -> Result<u32> = alone;
 
 /// # Safety
 /// As for [`run`].
@@ -112,7 +116,7 @@ unsafe fn batch<T: Float>(
 
 /// # Safety
 /// As for [`run_alone`].
-unsafe fn alone<T: Float>(level: Level, work: &Work<T>) -> u32 {
+unsafe fn alone<T: Float>(level: Level, work: &Work<T>) -> Result<u32> {
     if work.job.order > MAX_ONE_LANE_ORDER {
         // SAFETY: the job is valid, and its matrix packed.
         return unsafe { within::run_in_place(level, work) };
@@ -122,7 +126,7 @@ unsafe fn alone<T: Float>(level: Level, work: &Work<T>) -> u32 {
         outcome = code;
         Ok(())
     };
-    // SAFETY: the job is valid. Only `report` could make this fail.
-    let _ = unsafe { across::run::<T, true>(level, work, 0..1, report) };
-    outcome
+    // SAFETY: the job is valid.
+    unsafe { across::run::<T, true>(level, work, 0..1, report) }?;
+    Ok(outcome)
 }

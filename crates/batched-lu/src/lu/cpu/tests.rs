@@ -154,9 +154,9 @@ fn check_random_job<T: Float + Real>(
     let found = unsafe {
         match threads {
             Some(threads) => batch(level, threads, &work).unwrap(),
-            None => {
-                Vec::from_iter(Some((0, alone(level, &work))).filter(|it| it.1 != code::SOLVED))
-            }
+            None => Vec::from_iter(
+                Some((0, alone(level, &work).unwrap())).filter(|it| it.1 != code::SOLVED),
+            ),
         }
     };
     let case = format!("{level:?}, {task:?}, {spacing:?}, {systems} systems, {plain:?}");

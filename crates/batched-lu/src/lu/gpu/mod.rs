@@ -1,8 +1,9 @@
-//! The GPU twin: one launch for a whole batch.
+//! The GPU twin: one launch for a whole batch, unless right-hand sides far outnumber systems.
 
 mod batch;
 mod modules;
 mod plan;
+mod spread;
 #[cfg(test)]
 mod tests;
 
@@ -25,7 +26,44 @@ pub(crate) unsafe fn run<T: Scalar>(
     codes: DeviceSlice<u32>,
     any_failed: DeviceSlice<u32>,
 ) -> Result<()> {
-    let plan = Plan::new(&Limits::of(call.card()), &Request::new(settings, task, job))?;
+    // SAFETY: the caller's promises are passed on.
+    unsafe { run_within(&Limits::of(call.card()), call, settings, task, job, codes, any_failed) }
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn run_within<T: Scalar>(
+    limits: &Limits,
+    call: &Call,
+    settings: &Settings<T>,
+    task: Task,
+    job: &Job<T>,
+    codes: DeviceSlice<u32>,
+    any_failed: DeviceSlice<u32>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the job, and `spread` makes only parts of it.
+    let launch = |task, job: &Job<T>, codes: DeviceSlice<u32>, any_failed: DeviceSlice<u32>| unsafe {
+        launch(limits, call, settings, task, job, codes, any_failed)
+    };
+    if spread::pays(job) {
+        spread::run(call, task, job, codes, any_failed, launch)
+    } else {
+        launch(task, job, codes, any_failed)
+    }
+}
+
+/// # Safety
+/// As for [`run`].
+unsafe fn launch<T: Scalar>(
+    limits: &Limits,
+    call: &Call,
+    settings: &Settings<T>,
+    task: Task,
+    job: &Job<T>,
+    codes: DeviceSlice<u32>,
+    any_failed: DeviceSlice<u32>,
+) -> Result<()> {
+    let plan = Plan::new(limits, &Request::new(settings, task, job))?;
     let batch = Batch::new(settings, task, job, codes, any_failed);
     let (ptx, shape) = (modules::of::<T>(plan.route), plan.shape);
     // SAFETY: the arguments are those of the route's kernel, the plan gives it the shared memory
@@ -42,6 +80,10 @@ pub(crate) unsafe fn run<T: Scalar>(
                 let scratch = scratch.as_ref().map_or(DeviceSlice::empty(), |held| held.slice());
                 let kernel = if threads as usize <= plan::WARP { "lu_warp" } else { "lu_block" };
                 call.launch(ptx, kernel, shape, (batch, threads, scratch))
+            }
+            Route::Large { threads, scratch } => {
+                let scratch = call.scratch::<T>(scratch)?;
+                call.launch(ptx, "lu_large", shape, (batch, threads, scratch.slice()))
             }
         }
     }

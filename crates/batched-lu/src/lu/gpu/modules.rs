@@ -29,7 +29,7 @@ pub(super) fn of<T: Scalar>(route: Route) -> &'static Ptx {
         Route::Thread { order } => &THREAD[order - 1],
         Route::Group { class, .. } => &GROUP[class],
         Route::Shared => &IN_MEMORY[0],
-        Route::Global { .. } => &IN_MEMORY[1],
+        Route::Global { .. } | Route::Large { .. } => &IN_MEMORY[1],
     };
     &types[usize::from(is_f64::<T>())]
 }

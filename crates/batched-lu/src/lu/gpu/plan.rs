@@ -14,6 +14,8 @@ pub(super) const GROUP_CLASSES: [(usize, usize); 6] =
 
 const REGISTER_BLOCK: usize = 64;
 const LARGEST_SHARED_BLOCK: usize = 256;
+const LARGEST_GLOBAL_BLOCK: usize = 1024;
+const LARGE_BLOCK: usize = 512;
 /// With fewer tiles on a multiprocessor, nothing hides one's copy behind another's substitution.
 const TILES_TO_STREAM: usize = 4;
 /// Leaves room for several warps on a multiprocessor of any card.
@@ -27,7 +29,7 @@ const SCRATCH_SHARE: usize = 64;
 pub(super) struct Limits {
     has_async_copies: bool,
     multiprocessors: usize,
-    shared_bytes: usize,
+    pub(super) shared_bytes: usize,
     scratch_bytes: usize,
 }
 
@@ -82,6 +84,8 @@ pub(super) enum Route {
     Shared,
     /// `threads` work on the matrix in global memory, or on a copy among `scratch` elements.
     Global { threads: u32, scratch: usize },
+    /// The same with a block to a system, whose workspace is among the `scratch` elements too.
+    Large { threads: u32, scratch: usize },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -129,9 +133,13 @@ impl Plan {
 
     fn global(limits: &Limits, request: &Request) -> Result<Self> {
         let &Request { order, scalar_bytes, .. } = request;
-        let threads = order.div_ceil(request.rows_per_thread.unwrap_or(1));
+        let threads =
+            order.div_ceil(request.rows_per_thread.unwrap_or(1)).min(LARGEST_GLOBAL_BLOCK);
         let workspace_bytes = workspace(order, threads) * scalar_bytes;
         let copy = if request.task == Task::SolveOnce { order * order } else { 0 };
+        if workspace_bytes > limits.shared_bytes {
+            return Self::large(limits, request, threads.min(LARGE_BLOCK), copy);
+        }
         let copies = limits.scratch_bytes.checked_div(copy * scalar_bytes).unwrap_or(usize::MAX);
         let groups = (WARP / threads).min(WORKSPACE_BYTES_OF_A_WARP / workspace_bytes);
         let groups = groups.min(copies).min(request.systems).max(1);
@@ -144,6 +152,14 @@ impl Plan {
         }
         let route = Route::Global { threads: threads as u32, scratch: blocks * groups * copy };
         Self::with(route, blocks, block, groups * workspace_bytes)
+    }
+
+    fn large(limits: &Limits, request: &Request, threads: usize, copy: usize) -> Result<Self> {
+        let each = workspace(request.order, threads) + copy;
+        let affordable = limits.scratch_bytes / request.scalar_bytes / each;
+        let blocks = request.systems.min(limits.multiprocessors).min(affordable).max(1);
+        let route = Route::Large { threads: threads as u32, scratch: blocks * each };
+        Self::with(route, blocks, threads.next_multiple_of(WARP), 0)
     }
 
     fn with(route: Route, blocks: usize, threads: usize, shared_bytes: usize) -> Result<Self> {
@@ -160,6 +176,7 @@ fn workspace(order: usize, threads: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::job::MAX_ORDER;
 
     const H100: Limits = Limits {
         has_async_copies: true,
@@ -201,6 +218,8 @@ mod tests {
         assert!(matches!(once(&H100, 170), Route::Global { threads: 170, .. }));
         assert!(matches!(once(&RTX3090, 121), Route::Global { threads: 121, .. }));
         assert!(matches!(once(&T4, 3), Route::Global { threads: 3, .. }));
+        assert!(matches!(once(&T4, 4096), Route::Global { threads: 1024, .. }));
+        assert!(matches!(once(&T4, 4097), Route::Large { threads: 512, .. }));
     }
 
     #[test]
@@ -221,7 +240,7 @@ mod tests {
     #[test]
     fn every_plan_fits_its_card() {
         for (limits, order) in
-            [H100, RTX3090, T4].iter().flat_map(|l| (1..=1024).map(move |n| (l, n)))
+            [H100, RTX3090, T4].iter().flat_map(|l| (1..=MAX_ORDER).map(move |n| (l, n)))
         {
             for task in [Task::Factorize, Task::Substitute, Task::SolveOnce] {
                 for rows_per_thread in [None, Some(1), Some(7), Some(1024)] {
@@ -229,8 +248,9 @@ mod tests {
                     let Plan { route, shape } = Plan::new(limits, &request).unwrap();
                     assert!(shape.shared_bytes <= limits.shared_bytes, "{request:?}");
                     assert!((1..=1024).contains(&shape.block[0]), "{request:?}");
-                    if let Route::Global { scratch, .. } = route {
-                        assert!(8 * scratch <= limits.scratch_bytes, "{request:?}");
+                    if let Route::Global { scratch, .. } | Route::Large { scratch, .. } = route {
+                        let fits = 8 * scratch <= limits.scratch_bytes;
+                        assert!(fits || shape.grid[0] == 1, "{request:?}");
                     }
                 }
             }

@@ -1,5 +1,6 @@
 //! Every kernel against the CPU twin, bit for bit. The public API has the broad tests.
 
+use super::plan::Limits;
 use crate::float::{from_f64, smallest_normal, to_f64};
 use crate::job::{Array, Job, RightHandSides};
 use crate::lu::settings::{RowInterchange, Settings, Task};
@@ -19,6 +20,8 @@ struct Case<T> {
     systems: usize,
     interleaved: bool,
     canonical: bool,
+    /// Whether to plan as if the card had no shared memory.
+    cramped: bool,
     settings: Settings<T>,
 }
 
@@ -103,8 +106,12 @@ impl<T: Scalar> Case<T> {
             let codes: DeviceSlice<u32> = codes.slice().cast();
             let any_failed = call.mapped_output(1)?;
             let job = self.job(a.as_ptr(), pivots.as_ptr(), x.as_ptr(), mask.slice().as_ptr());
+            let (mut limits, flag) = (Limits::of(call.card()), any_failed.slice());
+            if self.cramped {
+                limits.shared_bytes = 0;
+            }
             // SAFETY: the job describes these buffers.
-            unsafe { super::run(call, &self.settings, task, &job, codes, any_failed.slice()) }?;
+            unsafe { super::run_within(&limits, call, &self.settings, task, &job, codes, flag) }?;
             call.download(a, &mut data.matrices)?;
             call.download(pivots, &mut data.pivots)?;
             call.download(x, &mut data.vectors)?;
@@ -158,7 +165,14 @@ fn check<T: Scalar>(
             rows_per_thread: rows,
         };
 
-        let case = Case { order, systems, interleaved: is_set(3), canonical: is_set(4), settings };
+        let case = Case {
+            order,
+            systems,
+            interleaved: is_set(3),
+            canonical: is_set(4),
+            cramped: is_set(5),
+            settings,
+        };
         let data = case.operands(&mut Rng::new(order as u64 + 100 * u64::from(variant)));
         case.compare(exec, Task::SolveOnce, &data);
         let mut factored = case.compare(exec, Task::Factorize, &data);
@@ -200,6 +214,13 @@ fn shared_memory_matches_the_cpu() {
 fn groups_of_any_size_match_the_cpu() {
     check_both_types(&[1, 5, 35], Some(1));
     check_both_types(&[3, 8, 13], Some(3));
+}
+
+#[test]
+fn workspaces_outside_shared_memory_match_the_cpu() {
+    let (exec, variants) = (device(), VARIANTS.map(|variant| variant | 0b100000));
+    check::<f64>(&exec, 35, 4, Some(1), &variants);
+    check::<f32>(&exec, 8, 150, Some(3), &variants);
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! Recursive elimination: halves of the columns, down to narrow panels.
 
-use super::Indices;
 use super::rows::{for_each_vector, load};
 use super::update::update;
 use crate::job::Array;
@@ -22,7 +21,7 @@ pub(super) unsafe fn factor<L: Lanes>(
     settings: &Settings<L::Scalar>,
     matrix: Square<L::Scalar>,
     height: usize,
-    exchanges: &mut Indices,
+    exchanges: &mut [u16],
     rows: &mut [u16],
     next: Option<(Array<L::Scalar>, usize)>,
 ) {
@@ -42,7 +41,7 @@ struct Elimination<'a, L: Lanes> {
     matrix: Square<L::Scalar>,
     height: usize,
     /// The position that each step exchanged its own with.
-    exchanges: &'a mut Indices,
+    exchanges: &'a mut [u16],
     /// The system to fetch meanwhile.
     next: Option<(Array<L::Scalar>, usize)>,
 }

@@ -1,6 +1,7 @@
 //! One system at a time, with its rows in the lanes. The order is at least [`MAX_LANES`].
 
 mod factor;
+mod room;
 mod rows;
 mod substitute;
 mod update;
@@ -13,15 +14,13 @@ use crate::lu::settings::Task;
 use crate::simd::{CACHE_LINE, Float, Kernel, Lanes, Level, MAX_LANES};
 use gramlin_core::Result;
 use gramlin_core::internal::zeroed_vec;
+use room::{MAX_STACK_ORDER, Room, with_room};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use substitute::Factors;
 
 /// Enough for an `f64` system of order 121. Beside larger ones an allocation is lost in the noise.
 const STACK_BYTES: usize = 124 << 10;
-
-/// A row or a position for each of a system's rows.
-type Indices = [u16; MAX_ORDER];
 
 /// Factors each matrix in an aligned and padded copy.
 ///
@@ -46,17 +45,18 @@ pub(super) unsafe fn run<T: Float>(
     let start = start.wrapping_byte_add(start.addr().wrapping_neg() % CACHE_LINE);
     let copy = Square { start, order: job.order, column_stride };
 
-    let indices = &mut [[0; MAX_ORDER]; 2];
-    for system in systems {
-        // SAFETY: a mask has a byte for each system.
-        if job.active.is_null() || unsafe { *job.active.add(system) } != 0 {
-            match level.dispatch(Within { work, system, matrix: copy, height, indices }) {
-                code::SOLVED => {}
-                code => report(system, code)?,
+    with_room(job.order, |room| {
+        for system in systems {
+            // SAFETY: a mask has a byte for each system.
+            if job.active.is_null() || unsafe { *job.active.add(system) } != 0 {
+                match level.dispatch(Within { work, system, matrix: copy, height, room }) {
+                    code::SOLVED => {}
+                    code => report(system, code)?,
+                }
             }
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Factors the first system's matrix where it is, and returns its code.
@@ -64,29 +64,30 @@ pub(super) unsafe fn run<T: Float>(
 /// # Safety
 /// The job must be valid, its matrix packed, and the task not [`Task::SolveOnce`].
 #[inline(never)]
-pub(super) unsafe fn run_in_place<T: Float>(level: Level, work: &Work<T>) -> u32 {
+pub(super) unsafe fn run_in_place<T: Float>(level: Level, work: &Work<T>) -> Result<u32> {
     let order = work.job.order;
     let matrix = Square { start: work.job.matrices.address, order, column_stride: order };
-    let indices = &mut [[0; MAX_ORDER]; 2];
-    level.dispatch(Within { work, system: 0, matrix, height: order, indices })
+    with_room(order, |room| {
+        Ok(level.dispatch(Within { work, system: 0, matrix, height: order, room }))
+    })
 }
 
-struct Within<'a, T> {
+struct Within<'a, 'r, T> {
     work: &'a Work<T>,
     system: usize,
     /// Where to factor: the matrix itself, or room for a copy.
     matrix: Square<T>,
     /// The order, plus any rows of padding.
     height: usize,
-    indices: &'a mut [Indices; 2],
+    room: &'a mut Room<'r, T>,
 }
 
-impl<T: Float> Kernel<T> for Within<'_, T> {
+impl<T: Float> Kernel<T> for Within<'_, '_, T> {
     type Output = u32;
 
     #[inline(always)]
     fn run<L: Lanes<Scalar = T>>(self, lanes: L) -> u32 {
-        let Self { work, system, matrix, height, indices: [rows, exchanges] } = self;
+        let Self { work, system, matrix, height, room: Room { rows, exchanges, vectors } } = self;
         let (order, matrices) = (work.job.order, work.job.matrices);
         let rows = &mut rows[..order];
         let original = Array { address: address(matrices, system, 0), ..matrices };
@@ -95,7 +96,12 @@ impl<T: Float> Kernel<T> for Within<'_, T> {
         unsafe {
             let factors = if work.task == Task::Substitute {
                 let found = |position: usize, row| rows[position] = row as u16;
-                if !work.read_pivots::<{ MAX_ORDER / 64 }>(system, order, found) {
+                let is_permutation = if order <= MAX_STACK_ORDER {
+                    work.read_pivots::<{ MAX_STACK_ORDER / 64 }>(system, order, found)
+                } else {
+                    work.read_pivots::<{ MAX_ORDER.div_ceil(64) }>(system, order, found)
+                };
+                if !is_permutation {
                     return work.settle(system, code::INVALID_PIVOTS);
                 }
                 let (start, row_stride) = (original.address, original.element_stride);
@@ -112,13 +118,13 @@ impl<T: Float> Kernel<T> for Within<'_, T> {
                 Factors { start, row_stride: 1, column_stride, rows, logical: false }
             };
             let code = diagonal_code(factors.diagonal(), work.settings.singular_floor);
-            let solved = code == code::SOLVED && factors.solve(lanes, work, system);
+            let solved = code == code::SOLVED && factors.solve(lanes, work, system, *vectors);
             if work.task == Task::Factorize {
                 for (position, &row) in rows.iter().enumerate() {
                     work.write_pivot(system, position, row.into());
                 }
                 if work.is_logical() {
-                    restore_rows(matrix, rows);
+                    restore_rows(matrix, rows, vectors[0]);
                 }
                 if !in_place {
                     copy_out(matrix, original);
@@ -176,10 +182,8 @@ unsafe fn copy<T: Copy>(
 /// Moves each row back to where it came from.
 ///
 /// # Safety
-/// `rows` must be a permutation of the matrix's rows.
-unsafe fn restore_rows<T: Copy>(matrix: Square<T>, rows: &[u16]) {
-    let mut column = MaybeUninit::<[T; MAX_ORDER]>::uninit();
-    let column = column.as_mut_ptr().cast::<T>();
+/// `rows` must be a permutation of the matrix's rows, and `column` room for as many entries.
+unsafe fn restore_rows<T: Copy>(matrix: Square<T>, rows: &[u16], column: *mut T) {
     for j in 0..matrix.order {
         // SAFETY: every index is below the order, which fits the buffer.
         unsafe {

@@ -1,13 +1,11 @@
 //! Solving with one system's factors, wherever they lie.
 
-use super::MAX_ORDER;
 use super::rows::{for_each_vector, load};
 use crate::job::RightHandSides;
 use crate::lu::cpu::Work;
 use crate::lu::cpu::outcome::address;
 use crate::simd::{Float, Lanes};
 use gramlin_core::Layout;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
@@ -37,16 +35,16 @@ impl<T: Float> Factors<'_, T> {
     }
 
     /// Solves for the system's right-hand sides, and stops at a solution that is not finite.
+    /// `y` and `z` must each have room for one.
     #[inline(always)]
     pub(super) unsafe fn solve<L: Lanes<Scalar = T>>(
         self,
         lanes: L,
         work: &Work<T>,
         system: usize,
+        [y, z]: [*mut T; 2],
     ) -> bool {
         let (order, transposed) = (self.rows.len(), work.settings.layout == Layout::RowMajor);
-        let mut y = MaybeUninit::<[T; MAX_ORDER]>::uninit();
-        let y = y.as_mut_ptr().cast::<T>();
         for rhs in 0..work.job.rhs_count {
             // SAFETY: elements are within this right-hand side, all of which is read before any of
             // its solution is written, and the order fits `y`.
@@ -60,15 +58,15 @@ impl<T: Float> Factors<'_, T> {
                     };
                 }
                 if transposed {
-                    self.substitute(lanes, true, y, |r, i| {
+                    self.substitute(lanes, true, [y, z], |r, i| {
                         L::from_fn(|lane| *self.at(i, r + lane))
                     });
                 } else if self.logical || self.row_stride != 1 {
-                    self.substitute(lanes, false, y, |r, i| {
+                    self.substitute(lanes, false, [y, z], |r, i| {
                         L::from_fn(|lane| *self.at(r + lane, i))
                     });
                 } else {
-                    self.substitute(lanes, false, y, |r, i| load::<L>(self.at(r, i)));
+                    self.substitute(lanes, false, [y, z], |r, i| load::<L>(self.at(r, i)));
                 }
                 for (i, &row) in self.rows.iter().enumerate() {
                     let row = if transposed { row.into() } else { i };
@@ -90,13 +88,11 @@ impl<T: Float> Factors<'_, T> {
         self,
         lanes: L,
         transposed: bool,
-        y: *mut T,
+        [y, z]: [*mut T; 2],
         entries: impl Fn(usize, usize) -> L::Vector,
     ) {
         let order = self.rows.len();
         // Each pass puts its results apart: a vector load would stall on a scalar store into it.
-        let mut z = MaybeUninit::<[T; MAX_ORDER]>::uninit();
-        let z = z.as_mut_ptr().cast::<T>();
         // SAFETY: every index is below the order, and the first pass fills `z`.
         unsafe {
             for i in 0..order {
