@@ -10,9 +10,9 @@
 constexpr int THREADS = 256;
 
 // Writes the lower triangle of `matrix` plus `penalty` to `sum`, and its diagonal to `diagonal`.
-// `sum` may be the penalty's matrix. Takes a block for each column.
+// `sum` may be either matrix. Takes a block for each column.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    cholesky_add_penalty(const double* __restrict__ matrix, Penalty penalty, int order, double* sum,
+    cholesky_add_penalty(const double* matrix, Penalty penalty, int order, double* sum,
                          double* diagonal, Outcome* outcome) {
     const int column = blockIdx.x;
     bool finite = true;
@@ -56,6 +56,21 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     if (threadIdx.x == 0) {
         outcome->log_det = log_det;
         outcome->failed_pivot = first_failure < order ? first_failure + 1 : 0;
+    }
+}
+
+// Writes L with zeros above it, from a factor that potrf left or, if `is_compact`, from one in the
+// layout of cholesky_small.cu. Takes a block for each column.
+extern "C" __global__ void __launch_bounds__(THREADS)
+    cholesky_unpack(const double* __restrict__ factor, int order, int is_compact, double* lower) {
+    const int column = blockIdx.x;
+    for (int row = threadIdx.x; row < order; row += THREADS) {
+        const size_t index = size_t(column) * order + row;
+        double value = 0.0;
+        if (row >= column && !is_compact) value = factor[index];
+        if (row > column && is_compact) value = factor[row * (row - 1) / 2 + column];
+        if (row == column && is_compact) value = 1.0 / factor[order * (order - 1) / 2 + row];
+        lower[index] = value;
     }
 }
 

@@ -45,6 +45,13 @@ pub enum Error {
         /// The first pivot that vanishes: in a triangular matrix, the first zero on its diagonal.
         pivot: usize,
     },
+    /// An iteration reached its limit without converging.
+    #[error("{what} did not converge")]
+    #[non_exhaustive]
+    NoConvergence {
+        /// The computation.
+        what: &'static str,
+    },
     /// A matrix that must be symmetric differs from its transpose by more than rounding.
     #[error("{what} is not symmetric: entry ({row}, {column}) differs from ({column}, {row})")]
     #[non_exhaustive]

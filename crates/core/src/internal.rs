@@ -18,6 +18,10 @@ pub fn singular(pivot: usize) -> Error {
     Error::Singular { pivot }
 }
 
+pub fn no_convergence(what: &'static str) -> Error {
+    Error::NoConvergence { what }
+}
+
 pub fn not_symmetric(what: &'static str, row: usize, column: usize) -> Error {
     Error::NotSymmetric { what, row, column }
 }

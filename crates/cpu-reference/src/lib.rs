@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod dense;
+mod eigen;
 mod lu;
 mod plain_cholesky;
 mod products;
@@ -10,11 +11,12 @@ mod spd;
 mod weighted;
 
 pub use dense::{gemm, trsm};
+pub use eigen::{eigen_ratios, eigenvalues};
 pub use gramlin_core::Layout;
 pub use lu::{LuFailure, PlainLu};
 pub use plain_cholesky::{CholeskyFailure, PlainCholesky};
 pub use products::{gram, mul, shifted, transpose_mul};
 pub use ratios::{RATIO_LIMIT, cholesky_ratio, solve_ratio};
 pub use real::Real;
-pub use spd::{cholesky, inverse, log_det, spd_solve};
+pub use spd::{cholesky, inverse, leverages, log_det, spd_solve};
 pub use weighted::{joint_hessian, xt_diag_y};

@@ -51,6 +51,12 @@ pub fn inverse(a: MatRef<'_, f64>) -> Result<Mat<f64>, usize> {
     spd_solve(a, Mat::identity(a.nrows(), a.nrows()).as_ref())
 }
 
+/// xᵢᵀA⁻¹xᵢ for each row of X, or the failed pivot.
+pub fn leverages(a: MatRef<'_, f64>, x: MatRef<'_, f64>) -> Result<Vec<f64>, usize> {
+    let solved = spd_solve(a, x.transpose())?;
+    Ok((0..x.nrows()).map(|i| sum((0..x.ncols()).map(|j| x[(i, j)] * solved[(j, i)]))).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,6 +13,8 @@ pub type Status = u32;
 
 /// `CUBLAS_FILL_MODE_LOWER`.
 pub const FILL_LOWER: u32 = 0;
+/// `CUSOLVER_EIG_MODE_VECTOR`.
+pub const EIG_MODE_VECTOR: u32 = 1;
 /// `CUSOLVER_STATUS_ALLOC_FAILED`.
 pub const STATUS_ALLOC_FAILED: Status = 2;
 
@@ -81,6 +83,14 @@ table! {
     dpotrs = cusolverDnDpotrs(
         handle: Handle, uplo: u32, n: i32, nrhs: i32, a: *const f64, lda: i32, b: *mut f64,
         ldb: i32, info: *mut i32
+    );
+    dsyevd_buffer_size = cusolverDnDsyevd_bufferSize(
+        handle: Handle, jobz: u32, uplo: u32, n: i32, a: *const f64, lda: i32, w: *const f64,
+        lwork: *mut i32
+    );
+    dsyevd = cusolverDnDsyevd(
+        handle: Handle, jobz: u32, uplo: u32, n: i32, a: *mut f64, lda: i32, w: *mut f64,
+        work: *mut f64, lwork: i32, info: *mut i32
     );
     dpotrf_batched = cusolverDnDpotrfBatched(
         handle: Handle, uplo: u32, n: i32, a: *mut *mut f64, lda: i32, infos: *mut i32, batch: i32

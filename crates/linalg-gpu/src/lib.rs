@@ -2,7 +2,9 @@
 
 mod cholesky;
 mod design;
+mod eigen;
 mod gram;
+mod leverages;
 mod matrix;
 mod matvec;
 #[cfg(feature = "ndarray")]
@@ -10,9 +12,14 @@ mod ndarray_support;
 mod parallel;
 mod product;
 mod simd;
+mod solver;
+mod symmetric;
 
-pub use cholesky::{CholeskyFactor, Penalty, spd_solve};
+pub use cholesky::{
+    CholeskyFactor, Penalty, SolveRoute, cholesky, cholesky_batch, spd_solve, spd_solve_or_qr,
+};
 pub use design::{Design, DesignBuilder, DesignMatrix, OwnedMatrix, Progress};
+pub use eigen::{SymmetricEigen, symmetric_eigen};
 pub use faer;
 pub use gram::{GramAccumulator, ResidentGram, xt_diag_y};
 pub use gramlin_core::{Error, Layout, Memory, Place, Result};

@@ -1,19 +1,17 @@
 //! The factorization on the CPU, through faer's in-place routines.
 
 use super::factor::Storage;
-use super::{CholeskyFactor, PENALISED_MATRIX, Penalty, check_result, pivot_tolerance};
-use crate::matrix::zeros;
-use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use super::{CholeskyFactor, PENALISED_MATRIX, Penalty, SOLUTION, check_result, pivot_tolerance};
+use crate::matrix::{AsMatrixMut, Contents, Matrices, MatricesMut, zeros};
+use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
+use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt;
 use faer::linalg::cholesky::llt::factor::LltError;
-use faer::{Mat, MatMut, MatRef, Par};
-use gramlin_core::internal::{not_positive_definite, out_of_memory};
-use gramlin_core::{Memory, Result};
+use faer::{Mat, MatMut, MatRef};
+use gramlin_core::internal::not_positive_definite;
+use gramlin_core::{Error, Result};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
-
-/// Below this many operations, handing work to other threads costs more than it saves.
-const PARALLEL_FLOPS: f64 = 3e7;
 
 /// L, in the lower triangle.
 pub(super) struct HostFactor(Mat<f64>);
@@ -24,17 +22,32 @@ pub(crate) fn factor(
     matrix: MatRef<'_, f64>,
     penalty: &Penalty<'_>,
 ) -> Result<CholeskyFactor> {
-    let factor = HostFactor::new(exec.threads(), matrix, penalty)?;
-    let (order, log_det) = (matrix.nrows(), factor.log_det());
-    Ok(CholeskyFactor { storage: Storage::Host(factor), exec: exec.clone(), order, log_det })
+    Ok(HostFactor::new(exec.threads(), matrix, penalty)?.into_public(exec))
 }
 
-pub(super) fn spd_solve(
-    threads: &Threads,
-    a: MatRef<'_, f64>,
-    b: MatRef<'_, f64>,
-) -> Result<Mat<f64>> {
-    HostFactor::new(threads, a, &Penalty::None)?.solve_many(threads, b)
+/// Factors checked matrices. When there are enough to go round, each thread takes whole ones.
+pub(super) fn factor_each(
+    exec: &Executor,
+    matrices: &[Matrices],
+) -> Result<Vec<Result<CholeskyFactor>>> {
+    let factor_on = |threads: &Threads, matrix: &Matrices| {
+        Ok(HostFactor::new(threads, matrix.to_host()?.view(), &Penalty::None)?.into_public(exec))
+    };
+    // Any other error is not the matrix's fault.
+    let sort = |factor| match factor {
+        Ok(_) | Err(Error::NotPositiveDefinite { .. }) => Ok(factor),
+        Err(failure) => Err(failure),
+    };
+    let are_on_host = matrices.iter().all(|matrix| matrix.device().is_none());
+    if matrices.len() < 2 || matrices.len() < exec.threads().count() || !are_on_host {
+        return matrices.iter().map(|matrix| sort(factor_on(exec.threads(), matrix))).collect();
+    }
+    let alone = Threads::new(Some(1))?;
+    let mut factors: Vec<_> = matrices.iter().map(|_| None).collect();
+    exec.threads().for_each(factors.iter_mut().zip(matrices), |(factor, matrix)| {
+        *factor = Some(factor_on(&alone, matrix));
+    });
+    factors.into_iter().flatten().map(sort).collect()
 }
 
 fn penalised_lower(matrix: MatRef<'_, f64>, penalty: &Penalty<'_>) -> Result<Mat<f64>> {
@@ -57,19 +70,30 @@ fn penalised_lower(matrix: MatRef<'_, f64>, penalty: &Penalty<'_>) -> Result<Mat
 }
 
 impl HostFactor {
-    fn new(threads: &Threads, matrix: MatRef<'_, f64>, penalty: &Penalty<'_>) -> Result<Self> {
+    pub(super) fn new(
+        threads: &Threads,
+        matrix: MatRef<'_, f64>,
+        penalty: &Penalty<'_>,
+    ) -> Result<Self> {
         let order = matrix.nrows();
         let mut lower = penalised_lower(matrix, penalty)?;
         let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
 
-        let ending = with_parallelism(threads, (order as f64).powi(3) / 3.0, |par| {
-            let needs =
-                llt::factor::cholesky_in_place_scratch::<f64>(order, par, Default::default());
-            with_stack(needs, |stack| {
-                let (regularization, params) = Default::default();
-                llt::factor::cholesky_in_place(lower.as_mut(), regularization, par, stack, params)
-            })
-        })?;
+        let ending =
+            with_parallelism(threads, is_worth_threads((order as f64).powi(3) / 3.0), |par| {
+                let needs =
+                    llt::factor::cholesky_in_place_scratch::<f64>(order, par, Default::default());
+                with_stack(needs, |stack| {
+                    let (regularization, params) = Default::default();
+                    llt::factor::cholesky_in_place(
+                        lower.as_mut(),
+                        regularization,
+                        par,
+                        stack,
+                        params,
+                    )
+                })
+            })?;
         let accepted = match ending {
             Ok(_) => order,
             Err(LltError::NonPositivePivot { index }) => index,
@@ -85,6 +109,16 @@ impl HostFactor {
         Ok(Self(lower))
     }
 
+    fn into_public(self, exec: &Executor) -> CholeskyFactor {
+        let (order, log_det) = (self.0.nrows(), self.log_det());
+        CholeskyFactor { storage: Storage::Host(self), exec: exec.clone(), order, log_det }
+    }
+
+    /// L, whose entries above the diagonal mean nothing.
+    pub(super) fn lower(&self) -> MatRef<'_, f64> {
+        self.0.as_ref()
+    }
+
     fn log_det(&self) -> f64 {
         self.0.diagonal().column_vector().iter().fold(0.0, |sum, root| sum + 2.0 * root.ln())
     }
@@ -96,19 +130,24 @@ impl HostFactor {
         solution
     }
 
-    pub(super) fn solve_many(&self, threads: &Threads, rhs: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        let mut solution = zeros(rhs.nrows(), rhs.ncols())?;
-        // With no rows there may be more columns than could ever be walked.
-        if rhs.nrows() > 0 {
-            solution.copy_from(rhs);
+    /// `out` has the shape of `rhs`, with 1 or more rows. A solution that is not finite is an error.
+    pub(super) fn solve_many(
+        &self,
+        threads: &Threads,
+        rhs: Matrices,
+        out: &mut MatricesMut,
+    ) -> Result<()> {
+        out.write_on_host(Contents::Replaced, |mut solution| {
+            solution.assign(rhs)?;
+            let mut solution = solution.into_item(0);
             self.solve_in_place(threads, solution.as_mut());
-        }
-        Ok(solution)
+            check_result(SOLUTION, solution.as_ref())
+        })
     }
 
     fn solve_in_place(&self, threads: &Threads, rhs: MatMut<'_, f64>) {
         let flops = 2.0 * (rhs.nrows() as f64).powi(2) * rhs.ncols() as f64;
-        with_parallelism(threads, flops, |par| {
+        with_parallelism(threads, is_worth_threads(flops), |par| {
             llt::solve::solve_in_place(self.0.as_ref(), rhs, par, MemStack::new(&mut []));
         });
     }
@@ -117,7 +156,7 @@ impl HostFactor {
     pub(super) fn lower_inverse(&self, threads: &Threads) -> Result<Mat<f64>> {
         let order = self.0.nrows();
         let mut inverse = zeros(order, order)?;
-        with_parallelism(threads, (order as f64).powi(3) * 2.0 / 3.0, |par| {
+        with_parallelism(threads, is_worth_threads((order as f64).powi(3) * 2.0 / 3.0), |par| {
             with_stack(llt::inverse::inverse_scratch::<f64>(order, par), |stack| {
                 llt::inverse::inverse(inverse.as_mut(), self.0.as_ref(), par, stack);
             })
@@ -126,24 +165,10 @@ impl HostFactor {
     }
 
     /// Solves instead of inverting, since the inverse can overflow where the trace does not.
-    pub(super) fn trace_of_solve(&self, threads: &Threads, matrix: MatRef<'_, f64>) -> Result<f64> {
-        Ok(self.solve_many(threads, matrix)?.diagonal().column_vector().sum())
+    pub(super) fn trace_of_solve(&self, threads: &Threads, matrix: Matrices) -> Result<f64> {
+        let mut solution = zeros(self.0.nrows(), self.0.nrows())?;
+        solution.matrices_mut().assign(matrix)?;
+        self.solve_in_place(threads, solution.as_mut());
+        Ok(solution.diagonal().column_vector().sum())
     }
-}
-
-fn with_parallelism<R: Send>(
-    threads: &Threads,
-    flops: f64,
-    work: impl FnOnce(Par) -> R + Send,
-) -> R {
-    if flops < PARALLEL_FLOPS {
-        return work(Par::Seq);
-    }
-    threads.install(|count| work(if count > 1 { Par::rayon(count) } else { Par::Seq }))
-}
-
-fn with_stack<R>(needs: StackReq, work: impl FnOnce(&mut MemStack) -> R) -> Result<R> {
-    let mut buffer =
-        MemBuffer::try_new(needs).map_err(|_| out_of_memory(Memory::Host, needs.size_bytes()))?;
-    Ok(work(MemStack::new(&mut buffer)))
 }

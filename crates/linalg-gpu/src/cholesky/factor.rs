@@ -2,17 +2,18 @@
 
 use super::cpu::HostFactor;
 use super::gpu::DeviceFactor;
-use super::symmetry::mirror_lower;
-use super::{check_many_rhs, check_result, checked_rhs, finite_solution, finite_solutions};
-use crate::matrix::{IntoMatRef, check_finite};
-use faer::Mat;
-use gramlin_core::Result;
+use super::{RIGHT_HAND_SIDES, check_result, check_rhs_shape, checked_rhs, finite_solution};
+use crate::matrix::{AsMatrix, AsMatrixMut, Contents, Matrices, MatricesMut, Part, zeros};
+use crate::symmetric::mirror_lower;
+use faer::{Mat, MatRef};
 use gramlin_core::internal::{check_len, non_finite};
-use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_core::{Error, Result};
+use gramlin_device_runtime::internal::{Call, ExecutorInternals, Staged};
 use gramlin_device_runtime::{AsVector, Executor};
 use std::fmt;
 
-/// The Cholesky factor of a positive definite matrix H, kept where it was made.
+/// The Cholesky factor of a positive definite matrix H, kept where it was made. It comes from
+/// [`cholesky()`](crate::cholesky()) or [`ResidentGram::factor`](crate::ResidentGram::factor).
 ///
 /// Every method checks its operand's shape and that it is finite, and gives
 /// [`Error::NonFinite`](crate::Error::NonFinite) if its result overflows. A factor on a GPU has no
@@ -40,6 +41,34 @@ impl CholeskyFactor {
         self.log_det
     }
 
+    /// Whether it is in GPU memory.
+    pub fn is_on_gpu(&self) -> bool {
+        matches!(self.storage, Storage::Device(_))
+    }
+
+    /// The lower triangular L with LLᵀ = H, on the host, with zeros above its diagonal.
+    pub fn lower(&self) -> Result<Mat<f64>> {
+        let mut lower = zeros(self.order, self.order)?;
+        self.lower_into(&mut lower).map(|()| lower)
+    }
+
+    /// [`Self::lower`], written to `out`. When that lies with the factor, nothing crosses the bus.
+    pub fn lower_into(&self, mut out: impl AsMatrixMut) -> Result<()> {
+        let mut out = out.matrices_mut();
+        check_output(&out, (self.order, self.order))?;
+        match &self.storage {
+            Storage::Host(factor) => out.write_on_host(Contents::Replaced, |out| {
+                let mut out = out.into_item(0);
+                out.fill(0.0);
+                out.copy_from_triangular_lower(factor.lower());
+                Ok(())
+            }),
+            Storage::Device(factor) => {
+                factor.gpu().enter("lower", |call| factor.lower_into(call, &mut out))
+            }
+        }
+    }
+
     /// H⁻¹·`rhs`.
     pub fn solve(&self, rhs: &(impl AsVector + ?Sized)) -> Result<Vec<f64>> {
         let rhs = rhs.operand();
@@ -52,16 +81,33 @@ impl CholeskyFactor {
         })
     }
 
-    /// H⁻¹·`rhs`, for a right-hand side in each column, in any layout.
-    pub fn solve_many<'a>(&self, rhs: impl IntoMatRef<'a>) -> Result<Mat<f64>> {
-        let rhs = rhs.into_mat_ref();
-        check_many_rhs(self.order, rhs)?;
-        finite_solutions(match &self.storage {
-            Storage::Host(factor) => factor.solve_many(self.exec.threads(), rhs)?,
+    /// H⁻¹·`rhs`, on the host, for a right-hand side in each column.
+    pub fn solve_many(&self, rhs: impl AsMatrix) -> Result<Mat<f64>> {
+        check_rhs_shape(self.order, rhs.matrices())?;
+        let mut solution = zeros(self.order, rhs.matrices().shape().1)?;
+        self.solve_many_into(rhs, &mut solution).map(|()| solution)
+    }
+
+    /// [`Self::solve_many`], written to `out`, whose entries are unspecified after a failure. What
+    /// lies with the factor does not cross the bus.
+    pub fn solve_many_into(&self, rhs: impl AsMatrix, mut out: impl AsMatrixMut) -> Result<()> {
+        let (rhs, mut out) = (rhs.matrices(), out.matrices_mut());
+        check_rhs_shape(self.order, rhs)?;
+        check_output(&out, rhs.shape())?;
+        if rhs.geometry().is_empty() {
+            return Ok(());
+        }
+        let outcome = match &self.storage {
+            Storage::Host(factor) => factor.solve_many(self.exec.threads(), rhs, &mut out),
             Storage::Device(factor) => {
-                factor.gpu().enter("solve_many", |call| factor.solve_many(call, rhs))?
+                factor.gpu().enter("solve_many", |call| factor.solve_many(call, rhs, &mut out))
             }
-        })
+        };
+        // A NaN or an infinity always reaches the solution, so only a failure is worth a search.
+        if matches!(outcome, Err(Error::NonFinite { .. })) {
+            rhs.check_finite(RIGHT_HAND_SIDES, Part::All)?;
+        }
+        outcome
     }
 
     /// H⁻¹, exactly symmetric.
@@ -81,11 +127,11 @@ impl CholeskyFactor {
     ///
     /// With the penalty S as `matrix`, the order less this trace is the fit's effective degrees of
     /// freedom.
-    pub fn trace_of_solve<'a>(&self, matrix: impl IntoMatRef<'a>) -> Result<f64> {
-        let matrix = matrix.into_mat_ref();
-        check_len("the number of rows of the matrix", self.order, matrix.nrows())?;
-        check_len("the number of columns of the matrix", self.order, matrix.ncols())?;
-        check_finite("the matrix", matrix)?;
+    pub fn trace_of_solve(&self, matrix: impl AsMatrix) -> Result<f64> {
+        let matrix = matrix.matrices();
+        check_len("the number of rows of the matrix", self.order, matrix.shape().0)?;
+        check_len("the number of columns of the matrix", self.order, matrix.shape().1)?;
+        matrix.check_finite("the matrix", Part::All)?;
         let trace = match &self.storage {
             Storage::Host(factor) => factor.trace_of_solve(self.exec.threads(), matrix)?,
             Storage::Device(factor) => {
@@ -94,6 +140,31 @@ impl CholeskyFactor {
         };
         if trace.is_finite() { Ok(trace) } else { Err(non_finite("the trace", None)) }
     }
+
+    /// Lends L to the CPU. Its entries above the diagonal mean nothing.
+    pub(crate) fn lend_on_host<R>(&self, work: impl FnOnce(MatRef<f64>) -> Result<R>) -> Result<R> {
+        match &self.storage {
+            Storage::Host(factor) => work(factor.lower()),
+            Storage::Device(_) => work(self.lower()?.as_ref()),
+        }
+    }
+
+    /// L on the call's device, packed by columns. Its entries above the diagonal mean nothing.
+    pub(crate) fn stage<'a>(&'a self, call: &'a Call) -> Result<Staged<'a, f64>> {
+        match &self.storage {
+            Storage::Device(factor) if factor.gpu() == call.gpu() => factor.square(call),
+            _ => self.lend_on_host(|lower| {
+                let room = call.scratch(self.order * self.order)?;
+                Matrices::from(lower).pack_on_device(call, room.slice())?;
+                Ok(Staged::Copied(room))
+            }),
+        }
+    }
+}
+
+fn check_output(out: &MatricesMut, (rows, columns): (usize, usize)) -> Result<()> {
+    check_len("the number of rows of the output", rows, out.as_ref().shape().0)?;
+    check_len("the number of columns of the output", columns, out.as_ref().shape().1)
 }
 
 impl fmt::Debug for CholeskyFactor {
@@ -101,7 +172,7 @@ impl fmt::Debug for CholeskyFactor {
         f.debug_struct("CholeskyFactor")
             .field("order", &self.order)
             .field("log_det", &self.log_det)
-            .field("on_gpu", &matches!(self.storage, Storage::Device(_)))
+            .field("on_gpu", &self.is_on_gpu())
             .finish_non_exhaustive()
     }
 }

@@ -4,15 +4,17 @@ pub(crate) mod cpu;
 mod factor;
 pub(crate) mod gpu;
 mod penalty;
+mod potrf;
+mod qr;
 mod spd_solve;
-mod symmetry;
 
 pub use factor::CholeskyFactor;
 pub use penalty::Penalty;
-pub use spd_solve::spd_solve;
+pub use potrf::{cholesky, cholesky_batch};
+pub use spd_solve::{SolveRoute, spd_solve, spd_solve_or_qr};
 
-use crate::matrix::{check_finite, check_finite_vector};
-use faer::{Mat, MatRef};
+use crate::matrix::{Matrices, check_finite, check_finite_vector};
+use faer::MatRef;
 use gramlin_core::Result;
 use gramlin_core::internal::{check_len, checked_size, non_finite, too_large};
 use gramlin_device_runtime::internal::Operand;
@@ -20,6 +22,8 @@ use std::borrow::Cow;
 
 /// How errors name the sum of a matrix and its penalty.
 const PENALISED_MATRIX: &str = "the penalised matrix";
+const RIGHT_HAND_SIDES: &str = "the right-hand sides";
+const SOLUTION: &str = "the solution";
 
 /// A pivot at or below this multiple of its diagonal entry is lost in rounding.
 fn pivot_tolerance(order: usize) -> f64 {
@@ -40,11 +44,11 @@ pub(crate) fn checked_rhs<'a>(order: usize, rhs: &'a Operand<f64>) -> Result<Cow
     check_finite_vector("the right-hand side", &rhs).map(|()| rhs)
 }
 
-fn check_many_rhs(order: usize, rhs: MatRef<'_, f64>) -> Result<()> {
-    check_len("the number of rows of the right-hand sides", order, rhs.nrows())?;
+fn check_rhs_shape(order: usize, rhs: Matrices) -> Result<()> {
+    let (rows, count) = rhs.shape();
+    check_len("the number of rows of the right-hand sides", order, rows)?;
     // Before the entries are walked: a view with a stride of 0 can have any number of them.
-    checked_size("the right-hand sides' size in bytes", rhs.ncols(), order * size_of::<f64>())?;
-    check_finite("the right-hand sides", rhs)
+    checked_size("the right-hand sides' size in bytes", count, order * size_of::<f64>()).map(drop)
 }
 
 /// The operands were finite, so anything else in a result is an overflow.
@@ -52,12 +56,7 @@ fn check_result(what: &'static str, result: MatRef<'_, f64>) -> Result<()> {
     check_finite(what, result).map_err(|_| non_finite(what, None))
 }
 
-fn finite_solutions(solutions: Mat<f64>) -> Result<Mat<f64>> {
-    check_result("the solution", solutions.as_ref())?;
-    Ok(solutions)
-}
-
 fn finite_solution(solution: Vec<f64>) -> Result<Vec<f64>> {
-    check_result("the solution", MatRef::from_column_major_slice(&solution, solution.len(), 1))?;
+    check_result(SOLUTION, MatRef::from_column_major_slice(&solution, solution.len(), 1))?;
     Ok(solution)
 }

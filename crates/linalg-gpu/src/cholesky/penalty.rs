@@ -1,7 +1,7 @@
 //! What is added to a Gram before it is factored.
 
-use super::symmetry::check_symmetric;
 use crate::matrix::{check_finite, check_finite_vector};
+use crate::symmetric::check_symmetric;
 use faer::MatRef;
 use gramlin_core::Result;
 use gramlin_core::internal::{check_len, invalid_argument, non_finite};

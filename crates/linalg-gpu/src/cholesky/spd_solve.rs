@@ -1,22 +1,22 @@
-//! Solving a positive definite system that is given as a matrix.
+//! Solving a symmetric system that is given as a matrix.
 
-use super::symmetry::check_symmetric;
-use super::{check_many_rhs, check_order, cpu, finite_solutions, gpu};
-use crate::matrix::{IntoMatRef, check_finite, zeros};
+use super::cpu::HostFactor;
+use super::{Penalty, RIGHT_HAND_SIDES, check_order, check_rhs_shape, gpu, potrf, qr};
+use crate::matrix::{AsMatrix, AsMatrixMut, Matrices, Part, zeros};
+use crate::symmetric::{check_entries, order_of};
+use crate::{Error, Executor, Result};
 use faer::Mat;
-use gramlin_core::Result;
-use gramlin_core::internal::check_len;
-use gramlin_device_runtime::Executor;
-use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_device_runtime::internal::{Call, ExecutorInternals};
 use gramlin_policy::DispatchOp;
 
 /// Solves A·X = B for a symmetric positive definite A, with a right-hand side in each column of B.
-/// Both may have any layout.
+/// Both may lie on either side, with any strides. To keep X on the device, use
+/// [`CholeskyFactor::solve_many_into`](crate::CholeskyFactor::solve_many_into).
 ///
-/// A must be symmetric up to rounding, |aᵢⱼ − aⱼᵢ| ≤ 10⁻⁸·√|aᵢᵢ|·√|aⱼⱼ|, and its lower triangle is
-/// used. The first Cholesky pivot at or below 4·p·ε times its diagonal entry, where p is the order
-/// and ε is [`f64::EPSILON`], gives [`Error::NotPositiveDefinite`](crate::Error::NotPositiveDefinite).
-/// A wrong shape, an order above 46,340, a NaN or infinity in an operand, and a solution that overflows are errors too.
+/// # Errors
+/// Those of [`cholesky()`](crate::cholesky()), whose rules for symmetry and pivots hold here too;
+/// [`Error::ShapeMismatch`] unless B has as many rows as A; and [`Error::NonFinite`] for an entry of
+/// B, or a solution that overflows.
 ///
 /// ```
 /// use gramlin_linalg_gpu::{Executor, faer::mat, spd_solve};
@@ -27,24 +27,76 @@ use gramlin_policy::DispatchOp;
 /// assert!((x - mat![[1.0, 2.0], [4.0, 5.0]]).norm_max() < 1e-14);
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
-pub fn spd_solve<'a, 'b>(
+pub fn spd_solve(exec: &Executor, a: impl AsMatrix, b: impl AsMatrix) -> Result<Mat<f64>> {
+    solve(exec, a.matrices(), b.matrices())
+}
+
+/// How [`spd_solve_or_qr`] found its solution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SolveRoute {
+    /// The matrix is positive definite, and the solution is that of [`spd_solve`].
+    Cholesky,
+    /// It is not, so a QR factorization with column pivoting ran on the host.
+    #[non_exhaustive]
+    PivotedQr {
+        /// Where the Cholesky factorization failed.
+        pivot: usize,
+    },
+}
+
+/// [`spd_solve`], which falls back to a pivoted QR on the host if A is not positive definite, and
+/// tells which route it took.
+///
+/// # Errors
+/// [`Error::Singular`] if A is rank-deficient to working precision: with its rows and columns
+/// scaled to a common size, a diagonal entry of R is at most 4·p·ε times the first. Its `pivot` is
+/// then the rank that was found. All other errors are those of [`spd_solve`], with no fallback.
+///
+/// ```
+/// use gramlin_linalg_gpu::{Executor, SolveRoute, faer::mat, spd_solve_or_qr};
+///
+/// let indefinite = mat![[1.0, 2.0], [2.0, 1.0]];
+/// let (x, route) = spd_solve_or_qr(&Executor::auto()?, &indefinite, mat![[5.0], [4.0]])?;
+/// assert!(matches!(route, SolveRoute::PivotedQr { pivot: 1, .. }));
+/// assert!((x - mat![[1.0], [2.0]]).norm_max() < 1e-14);
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
+pub fn spd_solve_or_qr(
     exec: &Executor,
-    a: impl IntoMatRef<'a>,
-    b: impl IntoMatRef<'b>,
-) -> Result<Mat<f64>> {
-    let (a, b) = (a.into_mat_ref(), b.into_mat_ref());
-    let order = a.nrows();
-    check_len("the number of columns of the matrix", order, a.ncols())?;
-    check_order("the order of the matrix", order)?;
-    check_many_rhs(order, b)?;
-    check_finite("the matrix", a)?;
-    check_symmetric("the matrix", a)?;
-    if order == 0 {
-        return zeros(0, b.ncols());
+    a: impl AsMatrix,
+    b: impl AsMatrix,
+) -> Result<(Mat<f64>, SolveRoute)> {
+    let (a, b) = (a.matrices(), b.matrices());
+    match solve(exec, a, b) {
+        Err(Error::NotPositiveDefinite { pivot, .. }) => {
+            tracing::info!(pivot, "not positive definite, so a pivoted QR answers");
+            Ok((qr::solve(exec.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
+        }
+        outcome => Ok((outcome?, SolveRoute::Cholesky)),
     }
-    finite_solutions(exec.run(
-        DispatchOp::Potrf { p: order, batch: 1 },
-        || cpu::spd_solve(exec.threads(), a, b),
-        |call| gpu::spd_solve(call, a, b),
-    )?)
+}
+
+fn solve(exec: &Executor, a: Matrices, b: Matrices) -> Result<Mat<f64>> {
+    let (order, count) = (order_of(a)?, b.shape().1);
+    check_order("the order of the matrix", order)?;
+    check_rhs_shape(order, b)?;
+    let mut x = zeros(order, count)?;
+    b.check_finite(RIGHT_HAND_SIDES, Part::All)?;
+    check_entries(exec.threads(), a)?;
+    if order == 0 {
+        return Ok(x);
+    }
+    // Either twin may write it, and the CPU's runs after the GPU's has failed.
+    let out = std::cell::RefCell::new(x.matrices_mut());
+    let on_host = || {
+        let factor = HostFactor::new(exec.threads(), a.to_host()?.view(), &Penalty::None)?;
+        factor.solve_many(exec.threads(), b, &mut out.borrow_mut())
+    };
+    let on_device =
+        |call: &Call| gpu::factor_one(call, a)?.solve_many(call, b, &mut out.borrow_mut());
+    // Each right-hand side takes two triangular solves.
+    let solves = DispatchOp::Trsm { m: order, n: 2 * count };
+    let demand = b.add_to(potrf::demand(exec, order, &[a]).followed_by(solves), exec);
+    exec.run(demand.download(b.geometry().bytes()), on_host, on_device).map(|()| x)
 }

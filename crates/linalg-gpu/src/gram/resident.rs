@@ -1,7 +1,7 @@
 //! A Gram matrix that stays where it was made.
 
-use crate::matrix::{download_matrix, zeros};
-use crate::{CholeskyFactor, Executor, Penalty, Result, cholesky};
+use crate::matrix::{AsMatrix, Matrices, Sealed, Strided, download_matrix, zeros};
+use crate::{CholeskyFactor, Executor, Layout, Penalty, Result, SymmetricEigen, cholesky, eigen};
 use faer::Mat;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals};
 use std::fmt;
@@ -81,6 +81,29 @@ impl ResidentGram {
                 cholesky::cpu::factor(executor, self.to_mat()?.as_ref(), penalty)
             }
             outcome => outcome,
+        }
+    }
+
+    /// The eigendecomposition, made where the Gram lies. The Gram itself is left as it is.
+    ///
+    /// # Errors
+    /// As [`symmetric_eigen`](crate::symmetric_eigen). [`Executor::auto`] works on the CPU after a
+    /// device failure, if the Gram can still be read.
+    pub fn eigen(&self) -> Result<SymmetricEigen> {
+        eigen::where_it_lies(&self.executor, self.matrices())
+    }
+}
+
+impl Sealed for ResidentGram {}
+
+impl AsMatrix for ResidentGram {
+    fn matrices(&self) -> Matrices<'_> {
+        match &self.entries {
+            Entries::Host(gram) => gram.matrices(),
+            Entries::Device(gram) => {
+                let shape = [1, self.order, self.order];
+                Matrices::on_gpu(gram.gpu(), Strided::packed(gram.slice(), shape, Layout::ColMajor))
+            }
         }
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Strided<'a> {
     }
 
     /// The entries as one range, if they are packed by columns.
-    pub(super) fn as_packed(self) -> Option<DeviceSlice<'a, f64>> {
+    pub(crate) fn as_packed(self) -> Option<DeviceSlice<'a, f64>> {
         let whole = || Self::packed(self.data, self.geometry.shape(), Layout::ColMajor).data;
         self.geometry.is_packed().then(whole)
     }

@@ -4,8 +4,9 @@ use super::{Matrices, MatricesMut, Sealed};
 use faer::{Mat, MatMut, MatRef};
 
 /// Anything that can be passed as a matrix, with any strides and without a copy: a faer `Mat` or
-/// view, a [`DeviceMatrix`](crate::DeviceMatrix), a [`MatrixView`](crate::MatrixView), with the
-/// `ndarray` feature a two-dimensional array, or a reference to one of these. The trait is sealed.
+/// view, a [`DeviceMatrix`](crate::DeviceMatrix), a [`MatrixView`](crate::MatrixView), a
+/// [`ResidentGram`](crate::ResidentGram), with the `ndarray` feature a two-dimensional array, or a
+/// reference to one of these. The trait is sealed.
 pub trait AsMatrix: Sealed {
     #[doc(hidden)]
     fn matrices(&self) -> Matrices<'_>;

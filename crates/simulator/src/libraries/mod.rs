@@ -2,11 +2,12 @@
 
 mod batched_lu;
 mod blas;
+mod eigen;
 mod handles;
 mod matrix;
 mod solver;
 
 use crate::call::Table;
 
-pub(crate) const TABLES: [Table; 4] =
-    [batched_lu::table, blas::table, handles::table, solver::table];
+pub(crate) const TABLES: [Table; 5] =
+    [batched_lu::table, blas::table, eigen::table, handles::table, solver::table];

@@ -140,10 +140,10 @@ stand_ins!(
 
 /// The status that a call leaves in device memory.
 #[derive(Clone, Copy)]
-struct Info(Span);
+pub(super) struct Info(pub Span);
 
 impl Info {
-    fn set(self, value: i32) {
+    pub fn set(self, value: i32) {
         // SAFETY: the span is one aligned `i32`, set only by the work of the call that lists it.
         unsafe { self.0.start.cast::<i32>().write(value) };
     }
@@ -153,7 +153,7 @@ impl Info {
     }
 
     /// Rejects the first parameter that is not valid, and reports minus its position.
-    fn check_parameters<'a>(
+    pub fn check_parameters<'a>(
         self,
         call: Call<'a>,
         checks: &[(i32, &str, bool)],

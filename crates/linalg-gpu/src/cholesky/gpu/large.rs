@@ -3,20 +3,23 @@
 
 use super::operands::{Outcome, System};
 use super::steps;
+use crate::solver::{check_info, solver_workspace};
 use gramlin_core::Result;
-use gramlin_core::internal::{checked_i32, device_error};
+use gramlin_core::internal::checked_i32;
 use gramlin_device_runtime::internal::cusolver::FILL_LOWER;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback};
 
+pub(super) const POTRF: &str = "cusolverDnDpotrf";
+
 /// Writes L to the lower triangle of `factor`, and returns the log determinant.
 pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f64>) -> Result<f64> {
-    enqueue_factor(call, system, factor)?.check()
+    Factoring::enqueue(call, system, factor)?.check()
 }
 
 /// The solve is queued before the factor is known to be good, so that one wait covers both.
 pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
     let factor = call.scratch(system.matrix.len())?;
-    let factoring = enqueue_factor(call, system, factor.slice())?;
+    let factoring = Factoring::enqueue(call, system, factor.slice())?;
     let solution = solve(call, factor.slice(), rhs);
     factoring.check()?;
     solution
@@ -37,7 +40,17 @@ struct Factoring<'call> {
     info: Info<'call>,
 }
 
-impl Factoring<'_> {
+impl<'call> Factoring<'call> {
+    fn enqueue(
+        call: &'call Call,
+        system: System<'_>,
+        factor: DeviceSlice<'_, f64>,
+    ) -> Result<Self> {
+        let (info, outcome) = (call.scratch(1)?, call.mapped_output(1)?);
+        enqueue_factor(call, system, factor, info.slice(), outcome.slice())?;
+        Ok(Self { outcome, info: Info::fetch(call, POTRF, info.slice())? })
+    }
+
     fn check(self) -> Result<f64> {
         let log_det = self.outcome.read()?[0].check()?;
         self.info.check()?;
@@ -45,18 +58,18 @@ impl Factoring<'_> {
     }
 }
 
-fn enqueue_factor<'call>(
-    call: &'call Call,
+/// `factor` may be the system's matrix.
+pub(super) fn enqueue_factor(
+    call: &Call,
     system: System<'_>,
     factor: DeviceSlice<'_, f64>,
-) -> Result<Factoring<'call>> {
+    info: DeviceSlice<'_, i32>,
+    outcome: DeviceSlice<'_, Outcome>,
+) -> Result<()> {
     let diagonal = call.scratch(system.order)?;
-    let info = call.scratch(1)?;
-    let outcome = call.mapped_output(1)?;
-    steps::add_penalty(call, system, factor, diagonal.slice(), outcome.slice())?;
-    enqueue_potrf(call, factor, system.order, info.slice())?;
-    steps::check_pivots(call, factor, diagonal.slice(), info.slice(), outcome.slice())?;
-    Ok(Factoring { outcome, info: Info::fetch(call, "cusolverDnDpotrf", info.slice())? })
+    steps::add_penalty(call, system, factor, diagonal.slice(), outcome)?;
+    enqueue_potrf(call, factor, system.order, info)?;
+    steps::check_pivots(call, factor, diagonal.slice(), info, outcome)
 }
 
 fn enqueue_potrf(
@@ -65,17 +78,14 @@ fn enqueue_potrf(
     order: usize,
     info: DeviceSlice<'_, i32>,
 ) -> Result<()> {
-    const QUERY: &str = "cusolverDnDpotrf_bufferSize";
     let (n, a) = (order as i32, matrix.as_ptr());
-    let mut work_len = 0;
     // SAFETY: the matrix is packed and of this order, and the length is written to the host.
-    call.solver(QUERY, |api, handle| unsafe {
-        (api.dpotrf_buffer_size)(handle, FILL_LOWER, n, a, n, &raw mut work_len)
+    let work = solver_workspace(call, "cusolverDnDpotrf_bufferSize", |api, handle, len| unsafe {
+        (api.dpotrf_buffer_size)(handle, FILL_LOWER, n, a, n, len)
     })?;
-    let overflowed = |_| device_error(QUERY, work_len.into(), "the workspace size overflowed");
-    let work = call.scratch(usize::try_from(work_len).map_err(overflowed)?)?;
+    let work_len = work.slice().len() as i32;
     // SAFETY: as above; the workspace has the length that was asked for, and `info` is on the device.
-    call.solver("cusolverDnDpotrf", |api, handle| unsafe {
+    call.solver(POTRF, |api, handle| unsafe {
         (api.dpotrf)(handle, FILL_LOWER, n, a, n, work.slice().as_ptr(), work_len, info.as_ptr())
     })
 }
@@ -112,9 +122,6 @@ impl<'call> Info<'call> {
     }
 
     pub(super) fn check(self) -> Result<()> {
-        match self.value.read()?[0] {
-            0 => Ok(()),
-            info => Err(device_error(self.routine, info.into(), "its `info` is not 0")),
-        }
+        check_info(self.routine, self.value.read()?[0])
     }
 }

@@ -1,18 +1,21 @@
 //! The factorization on the GPU: our own kernels up to order 128, and cuSOLVER above.
 
+mod batch;
 mod large;
 mod operands;
 mod small;
 mod steps;
 
+pub(super) use batch::{factor_each, factor_one};
+
 use super::factor::Storage;
-use super::{CholeskyFactor, Penalty, finite_solution};
-use crate::matrix::{download_matrix, upload_matrix, zeros};
-use faer::{Mat, MatRef};
-use gramlin_core::Result;
-use gramlin_core::internal::check_len;
+use super::{CholeskyFactor, Penalty, SOLUTION, finite_solution};
+use crate::matrix::{Matrices, MatricesMut, Part, Strided, download_matrix, zeros};
+use faer::Mat;
+use gramlin_core::internal::{check_len, non_finite};
+use gramlin_core::{Layout, Result};
 use gramlin_device_runtime::Executor;
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu, Staged};
 use operands::System;
 use std::ops::Range;
 
@@ -36,8 +39,11 @@ pub(crate) fn factor(
     order: usize,
     penalty: &Penalty<'_>,
 ) -> Result<CholeskyFactor> {
-    let (factor, log_det) = DeviceFactor::new(call, System::new(matrix, order, penalty)?)?;
-    Ok(CholeskyFactor { storage: Storage::Device(factor), exec: exec.clone(), order, log_det })
+    let system = System::new(matrix, order, penalty)?;
+    let factor = DeviceFactor::allocate(call, order)?;
+    let fill = if needs_solver(order) { large::factor } else { small::factor };
+    let log_det = fill(call, system, factor.data.slice())?;
+    Ok(factor.into_public(exec, log_det))
 }
 
 /// Factors as [`factor`] does and solves for one right-hand side, with one wait and only scratch.
@@ -51,32 +57,51 @@ pub(crate) fn solve_once(
 ) -> Result<Vec<f64>> {
     let system = System::new(matrix, order, penalty)?;
     check_len("the length of the right-hand side", order, rhs.len())?;
-    let solve = if order <= small::MAX_ORDER { small::solve_once } else { large::solve_once };
+    let solve = if needs_solver(order) { large::solve_once } else { small::solve_once };
     finite_solution(solve(call, system, rhs)?)
 }
 
-pub(super) fn spd_solve(call: &Call, a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Result<Mat<f64>> {
-    let order = a.nrows();
-    let matrix = call.alloc(order * order)?;
-    upload_matrix(call, matrix.slice(), a)?;
-    let (factor, _) = DeviceFactor::new(call, System::new(matrix.slice(), order, &Penalty::None)?)?;
-    drop(matrix);
-    factor.solve_many(call, b)
+/// Whether a matrix of this order goes to cuSOLVER.
+pub(super) fn needs_solver(order: usize) -> bool {
+    order > small::MAX_ORDER
 }
 
 impl DeviceFactor {
-    /// The factor, and its log determinant.
-    fn new(call: &Call, system: System<'_>) -> Result<(Self, f64)> {
-        let order = system.order;
-        let data;
-        let log_det = if order <= small::MAX_ORDER {
-            data = call.alloc(small::factor_len(order))?;
-            small::factor(call, system, data.slice())?
-        } else {
-            data = call.alloc(system.matrix.len())?;
-            large::factor(call, system, data.slice())?
-        };
-        Ok((Self { data, order }, log_det))
+    /// Uninitialised room.
+    fn allocate(call: &Call, order: usize) -> Result<Self> {
+        let len = if needs_solver(order) { order * order } else { small::factor_len(order) };
+        Ok(Self { data: call.alloc(len)?, order })
+    }
+
+    pub(super) fn into_public(self, exec: &Executor, log_det: f64) -> CholeskyFactor {
+        let order = self.order;
+        CholeskyFactor { storage: Storage::Device(self), exec: exec.clone(), order, log_det }
+    }
+
+    /// L, packed by columns. Its entries above the diagonal mean nothing.
+    pub(super) fn square<'a>(&'a self, call: &'a Call) -> Result<Staged<'a, f64>> {
+        if needs_solver(self.order) {
+            return Ok(Staged::InPlace(self.data.slice()));
+        }
+        let room = call.scratch(self.order * self.order)?;
+        self.unpack(call, room.slice()).map(|()| Staged::Copied(room))
+    }
+
+    pub(super) fn lower_into(&self, call: &Call, out: &mut MatricesMut) -> Result<()> {
+        if let Some(packed) = out.as_ref().within(call).and_then(Strided::as_packed) {
+            return self.unpack(call, packed);
+        }
+        let room = call.scratch(self.order * self.order)?;
+        self.unpack(call, room.slice())?;
+        out.copy_from(call, Matrices::on_gpu(call.gpu(), self.as_columns(room.slice())))
+    }
+
+    fn unpack(&self, call: &Call, lower: DeviceSlice<'_, f64>) -> Result<()> {
+        steps::unpack(call, self.data.slice(), self.order, !needs_solver(self.order), lower)
+    }
+
+    fn as_columns<'a>(&self, block: DeviceSlice<'a, f64>) -> Strided<'a> {
+        Strided::packed(block, [1, self.order, block.len() / self.order], Layout::ColMajor)
     }
 
     pub(super) fn gpu(&self) -> &Gpu {
@@ -84,48 +109,57 @@ impl DeviceFactor {
     }
 
     pub(super) fn solve(&self, call: &Call, rhs: &[f64]) -> Result<Vec<f64>> {
-        let solve = if self.order <= small::MAX_ORDER { small::solve } else { large::solve };
+        let solve = if needs_solver(self.order) { large::solve } else { small::solve };
         solve(call, self.data.slice(), rhs)
     }
 
-    pub(super) fn solve_many(&self, call: &Call, rhs: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        self.solve_to_host(call, rhs.ncols(), |block, columns| {
-            upload_matrix(call, block, rhs.get(.., columns))
-        })
+    /// `out` has the shape of `rhs`. A solution that is not finite is an error.
+    pub(super) fn solve_many(
+        &self,
+        call: &Call,
+        rhs: Matrices,
+        out: &mut MatricesMut,
+    ) -> Result<()> {
+        let flag = call.mapped_output(1)?;
+        self.solve_in_blocks(
+            call,
+            rhs.shape().1,
+            |block, columns| pack_columns(call, rhs, columns, block),
+            |block, columns| {
+                let block = self.as_columns(block);
+                block.flag_non_finite(call, Part::All, flag.slice())?;
+                let mut part =
+                    out.reborrow().submatrix([0, columns.start], [self.order, columns.len()])?;
+                part.copy_from(call, Matrices::on_gpu(call.gpu(), block))
+            },
+        )?;
+        if flag.read()? == [0] { Ok(()) } else { Err(non_finite(SOLUTION, None)) }
     }
 
     /// The inverse, which is symmetric only up to rounding.
     pub(super) fn inverse(&self, call: &Call) -> Result<Mat<f64>> {
-        self.solve_to_host(call, self.order, |block, columns| {
-            steps::fill_identity(call, block, self.order, columns.start)
-        })
+        let mut inverse = zeros(self.order, self.order)?;
+        self.solve_in_blocks(
+            call,
+            self.order,
+            |block, columns| steps::fill_identity(call, block, self.order, columns.start),
+            |block, columns| download_matrix(call, block, inverse.get_mut(.., columns)),
+        )?;
+        Ok(inverse)
     }
 
-    pub(super) fn trace_of_solve(&self, call: &Call, matrix: MatRef<'_, f64>) -> Result<f64> {
+    pub(super) fn trace_of_solve(&self, call: &Call, matrix: Matrices) -> Result<f64> {
         let mut trace = 0.0;
         self.solve_in_blocks(
             call,
             self.order,
-            |block, columns| upload_matrix(call, block, matrix.get(.., columns)),
+            |block, columns| pack_columns(call, matrix, columns, block),
             |block, columns| {
                 trace += steps::sum_diagonal(call, block, self.order, columns.start)?;
                 Ok(())
             },
         )?;
         Ok(trace)
-    }
-
-    fn solve_to_host(
-        &self,
-        call: &Call,
-        count: usize,
-        fill: impl Fn(DeviceSlice<'_, f64>, Range<usize>) -> Result<()>,
-    ) -> Result<Mat<f64>> {
-        let mut solution = zeros(self.order, count)?;
-        self.solve_in_blocks(call, count, fill, |block, columns| {
-            download_matrix(call, block, solution.get_mut(.., columns))
-        })?;
-        Ok(solution)
     }
 
     /// Has `fill` put each block of the `count` right-hand sides on the device, and hands their
@@ -144,15 +178,26 @@ impl DeviceFactor {
             let columns = start..count.min(start + width);
             let block = scratch.slice().range(0..order * columns.len());
             fill(block, columns.clone())?;
-            if order <= small::MAX_ORDER {
-                small::enqueue_solves(call, factor, order, block, block)?;
-                take(block, columns)?;
-            } else {
+            if needs_solver(order) {
                 let info = large::enqueue_potrs(call, factor, order, block)?;
                 take(block, columns)?;
                 info.check()?;
+            } else {
+                small::enqueue_solves(call, factor, order, block, block)?;
+                take(block, columns)?;
             }
         }
         Ok(())
     }
+}
+
+fn pack_columns(
+    call: &Call,
+    matrix: Matrices,
+    columns: Range<usize>,
+    to: DeviceSlice<'_, f64>,
+) -> Result<()> {
+    matrix
+        .submatrix([0, columns.start], [matrix.shape().0, columns.len()])?
+        .pack_on_device(call, to)
 }

@@ -32,14 +32,27 @@ pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result
     Ok(solution.read()?.to_vec())
 }
 
-/// Runs the factor kernel and waits for it. It skips the outputs that are empty.
+/// Runs the factor kernel and waits for it.
 fn factor_and_solve(
     call: &Call,
-    System { matrix, order, penalty }: System<'_>,
+    system: System<'_>,
     factor: DeviceSlice<'_, f64>,
     rhs: DeviceSlice<'_, f64>,
     solution: DeviceSlice<'_, f64>,
 ) -> Result<f64> {
+    let outcome = call.mapped_output(1)?;
+    enqueue_factor(call, system, factor, [rhs, solution], outcome.slice())?;
+    outcome.read()?[0].check()
+}
+
+/// Queues the factor kernel. It skips the outputs that are empty.
+pub(super) fn enqueue_factor(
+    call: &Call,
+    System { matrix, order, penalty }: System<'_>,
+    factor: DeviceSlice<'_, f64>,
+    [rhs, solution]: [DeviceSlice<'_, f64>; 2],
+    outcome: DeviceSlice<'_, Outcome>,
+) -> Result<()> {
     let kernel = match order {
         ..=32 => "cholesky_factor_32",
         33..=64 => "cholesky_factor_64",
@@ -47,14 +60,11 @@ fn factor_and_solve(
     };
     let room = call.scratch(DevicePenalty::room(penalty))?;
     let penalty = DevicePenalty::send(call, penalty, room.slice())?;
-    let outcome = call.mapped_output::<Outcome>(1)?;
     let tolerance = pivot_tolerance(order);
-    let arguments =
-        (matrix, penalty, order as i32, tolerance, factor, rhs, solution, outcome.slice());
+    let arguments = (matrix, penalty, order as i32, tolerance, factor, rhs, solution, outcome);
     // SAFETY: the arguments match the kernel's. The matrix and the penalty are of this order, and
     // the factor and the two vectors are null or as long as it calls for.
-    unsafe { call.launch(&MODULE, kernel, launch(1, triangle_len(order) + 2), arguments) }?;
-    outcome.read()?[0].check()
+    unsafe { call.launch(&MODULE, kernel, launch(1, triangle_len(order) + 2), arguments) }
 }
 
 /// Solves for one right-hand side, with one launch and no copy.

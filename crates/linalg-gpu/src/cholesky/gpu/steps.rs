@@ -39,6 +39,19 @@ pub(super) fn check_pivots(
     unsafe { call.launch(&MODULE, "cholesky_check_pivots", blocks(1), arguments) }
 }
 
+/// Writes L to `lower` with zeros above it. A compact factor is one that our own kernels made.
+pub(super) fn unpack(
+    call: &Call,
+    factor: DeviceSlice<'_, f64>,
+    order: usize,
+    is_compact: bool,
+    lower: DeviceSlice<'_, f64>,
+) -> Result<()> {
+    let arguments = (factor, order as i32, i32::from(is_compact), lower);
+    // SAFETY: the arguments match the kernel's, and both matrices are of this order.
+    unsafe { call.launch(&MODULE, "cholesky_unpack", blocks(order), arguments) }
+}
+
 /// Fills `columns` with the identity's, from `first_column` on.
 pub(super) fn fill_identity(
     call: &Call,

@@ -1,4 +1,4 @@
-//! Checking that a square matrix is symmetric, and making it so.
+//! Checking that a square matrix on the host is symmetric, and making it so.
 
 use faer::{MatMut, MatRef};
 use gramlin_core::Result;
@@ -6,7 +6,7 @@ use gramlin_core::internal::not_symmetric;
 use std::ops::Range;
 
 /// How far mirrored entries may differ, as a share of the geometric mean of their diagonal entries.
-const TOLERANCE: f64 = 1e-8;
+pub(super) const TOLERANCE: f64 = 1e-8;
 
 /// A band this wide is walked row by row, so that it and its mirror image both stay in the cache.
 const BAND_WIDTH: usize = 16;
@@ -23,7 +23,7 @@ fn for_each_below(order: usize, band: Range<usize>, mut visit: impl FnMut(usize,
 }
 
 /// Checks a finite square matrix, and names the first entry at fault, going column by column.
-pub(super) fn check_symmetric(what: &'static str, matrix: MatRef<'_, f64>) -> Result<()> {
+pub(crate) fn check_symmetric(what: &'static str, matrix: MatRef<'_, f64>) -> Result<()> {
     let order = matrix.nrows();
     // The product of two diagonal entries could overflow or underflow; that of their roots cannot.
     let roots: Vec<f64> = (0..order).map(|i| matrix[(i, i)].abs().sqrt()).collect();
@@ -45,7 +45,7 @@ pub(super) fn check_symmetric(what: &'static str, matrix: MatRef<'_, f64>) -> Re
 }
 
 /// Copies the lower triangle over the upper.
-pub(super) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+pub(crate) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
     let order = matrix.nrows();
     for band in bands(order) {
         for_each_below(order, band, |row, column| matrix[(column, row)] = matrix[(row, column)]);
