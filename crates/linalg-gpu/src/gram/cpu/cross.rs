@@ -142,7 +142,7 @@ impl<'a, S: Simd, const V: usize, const W: usize> Task<'a, S, V, W> {
                 pack::<S, V, W>(simd, y, panel, Some(packed), None, ahead.pass());
             }
         }
-        for panels in pieces(step.weighted.clone(), GROUP) {
+        for panels in groups(step.weighted.clone()) {
             let group = &mut group[..panels.len() * depth];
             for (panel, packed) in panels.clone().zip(group.chunks_exact_mut(depth)) {
                 pack::<S, V, W>(simd, x, panel, None, Some(packed), ahead.pass());
@@ -190,6 +190,17 @@ impl Ahead {
         self.y_passes -= 1;
         &mut self.y
     }
+}
+
+/// Whole groups, but a last four panels go as two and two: one alone has too few sums to hide the
+/// latency of its multiply-adds.
+#[inline(always)]
+fn groups(mut panels: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let len = if panels.len() == GROUP + 1 { 2 } else { panels.len().min(GROUP) };
+        panels.start += len;
+        (len > 0).then(|| panels.start - len..panels.start)
+    })
 }
 
 /// Each block of Y's `across` panels meets every strip of the band.
