@@ -10,6 +10,7 @@ use crate::job::{Array, Job, RightHandSides, code};
 use gramlin_core::{Error, Result, Scalar};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{Call, Demand, DeviceSlice, ExecutorInternals, Gpu};
+use gramlin_policy::DispatchOp::{BatchedLuSubstitute, SmallDenseBatchedPotrf};
 use std::cell::RefCell;
 
 /// Every operand has its shape. The `unsafe` methods ask what [`super::Request::run`] does.
@@ -153,7 +154,14 @@ impl<'a> Checked<'a> {
             };
             if operand.is_written { demand.download(bytes) } else { demand }
         };
-        let demand = Demand::new(twins.op(self.order, systems, self.rhs_count));
+        let (n, rhs) = (self.order, self.rhs_count);
+        let demand = match twins.op(n, systems, rhs) {
+            // This one alone has no count of right-hand sides.
+            op @ SmallDenseBatchedPotrf { batch, .. } => {
+                Demand::new(op).followed_by(BatchedLuSubstitute { n, batch, rhs })
+            }
+            op => Demand::new(op),
+        };
         let operands = self.operands[..role::MASK].iter().flatten();
         operands.fold(demand.single_precision(!is_f64::<T>()), add_traffic)
     }
