@@ -19,4 +19,5 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/streaming.md")]
 #[doc = include_str!("../../../docs/batched-lu.md")]
 #[doc = include_str!("../../../docs/batched-cholesky.md")]
+#[doc = include_str!("../../../docs/dispatch.md")]
 struct Manual;

@@ -18,7 +18,7 @@ pub(crate) enum Rule {
 
 impl Decision {
     /// Whether the operation reaches its threshold.
-    #[inline]
+    #[inline(always)]
     pub const fn use_gpu(&self) -> bool {
         match self.0 {
             Rule::Empty => false,

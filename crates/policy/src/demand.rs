@@ -48,7 +48,7 @@ impl Demand {
     }
 
     /// Whether this is enough work for time to be predicted at all.
-    #[inline]
+    #[inline(always)]
     pub fn floor(&self, policy: &GpuDispatchPolicy) -> Decision {
         let first = policy.floor(self.op);
         match self.follow_up {
@@ -120,7 +120,7 @@ impl Demand {
 /// `op` as most callers run it: `f64` operands and results in ordinary host memory, and any design
 /// uploaded once for [`DEFAULT_DESIGN_USES`] uses.
 impl From<DispatchOp> for Demand {
-    #[inline]
+    #[inline(always)]
     fn from(op: DispatchOp) -> Self {
         use DispatchOp::*;
         /// The largest order that gramlin's own Cholesky kernel takes.

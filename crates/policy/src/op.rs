@@ -35,7 +35,7 @@ impl DispatchOp {
     /// The conventional count of floating-point operations, saturating at `u128::MAX`.
     ///
     /// A Gram counts as a full product, though only one triangle is computed.
-    #[inline]
+    #[inline(always)]
     pub const fn flops(self) -> u128 {
         match self {
             Self::Gemm { m, n, k } => product(&[2, m, n, k]),
@@ -62,7 +62,7 @@ impl DispatchOp {
     }
 }
 
-#[inline]
+#[inline(always)]
 const fn product(mut factors: &[usize]) -> u128 {
     let mut product: u128 = 1;
     while let [first, rest @ ..] = factors {
@@ -72,7 +72,7 @@ const fn product(mut factors: &[usize]) -> u128 {
 }
 
 /// ⌊ab/3⌋, exact whenever that fits, even where ab does not.
-#[inline]
+#[inline(always)]
 const fn third_of_product(a: u128, b: u128) -> u128 {
     let remainder = a % 3;
     (a / 3).saturating_mul(b).saturating_add(remainder * (b / 3) + remainder * (b % 3) / 3)

@@ -59,7 +59,7 @@ impl GpuDispatchPolicy {
     }
 
     /// Whether `op` reaches its threshold, and why. An empty operation never does.
-    #[inline]
+    #[inline(always)]
     pub fn decide(&self, op: DispatchOp) -> Decision {
         use DispatchOp::{Potrf, SmallDenseBatchedPotrf};
         Decision(match op {
@@ -81,7 +81,7 @@ impl GpuDispatchPolicy {
     }
 
     /// The floor under the time model. A small batch that `decide` admits is over in microseconds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn floor(&self, op: DispatchOp) -> Decision {
         match op {
             DispatchOp::SmallDenseBatchedPotrf { .. } => Decision(self.by_flops(op)),
@@ -89,7 +89,7 @@ impl GpuDispatchPolicy {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn by_flops(&self, op: DispatchOp) -> Rule {
         match op.flops() {
             0 => Rule::Empty,

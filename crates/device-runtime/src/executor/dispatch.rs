@@ -54,7 +54,7 @@ pub trait ExecutorInternals {
 
 impl Executor {
     /// Whether `demand` is the CPU's with nothing to predict or trace: all that a small call pays for.
-    #[inline]
+    #[inline(always)]
     fn is_plainly_for_cpu(&self, demand: &Demand) -> bool {
         let is_for_cpu = match self.0.choice {
             DeviceChoice::Cpu => true,
@@ -62,6 +62,22 @@ impl Executor {
             DeviceChoice::Gpu(_) => false,
         };
         is_for_cpu && !tracing::enabled!(Level::DEBUG)
+    }
+
+    /// Out of line, so that a small call need not even finish building its demand.
+    #[inline(never)]
+    fn run_as_decided<R>(
+        &self,
+        demand: Demand,
+        cpu: impl FnOnce() -> Result<R>,
+        gpu: impl FnOnce(&Call) -> Result<R>,
+    ) -> Result<R> {
+        let _span = tracing::debug_span!("run", ?demand).entered();
+        match self.decide(&demand)?.0.map(|device| device.enter("run", gpu)) {
+            Some(Err(error)) if self.falls_back(&error) => cpu(),
+            Some(outcome) => outcome,
+            None => cpu(),
+        }
     }
 
     /// Follows the forecast, and starts CUDA if it favours the GPU.
@@ -89,7 +105,7 @@ impl ExecutorInternals for Executor {
         self.start().cloned()
     }
 
-    #[inline]
+    #[inline(always)]
     fn run<R>(
         &self,
         op: impl Into<Demand>,
@@ -100,12 +116,7 @@ impl ExecutorInternals for Executor {
         if self.is_plainly_for_cpu(&demand) {
             return cpu();
         }
-        let _span = tracing::debug_span!("run", ?demand).entered();
-        match self.decide(&demand)?.0.map(|device| device.enter("run", gpu)) {
-            Some(Err(error)) if self.falls_back(&error) => cpu(),
-            Some(outcome) => outcome,
-            None => cpu(),
-        }
+        self.run_as_decided(demand, cpu, gpu)
     }
 
     fn place<R>(
