@@ -69,8 +69,11 @@ fn a_card_that_would_lose_gets_no_context() {
 #[test]
 fn a_long_run_of_modest_calls_starts_cuda_and_then_each_library() {
     let (simulator, exec) = auto(Card::h100(), 1);
-    let cold = (0..100).map(|_| exec.explain(MODEST)).last().unwrap();
-    assert_eq!(cold.reason(), "starting CUDA and cuBLAS would take longer than the GPU saves");
+    // Asking forgoes nothing.
+    for _ in 0..100 {
+        let reason = exec.explain(MODEST).reason();
+        assert_eq!(reason, "starting CUDA and cuBLAS would take longer than the GPU saves");
+    }
     assert!(!runs_on_gpu(&exec, MODEST) && simulator.opened().is_empty());
 
     let assert_waits = |op, calls: usize, start_up: f64| {
