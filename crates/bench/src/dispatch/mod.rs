@@ -1,5 +1,6 @@
 //! The suite `dispatch`: the dense operations beside their peers, and `auto()` beside the faster side.
 
+mod auto;
 mod products;
 mod streamed;
 mod weighted;
@@ -11,7 +12,7 @@ use gramlin_linalg_gpu::Executor;
 /// A part of the suite, which gets the machine's GPU if there is one.
 type Part = fn(&mut Bench, Option<&Executor>) -> Result<()>;
 
-const PARTS: &[Part] = &[products::run, streamed::run, weighted::run];
+const PARTS: &[Part] = &[products::run, streamed::run, weighted::run, auto::run];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let gpu = real_gpu("the GPU cases of dispatch")?;
