@@ -62,7 +62,7 @@ impl CardAttributes {
     const BEST: Self = Self {
         compute_capability: (9, 0),
         multiprocessors: 192,
-        clock_kilohertz: 2_500_000,
+        clock_kilohertz: 3_000_000,
         single_to_double_ratio: 2,
         memory_clock_kilohertz: 5_000_000,
         memory_bus_bits: 8192,
@@ -120,6 +120,7 @@ pub fn threads_that_share_memory(threads: usize) -> f64 {
 pub(crate) struct Speeds {
     pub(crate) flops_a_thread: f64,
     pub(crate) cpu_bandwidth: f64,
+    pub(crate) multiprocessors: f64,
     pub(crate) gpu_double_flops: f64,
     pub(crate) gpu_single_flops: f64,
     pub(crate) gpu_bandwidth: f64,
@@ -139,6 +140,7 @@ impl Speeds {
         Self {
             flops_a_thread: rate(Rate::CpuFlops, CPU_FLOPS),
             cpu_bandwidth: readers * rate(Rate::CpuBandwidth, CPU_BANDWIDTH),
+            multiprocessors: f64::from(card.multiprocessors.max(1)),
             gpu_double_flops,
             gpu_single_flops: card.single_flops().max(gpu_double_flops),
             gpu_bandwidth: rate(Rate::GpuBandwidth, card.bandwidth()),

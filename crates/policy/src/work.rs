@@ -9,6 +9,8 @@ const TRSM_STEP: f64 = 0.07e-6;
 const EIGEN_STEP: f64 = 10e-6;
 /// The share of a card's `f32` rate that kernels for small systems reach.
 const SMALL_SYSTEMS_SHARE: f64 = 0.06;
+/// From this many right-hand sides for each row of each system, those kernels share them out.
+const SHARED_OUT_FROM: f64 = 128.0;
 
 pub(crate) struct Work {
     /// Only one triangle of a symmetric result counts.
@@ -21,6 +23,8 @@ pub(crate) struct Work {
     most_threads: f64,
     /// The share of the card's `f32` rate that it could reach, were arithmetic no limit.
     gpu_share: f64,
+    /// The most multiprocessors that it keeps busy.
+    most_blocks: f64,
     /// Time on the card that no faster card shortens.
     serial_seconds: f64,
 }
@@ -51,7 +55,8 @@ impl Work {
                 Self {
                     most_threads,
                     gpu_share: ramp(p, 4096.0),
-                    serial_seconds: p * POTRF_STEP,
+                    // The card takes the matrices one after another.
+                    serial_seconds: batch * p * POTRF_STEP,
                     ..factor
                 }
             }
@@ -73,17 +78,24 @@ impl Work {
                 Self::plain(flops, entries, ramp(real(px.min(q)), 8.0))
             }
             SmallDenseBatchedPotrf { p, batch } => {
-                Self::small_systems(flops, [p, batch, p].map(real))
+                Self::small_systems(flops, [p, batch, 0].map(real))
             }
             BatchedLuFactor { n, batch, rhs } | BatchedLuSubstitute { n, batch, rhs } => {
-                Self::small_systems(flops, [n, batch, n.saturating_add(rhs)].map(real))
+                Self::small_systems(flops, [n, batch, rhs].map(real))
             }
         }
     }
 
     fn plain(flops: f64, entries: f64, cpu_share: f64) -> Self {
-        let most_threads = f64::INFINITY;
-        Self { flops, entries, cpu_share, most_threads, gpu_share: 1.0, serial_seconds: 0.0 }
+        Self {
+            flops,
+            entries,
+            cpu_share,
+            most_threads: f64::INFINITY,
+            gpu_share: 1.0,
+            most_blocks: f64::INFINITY,
+            serial_seconds: 0.0,
+        }
     }
 
     fn products([batch, m, n, k]: [f64; 4]) -> Self {
@@ -96,9 +108,12 @@ impl Work {
         Self::plain(n * p * (p + 1.0), n * (p + 1.0), ramp(p, 32.0))
     }
 
-    fn small_systems(flops: f64, [order, batch, columns]: [f64; 3]) -> Self {
-        let systems = Self::plain(flops, batch * order * columns, ramp(order, 128.0));
-        Self { most_threads: batch, gpu_share: SMALL_SYSTEMS_SHARE, ..systems }
+    /// A system gets at most one thread of the CPU, or one block of the card.
+    fn small_systems(flops: f64, [order, batch, rhs]: [f64; 3]) -> Self {
+        let systems = Self::plain(flops, batch * order * (order + rhs), ramp(order, 128.0));
+        let is_shared_out = rhs >= SHARED_OUT_FROM * order * batch;
+        let most_blocks = if is_shared_out { f64::INFINITY } else { batch };
+        Self { most_threads: batch, most_blocks, gpu_share: SMALL_SYSTEMS_SHARE, ..systems }
     }
 
     /// Seconds on the CPU and on the card, each bound by its arithmetic or by its memory.
@@ -112,7 +127,8 @@ impl Work {
         };
         let busy_threads = self.most_threads.min(threads as f64).max(1.0);
         let cpu_flops = busy_threads * speeds.flops_a_thread * cpu_lanes * self.cpu_share;
-        let gpu_flops = gpu_flops.min(speeds.gpu_single_flops * self.gpu_share);
+        let busy_share = (self.most_blocks.max(1.0) / speeds.multiprocessors).min(1.0);
+        let gpu_flops = busy_share * gpu_flops.min(speeds.gpu_single_flops * self.gpu_share);
         let on_card = self.serial_seconds + bound(gpu_flops, speeds.gpu_bandwidth);
         [bound(cpu_flops, speeds.cpu_bandwidth), on_card]
     }

@@ -89,6 +89,38 @@ fn threads_speed_up_arithmetic_further_than_memory() {
 }
 
 #[test]
+fn a_few_large_systems_keep_only_a_few_multiprocessors_busy() {
+    let ops: [fn(usize) -> DispatchOp; 2] = [
+        |batch| BatchedLuFactor { n: 2000, batch, rhs: 1 },
+        |batch| SmallDenseBatchedPotrf { p: 2000, batch },
+    ];
+    for (op, card) in ops.into_iter().flat_map(|op| [(op, H100), (op, RTX_4090)]) {
+        let machine = Machine { card: Some(card), threads: 8, ..WARM };
+        let seconds = |batch| estimate(machine, Demand::new(op(batch))).gpu_seconds();
+        let full = card.multiprocessors as usize;
+        assert_near(seconds(1), seconds(full));
+        assert_near(seconds(3 * full), 3.0 * seconds(full));
+        assert_eq!(estimate(machine, op(2)).verdict(0.0), Verdict::CpuIsFaster);
+        assert_eq!(estimate(machine, op(full)).verdict(0.0), Verdict::GpuIsFaster);
+    }
+}
+
+#[test]
+fn very_many_right_hand_sides_fill_the_card() {
+    let seconds = |batch, rhs| {
+        estimate(WARM, Demand::new(BatchedLuSubstitute { n: 500, batch, rhs })).gpu_seconds()
+    };
+    assert_near(seconds(1, 132_000), seconds(132, 1000));
+}
+
+#[test]
+fn the_card_factors_a_batch_of_matrices_in_turn() {
+    let seconds = |batch| estimate(WARM, Demand::new(Potrf { p: 2000, batch })).gpu_seconds();
+    assert_near(seconds(100), 100.0 * seconds(1));
+    assert_eq!(estimate(WARM, Potrf { p: 64, batch: 10_000 }).verdict(0.0), Verdict::CpuIsFaster);
+}
+
+#[test]
 fn the_bus_is_charged_to_the_side_that_lacks_the_data() {
     let (demand, bytes) = (Demand::new(Gemv { m: 10_000, k: 10_000 }), 800_000_000);
     let machine = Machine { threads: 4, ..WARM };
@@ -164,9 +196,9 @@ fn given_rates_come_before_measured_ones_and_those_before_defaults() {
 #[test]
 fn any_size_has_finite_times_and_no_card_beats_the_unknown_one() {
     let sizes = [0, 1, 2, 31, 1000, 1 << 20, 1 << 40, usize::MAX];
-    for (op, threads) in
-        sizes.into_iter().flat_map(every_op).zip([1, 0, 7, 256, 2].into_iter().cycle())
-    {
+    let ops =
+        sizes.into_iter().flat_map(every_op).chain([BatchedLuFactor { n: 900, batch: 1, rhs: 0 }]);
+    for (op, threads) in ops.zip([1, 0, 7, 256, 2].into_iter().cycle()) {
         let [best, real @ ..] = [None, Some(H100), Some(RTX_4090)]
             .map(|card| estimate(Machine { card, threads, ..COLD }, op));
         for real in real {
