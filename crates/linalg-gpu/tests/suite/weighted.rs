@@ -8,8 +8,8 @@ use gramlin_linalg_gpu::{
 };
 use gramlin_simulator::{Card, Failure, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, assert_same_bits, column, device, device_generations,
-    eager_auto, executors, for_all, on_simulator,
+    Rng, assert_close, assert_close_vector, assert_same_bits, column, device, device_builder,
+    device_generations, eager_auto, executors, for_all, on_simulator,
 };
 use proptest::prelude::any;
 use proptest::prop_oneof;
@@ -222,4 +222,13 @@ fn auto_keeps_a_small_product_off_the_gpu_and_answers_after_a_failure() {
     fail();
     assert_eq!(a.joint_hessian(&b, &w, &w, &w).unwrap(), mat![[-3.0, -5.0], [-5.0, -7.0]]);
     assert_eq!(exec.stats().fallbacks, 3);
+}
+
+#[test]
+fn matrices_used_once_pass_through_a_small_memory_limit() {
+    let exec = device_builder().memory_limit(1 << 20).build().unwrap();
+    let mut rng = Rng::new(11);
+    let (x, y, w) = (rng.matrix(30_000, 3), rng.matrix(30_000, 2), rng.weights(30_000));
+    let expected = reference::xt_diag_y(x.as_ref(), &w, y.as_ref());
+    assert_close(xt_diag_y(&exec, &x, &y, &w).unwrap(), expected, 1e-12);
 }

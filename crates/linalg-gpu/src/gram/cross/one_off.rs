@@ -17,6 +17,9 @@ use std::ops::Range;
 /// The entries of X and Y that are on the device at a time, unless that is fewer than `LEAST_ROWS`.
 const RUN_ENTRIES: usize = 1 << 23;
 
+/// Nor more than this share of the memory limit: a run's weights and its staging need room too.
+const SHARE_OF_LIMIT: usize = 16;
+
 /// Enough that a wide product is not spent on reading and writing its result.
 const LEAST_ROWS: usize = 512;
 
@@ -85,8 +88,9 @@ fn product(
 
 fn add_runs(call: &Call, x: Matrices, y: Matrices, sums: Sums) -> Result<()> {
     let [x_stride, y_stride] = [x, y].map(|matrix| stride_for(matrix.shape().1));
+    let entries = RUN_ENTRIES.min(call.gpu().memory_limit() / SHARE_OF_LIMIT / size_of::<f64>());
     // Whole warps of rows keep each run's weights aligned.
-    let run_rows = (RUN_ENTRIES / (x_stride + y_stride)).max(LEAST_ROWS).next_multiple_of(32);
+    let run_rows = (entries / (x_stride + y_stride)).max(LEAST_ROWS).next_multiple_of(32);
     let (rows, most) = (x.shape().0, run_rows.min(x.shape().0));
     let (x_room, y_room) = (call.scratch(most * x_stride)?, call.scratch(most * y_stride)?);
     pieces(0..rows, run_rows).try_for_each(|run| {
