@@ -13,6 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The work in a thread's run of items. Its results are checked while they are in cache.
 const RUN_WORK: f64 = 5e5;
 
+/// With this much of one item for each thread, sharing its packed panels beats an item each.
+const SHARED_ITEM_WORK: f64 = 5e7;
+
 /// Whether the result is finite.
 pub(super) fn multiply(
     executor: &Executor,
@@ -36,8 +39,11 @@ pub(super) fn multiply(
             is_finite.store(false, Ordering::Relaxed);
         }
     };
-    // Large items share the threads, unless there are enough of them to go round.
-    if total_work < PARALLEL_WORK || (item_work >= PARALLEL_WORK && count < 2 * threads.count()) {
+    let shares_threads = || {
+        let threads = threads.count();
+        count < 2 * threads || item_work >= SHARED_ITEM_WORK * threads as f64
+    };
+    if total_work < PARALLEL_WORK || (item_work >= PARALLEL_WORK && shares_threads()) {
         with_parallelism(threads, item_work >= PARALLEL_WORK, |par| multiply_run(0, c, par));
     } else {
         let runs = c.runs((RUN_WORK / item_work).ceil() as usize);
