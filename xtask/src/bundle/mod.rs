@@ -31,10 +31,13 @@ pub fn run() -> Result<()> {
     let mut size = 0;
     for Program { built, bundled } in &programs {
         let path = folder.join(bundled);
-        ensure!(!path.exists(), "two programs would be {}", bundled.display());
+        let packed = path.with_added_extension("gz");
+        ensure!(!packed.exists(), "two programs would be {}", bundled.display());
         fs::create_dir_all(path.parent().context("a program has a folder")?)?;
         shell::run(shell::command("strip").arg(built).arg("-o").arg(&path))?;
-        let bytes = fs::metadata(&path)?.len();
+        // Many programs embed the same megabytes of PTX text, which compresses well.
+        shell::run(shell::command("gzip").arg("--no-name").arg(&path))?;
+        let bytes = fs::metadata(packed)?.len();
         println!("{:>6} KiB  {}", bytes / 1024, bundled.display());
         size += bytes;
     }

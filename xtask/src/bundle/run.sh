@@ -30,17 +30,23 @@ mkdir -p "$logs" || exit 1
 
 export GRAMLIN_REQUIRE_GPU=1
 failed=()
+unpacked=$(mktemp -d) || exit 1
+trap 'rm -rf "$unpacked"' EXIT
 
-# run PROGRAM [ARGUMENTS]
+# run PROGRAM.gz [ARGUMENTS]
 run() {
-    local name=${1#"$here"/}
+    local packed=$1 name=${1#"$here"/}
+    name=${name%.gz}
+    local copy=$unpacked/${name##*/}
+    shift
     echo "==> $name"
-    "$@" 2>&1 | tee "$logs/${name//\//-}.log" || failed+=("$name")
+    { gzip -dc "$packed" >"$copy" && chmod +x "$copy" && "$copy" "$@"; } 2>&1 |
+        tee "$logs/${name//\//-}.log" || failed+=("$name")
 }
 
 for part in "${parts[@]}"; do
     if [[ $part == doctor ]]; then
-        run "$here/examples/doctor"
+        run "$here/examples/doctor.gz"
         continue
     fi
     programs=("$here/$part"/*)
@@ -49,7 +55,7 @@ for part in "${parts[@]}"; do
         case $part in
             tests) run "$program" --include-ignored --skip reference_data_ ;;
             # Otherwise an example would pass by running on the CPU.
-            examples) [[ $program == */doctor ]] || GRAMLIN_DEVICE=gpu run "$program" ;;
+            examples) [[ $program == */doctor.gz ]] || GRAMLIN_DEVICE=gpu run "$program" ;;
             benches) run "$program" "$@" ;;
         esac
     done
