@@ -19,6 +19,7 @@ use crate::{AsVector, Design, Error, Penalty, Result, cholesky};
 use faer::Mat;
 use gramlin_core::internal::check_len;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals, Operand, Readback};
+use sums::Sums;
 
 const WEIGHTS: &str = "the weights";
 const GRAM: &str = "the Gram matrix";
@@ -128,11 +129,9 @@ impl<'a> QueuedGram<'a> {
         gram: DeviceSlice<f64>,
     ) -> Result<Self> {
         let non_finite = call.mapped_output(1)?;
-        design.for_each_panel(call, |rows, view| {
-            let (accumulate, flag) = (rows.start > 0, non_finite.slice());
-            let read_once = gpu::reads_weights_once(call.card(), view.columns);
-            let staged = weights.stage(call, rows, read_once)?;
-            gpu::add_panel(call, view, design.shift, staged.slice(), gram, accumulate, flag)
+        let sums = Sums { weights, product: gram, non_finite: non_finite.slice() };
+        design.for_each_panel(call, |rows, panel| {
+            sums.add_gram_rows(call, rows, gpu::Source { panel, shift: design.shift })
         })?;
         Ok(Self { call, design, weights, non_finite })
     }
