@@ -45,6 +45,13 @@ pub enum Error {
         /// The first pivot that vanishes: in a triangular matrix, the first zero on its diagonal.
         pivot: usize,
     },
+    /// A design's columns are linearly dependent, so its coefficients are not determined.
+    #[error("column {column} of the design depends on the intercept or on other columns")]
+    #[non_exhaustive]
+    RankDeficient {
+        /// A column that the others, with any intercept, reproduce up to rounding.
+        column: usize,
+    },
     /// An iteration reached its limit without converging.
     #[error("{what} did not converge")]
     #[non_exhaustive]
@@ -81,6 +88,17 @@ pub enum Error {
         /// Its value, and what is allowed.
         reason: String,
     },
+    /// One part of an operand has a value or a length that is not allowed.
+    #[error("invalid {what} at {place}: {reason}")]
+    #[non_exhaustive]
+    InvalidEntry {
+        /// The operand.
+        what: &'static str,
+        /// The first such part.
+        place: Place,
+        /// Its value, and what is allowed.
+        reason: String,
+    },
     /// Memory ran out, or the executor's limit would be passed.
     #[error("cannot allocate {bytes} bytes {memory}")]
     #[non_exhaustive]
@@ -108,6 +126,15 @@ pub enum Error {
         /// What that status means.
         message: String,
     },
+    /// One of the processes that share a design failed. All of them return this.
+    #[error("rank {rank}: {cause}")]
+    #[non_exhaustive]
+    OnRank {
+        /// The lowest rank that failed.
+        rank: usize,
+        /// Its error. A place in it counts that rank's own rows.
+        cause: Box<Error>,
+    },
 }
 
 /// The position of an entry in an operand.
@@ -120,6 +147,10 @@ pub enum Place {
     Entry(usize, usize),
     /// An item of a batch of matrices, and a row and a column of it.
     BatchEntry(usize, usize, usize),
+    /// A row of an arrow system.
+    Row(usize),
+    /// A block in a list of blocks.
+    Block(usize),
 }
 
 impl fmt::Display for Place {
@@ -130,6 +161,8 @@ impl fmt::Display for Place {
             Self::BatchEntry(item, row, column) => {
                 write!(f, "item {item}, row {row}, column {column}")
             }
+            Self::Row(row) => write!(f, "row {row}"),
+            Self::Block(block) => write!(f, "block {block}"),
         }
     }
 }

@@ -18,6 +18,10 @@ pub fn singular(pivot: usize) -> Error {
     Error::Singular { pivot }
 }
 
+pub fn rank_deficient(column: usize) -> Error {
+    Error::RankDeficient { column }
+}
+
 pub fn no_convergence(what: &'static str) -> Error {
     Error::NoConvergence { what }
 }
@@ -34,6 +38,10 @@ pub fn invalid_argument(what: &'static str, reason: impl Into<String>) -> Error 
     Error::InvalidArgument { what, reason: reason.into() }
 }
 
+pub fn invalid_entry(what: &'static str, place: Place, reason: impl Into<String>) -> Error {
+    Error::InvalidEntry { what, place, reason: reason.into() }
+}
+
 pub fn out_of_memory(memory: Memory, bytes: usize) -> Error {
     Error::OutOfMemory { memory, bytes }
 }
@@ -44,6 +52,10 @@ pub fn gpu_unavailable(reason: impl Into<String>) -> Error {
 
 pub fn device_error(call: &'static str, code: i64, message: impl Into<String>) -> Error {
     Error::Device { call, code, message: message.into() }
+}
+
+pub fn on_rank(rank: usize, cause: Error) -> Error {
+    Error::OnRank { rank, cause: Box::new(cause) }
 }
 
 /// Whether the device is at fault and not the input, so that the CPU might succeed.

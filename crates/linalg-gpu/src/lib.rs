@@ -4,6 +4,8 @@ mod cholesky;
 mod design;
 mod eigen;
 mod gram;
+#[doc(hidden)]
+pub mod internal;
 mod leverages;
 mod matrix;
 mod matvec;
@@ -41,9 +43,3 @@ pub use {
     ndarray,
     ndarray_support::{ResidentDesignGram, ToNdarray, try_fast_xt_diag_x},
 };
-
-/// What the sibling crates need. Nothing here is a stable API.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::design::Collective;
-}

@@ -1,39 +1,58 @@
 //! The one trait that fits are written against.
 
 use super::Design;
-use crate::{AsVector, DeviceVector, Executor, ResidentGram, Result};
+use crate::{ResidentGram, Result};
 
-/// What a fit needs from a design. Write against this, and the same code serves any kind of design.
+/// A design that a fit can take: a [`Design`], or one whose rows are shared among processes.
 ///
 /// Vectors of length n cover the rows that this process holds, and sums cover all rows. The trait
-/// is sealed; each method is documented on [`Design`].
+/// is sealed.
 pub trait DesignMatrix: Collective {
-    /// See [`Design::executor`].
-    fn executor(&self) -> &Executor;
-    /// See [`Design::nrows`].
-    fn nrows(&self) -> usize;
-    /// See [`Design::ncols`].
-    fn ncols(&self) -> usize;
-    /// See [`Design::shifted`].
-    fn shifted(&self, shift: &(impl AsVector + ?Sized)) -> Result<Self>;
-    /// See [`Design::resident_gram`].
-    fn resident_gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<ResidentGram>;
-    /// See [`Design::mul_into`].
-    fn mul_into(&self, beta: &(impl AsVector + ?Sized), out: &mut DeviceVector) -> Result<()>;
-    /// See [`Design::transpose_mul`].
-    fn transpose_mul(&self, v: &(impl AsVector + ?Sized)) -> Result<Vec<f64>>;
+    /// The rows that this process holds.
+    fn local(&self) -> &Design<'_>;
 }
 
 /// What a design whose rows lie in several processes must add. In one process it does nothing.
-pub trait Collective: Sized {
-    /// Every process's `values`, one after another in the order of the rows.
+///
+/// Every process calls the same hooks in the same order, so a fit branches only on what they
+/// return. Each hook first learns whether a process has failed, and if so fails on all. A process
+/// may therefore leave a fit early with an error, as long as the whole fit's outcome goes through
+/// [`Self::agree`]: that call meets whichever hook the others have reached.
+pub trait Collective {
+    /// Whether this is the only process.
+    fn is_whole(&self) -> bool {
+        true
+    }
+
+    /// The number of rows in the processes before this one.
+    fn rows_before(&self) -> usize {
+        0
+    }
+
+    /// The number of rows in the other processes.
+    fn rows_elsewhere(&self) -> usize {
+        0
+    }
+
+    /// The sum of every process's `values`, with the same bits on all.
+    fn sum(&self, values: Vec<f64>) -> Result<Vec<f64>> {
+        Ok(values)
+    }
+
+    /// The sum of every process's `gram`. Only the first process can count on it.
+    fn sum_gram(&self, gram: ResidentGram) -> Result<ResidentGram> {
+        Ok(gram)
+    }
+
+    /// Every process's `values`, of any lengths, in the order of the rows.
     fn gather(&self, values: Vec<f64>) -> Result<Vec<f64>> {
         Ok(values)
     }
 
-    /// The first process's `values`.
-    fn broadcast(&self, values: Vec<f64>) -> Result<Vec<f64>> {
-        Ok(values)
+    /// What `work` returns on the first process, which alone runs it. Its error reaches all as it is
+    /// if the numbers are at fault, so that a fit can act on it.
+    fn broadcast(&self, work: impl FnOnce() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
+        work()
     }
 
     /// An error on every process if there is one on any.
@@ -45,31 +64,7 @@ pub trait Collective: Sized {
 impl Collective for Design<'_> {}
 
 impl DesignMatrix for Design<'_> {
-    fn executor(&self) -> &Executor {
-        self.executor()
-    }
-
-    fn nrows(&self) -> usize {
-        self.nrows()
-    }
-
-    fn ncols(&self) -> usize {
-        self.ncols()
-    }
-
-    fn shifted(&self, shift: &(impl AsVector + ?Sized)) -> Result<Self> {
-        self.shifted(shift)
-    }
-
-    fn resident_gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<ResidentGram> {
-        self.resident_gram(weights)
-    }
-
-    fn mul_into(&self, beta: &(impl AsVector + ?Sized), out: &mut DeviceVector) -> Result<()> {
-        self.mul_into(beta, out)
-    }
-
-    fn transpose_mul(&self, v: &(impl AsVector + ?Sized)) -> Result<Vec<f64>> {
-        self.transpose_mul(v)
+    fn local(&self) -> &Design<'_> {
+        self
     }
 }

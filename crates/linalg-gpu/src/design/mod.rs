@@ -94,20 +94,22 @@ struct Shift {
 }
 
 /// A design as its CPU twins see it.
+#[allow(missing_docs)]
 #[derive(Clone, Copy)]
-pub(crate) struct OnHost<'a> {
-    pub(crate) x: MatRef<'a, f64>,
-    pub(crate) shift: Option<&'a [f64]>,
+pub struct OnHost<'a> {
+    pub x: MatRef<'a, f64>,
+    pub shift: Option<&'a [f64]>,
 }
 
 /// A design as its GPU twins see it. It has at least one row and one column.
+#[allow(missing_docs)]
 #[derive(Clone, Copy)]
-pub(crate) struct OnDevice<'a> {
+pub struct OnDevice<'a> {
     panels: &'a Panels,
     /// The whole matrix on the host, if not every row is resident.
     streamed: Option<MatRef<'a, f64>>,
     progress: &'a Reporter,
-    pub(crate) shift: Option<DeviceSlice<'a, f64>>,
+    pub shift: Option<DeviceSlice<'a, f64>>,
 }
 
 impl<'a> Design<'a> {
@@ -237,7 +239,7 @@ impl OnHost<'_> {
     }
 
     /// The error for a `result` that is not finite though the other operands are.
-    pub(crate) fn blame(self, result: &'static str) -> Error {
+    pub fn blame(self, result: &'static str) -> Error {
         check_finite(X, self.x).err().unwrap_or_else(|| non_finite(result, None))
     }
 }

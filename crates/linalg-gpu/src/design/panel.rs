@@ -9,13 +9,14 @@ use std::ops::Range;
 pub(super) const PANEL_ROWS: usize = 1 << 23;
 
 /// What kernels see of a panel: at least one row and one column, row-major, aligned to 256 bytes.
+#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct PanelView<'a> {
+pub struct PanelView<'a> {
     /// Exactly `rows · stride` entries. A pad column is zero.
-    pub(crate) data: DeviceSlice<'a, f64>,
-    pub(crate) rows: usize,
-    pub(crate) columns: usize,
-    pub(crate) stride: usize,
+    pub data: DeviceSlice<'a, f64>,
+    pub rows: usize,
+    pub columns: usize,
+    pub stride: usize,
 }
 
 impl<'a> PanelView<'a> {

@@ -17,7 +17,7 @@ impl OnDevice<'_> {
     /// Hands `visit` every panel in row order. Each starts at a multiple of 32 rows.
     ///
     /// A view holds its rows only for the work that `visit` queues before it returns.
-    pub(crate) fn for_each_panel(
+    pub fn for_each_panel(
         self,
         call: &Call,
         visit: impl FnMut(Range<usize>, PanelView) -> Result<()>,
@@ -27,14 +27,14 @@ impl OnDevice<'_> {
 
     /// Runs of panels, each short enough that a result for every row fits in scratch. An operation
     /// that must wait for such results waits once a run, which seldom stalls the stream.
-    pub(crate) fn runs(self) -> impl Iterator<Item = Range<usize>> {
+    pub fn runs(self) -> impl Iterator<Item = Range<usize>> {
         let panels = if self.panels.streams() { self.panels.columns.max(2) } else { 1 };
         let height = panels * self.panels.split.step;
         pieces(0..self.panels.rows, height.min(PANEL_ROWS))
     }
 
     /// [`Self::for_each_panel`] within one of [`Self::runs`].
-    pub(crate) fn for_each_panel_in(
+    pub fn for_each_panel_in(
         self,
         run: Range<usize>,
         call: &Call,
@@ -60,7 +60,7 @@ impl OnDevice<'_> {
 
     /// The same error as [`super::OnHost::blame`]. It reads the design back, which only a failure
     /// is worth.
-    pub(crate) fn blame(self, call: &Call, result: &'static str) -> Error {
+    pub fn blame(self, call: &Call, result: &'static str) -> Error {
         self.check_finite(call, X).err().unwrap_or_else(|| non_finite(result, None))
     }
 

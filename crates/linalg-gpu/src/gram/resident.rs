@@ -31,7 +31,7 @@ enum Entries {
 }
 
 impl ResidentGram {
-    pub(super) fn on_host(executor: &Executor, gram: Mat<f64>) -> Self {
+    pub(crate) fn on_host(executor: &Executor, gram: Mat<f64>) -> Self {
         Self { executor: executor.clone(), order: gram.nrows(), entries: Entries::Host(gram) }
     }
 

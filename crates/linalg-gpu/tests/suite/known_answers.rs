@@ -1,7 +1,7 @@
 //! Small inputs whose answers are known, on the CPU and with the device forced.
 
 use faer::{Mat, MatRef, mat};
-use gramlin_linalg_gpu::{Design, DesignMatrix, DeviceVector, Error, Layout, Penalty, Place};
+use gramlin_linalg_gpu::{Design, DeviceVector, Error, Layout, Penalty, Place};
 use gramlin_testkit::{assert_close_vector, assert_same_bits, executors};
 
 fn line() -> Mat<f64> {
@@ -60,7 +60,7 @@ fn dependent_columns_need_a_ridge() {
 }
 
 /// Written against the trait, as a fit would be.
-fn centred_slope(design: &impl DesignMatrix, mean: f64, y: &[f64]) -> f64 {
+fn centred_slope(design: &Design, mean: f64, y: &[f64]) -> f64 {
     let centred = design.shifted(&[0.0, mean - 1.0]).unwrap().shifted(&[0.0, 1.0]).unwrap();
     let gram = centred.resident_gram(&vec![1.0; centred.nrows()]).unwrap();
     assert_eq!(gram.to_mat().unwrap(), mat![[5.0, 0.0], [0.0, 10.0]]);

@@ -1,0 +1,1 @@
+//! The tests of `gramlin-arrow-schur`, one module a topic.

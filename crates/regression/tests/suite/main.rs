@@ -1,0 +1,1 @@
+//! The tests of `gramlin-regression`, one module a topic.
