@@ -49,7 +49,7 @@ impl<'a> IntoMatRef<'a> for &'a Mat<f64> {
 }
 
 /// A matrix of zeros, or an error where `Mat::zeros` would abort.
-pub(crate) fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
+pub fn zeros(rows: usize, columns: usize) -> Result<Mat<f64>> {
     let what = "a matrix's size";
     let bytes = checked_size(what, checked_size(what, rows, columns)?, size_of::<f64>())?;
     let mut matrix = Mat::new();
@@ -80,14 +80,16 @@ pub(crate) fn first_non_finite(matrix: MatRef<f64>) -> Option<(usize, usize)> {
     })
 }
 
-pub(crate) fn check_finite(what: &'static str, matrix: MatRef<f64>) -> Result<()> {
+/// Names the first NaN or infinity as an entry of `what`.
+pub fn check_finite(what: &'static str, matrix: MatRef<f64>) -> Result<()> {
     match first_non_finite(matrix) {
         Some((row, column)) => Err(non_finite(what, Some(Place::Entry(row, column)))),
         None => Ok(()),
     }
 }
 
-pub(crate) fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<()> {
+/// Names the first NaN or infinity as an index into `what`.
+pub fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<()> {
     match vector.iter().position(|entry| !entry.is_finite()) {
         Some(index) => Err(non_finite(what, Some(Place::Index(index)))),
         None => Ok(()),

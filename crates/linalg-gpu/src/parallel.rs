@@ -7,7 +7,7 @@ use gramlin_core::{Memory, Result};
 use gramlin_device_runtime::internal::Threads;
 
 /// Runs `work` with all the threads if it `is_large`, and else on the calling one.
-pub(crate) fn with_parallelism<R: Send>(
+pub fn with_parallelism<R: Send>(
     threads: &Threads,
     is_large: bool,
     work: impl FnOnce(Par) -> R + Send,
@@ -19,11 +19,12 @@ pub(crate) fn with_parallelism<R: Send>(
 }
 
 /// Whether a factorization or its solves gain more from other threads than handing over costs.
-pub(crate) fn is_worth_threads(flops: f64) -> bool {
+pub fn is_worth_threads(flops: f64) -> bool {
     flops >= 3e7
 }
 
-pub(crate) fn with_stack<R>(needs: StackReq, work: impl FnOnce(&mut MemStack) -> R) -> Result<R> {
+/// Lends `work` the scratch that it `needs`.
+pub fn with_stack<R>(needs: StackReq, work: impl FnOnce(&mut MemStack) -> R) -> Result<R> {
     let mut buffer =
         MemBuffer::try_new(needs).map_err(|_| out_of_memory(Memory::Host, needs.size_bytes()))?;
     Ok(work(MemStack::new(&mut buffer)))

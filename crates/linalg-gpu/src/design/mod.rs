@@ -2,6 +2,7 @@
 
 mod builder;
 mod construct;
+pub(crate) mod host_runs;
 mod matrix_trait;
 mod pair;
 pub(crate) mod panel;

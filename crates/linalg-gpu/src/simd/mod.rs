@@ -2,7 +2,7 @@
 
 mod lanes;
 mod lookahead;
-mod partition;
+pub(crate) mod partition;
 #[cfg(test)]
 pub(crate) mod testing;
 

@@ -14,12 +14,12 @@ const MIN_TASK_WORK: usize = 1 << 20;
 const MAX_TASKS: usize = 64;
 
 /// How many tasks `items` of `work_each` are worth: at least one.
-pub(crate) fn task_count(items: usize, work_each: usize) -> usize {
+pub fn task_count(items: usize, work_each: usize) -> usize {
     (items.saturating_mul(work_each) / MIN_TASK_WORK).clamp(1, MAX_TASKS)
 }
 
 /// `range` in consecutive pieces of `len`, the last one shorter.
-pub(crate) fn pieces(
+pub fn pieces(
     range: Range<usize>,
     len: usize,
 ) -> impl ExactSizeIterator<Item = Range<usize>> + DoubleEndedIterator + Clone {

@@ -45,7 +45,7 @@ pub(crate) fn check_symmetric(what: &'static str, matrix: MatRef<'_, f64>) -> Re
 }
 
 /// Copies the lower triangle over the upper.
-pub(crate) fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+pub fn mirror_lower(mut matrix: MatMut<'_, f64>) {
     let order = matrix.nrows();
     for band in bands(order) {
         for_each_below(order, band, |row, column| matrix[(column, row)] = matrix[(row, column)]);

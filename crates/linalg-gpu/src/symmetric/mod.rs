@@ -1,7 +1,7 @@
 //! Checking symmetric operands on the side where they lie, and scaling them.
 
 pub(crate) mod gpu;
-mod host;
+pub(crate) mod host;
 
 pub(crate) use host::{check_symmetric, mirror_lower};
 
