@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod arrow;
 mod dense;
 mod eigen;
 mod lu;
@@ -10,6 +11,7 @@ mod real;
 mod spd;
 mod weighted;
 
+pub use arrow::{ArrowRow, Atom, BorderBlock, Cross, PlainArrow};
 pub use dense::{gemm, trsm};
 pub use eigen::{eigen_ratios, eigenvalues};
 pub use gramlin_core::Layout;
