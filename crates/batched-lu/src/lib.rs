@@ -18,3 +18,9 @@ pub use gramlin_device_runtime::{
 pub use gramlin_policy::{DispatchOp, Rate, Rates};
 pub use lu::{CooperativeLUpp, Determinant, LuFactors, RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};
+
+/// What the sibling crates need. Nothing here is a stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cholesky::whiten::{whiten_on_device, whiten_on_host};
+}

@@ -1,16 +1,20 @@
 //! What the sibling crates need. Nothing here is a stable API.
 
+pub use crate::cholesky::cpu::factor as factor_on_host;
+pub use crate::cholesky::gpu::factor as factor_on_device;
+pub use crate::cholesky::pivot_tolerance;
 pub use crate::design::host_runs::{for_each_host_run, split_shift};
-pub use crate::design::panel::PanelView;
+pub use crate::design::panel::{PanelView, stride_for};
 pub use crate::design::{Collective, OnDevice, OnHost};
+pub use crate::gram::{add_panel_gram, host_gram};
 pub use crate::matrix::{check_finite, check_finite_vector, zeros};
 pub use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
 pub use crate::simd::partition::{pieces, task_count};
 pub use crate::symmetric::host::mirror_lower;
 
-use crate::{Design, Executor, Penalty, ResidentGram, Result};
-use faer::Mat;
-use gramlin_device_runtime::internal::Call;
+use crate::{CholeskyFactor, Design, Executor, Penalty, ResidentGram, Result};
+use faer::{Mat, MatRef};
+use gramlin_device_runtime::internal::{Call, Staged};
 
 /// Runs the twin for the side that holds `design`, and the CPU's if the executor falls back.
 pub fn run_on<R>(
@@ -30,4 +34,22 @@ pub fn gram_on_host(executor: &Executor, gram: Mat<f64>) -> ResidentGram {
 /// Checks that `penalty` can be added to a matrix of this order.
 pub fn check_penalty(penalty: &Penalty, order: usize) -> Result<()> {
     penalty.check(order)
+}
+
+/// Lends L to the CPU. Its entries above the diagonal mean nothing.
+pub fn lend_factor<R>(
+    factor: &CholeskyFactor,
+    work: impl FnOnce(MatRef<f64>) -> Result<R>,
+) -> Result<R> {
+    factor.lend_on_host(work)
+}
+
+/// L on the call's device, packed by columns. Its entries above the diagonal mean nothing.
+pub fn stage_factor<'a>(factor: &'a CholeskyFactor, call: &'a Call) -> Result<Staged<'a, f64>> {
+    factor.stage(call)
+}
+
+/// Solves for a finite `rhs` of the factor's order, from within a call.
+pub fn solve_within(factor: &CholeskyFactor, call: &Call, rhs: &[f64]) -> Result<Vec<f64>> {
+    factor.solve_within(call, rhs)
 }

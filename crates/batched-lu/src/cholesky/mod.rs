@@ -14,5 +14,6 @@ mod gpu;
 mod solver;
 mod task;
 mod twins;
+pub(crate) mod whiten;
 
 pub use solver::BatchedCholesky;

@@ -17,7 +17,7 @@ use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
 pub(super) struct HostFactor(Mat<f64>);
 
 /// Factors a finite symmetric matrix plus a checked penalty. Only their lower triangles are read.
-pub(crate) fn factor(
+pub fn factor(
     exec: &Executor,
     matrix: MatRef<'_, f64>,
     penalty: &Penalty<'_>,

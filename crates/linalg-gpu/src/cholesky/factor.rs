@@ -141,6 +141,16 @@ impl CholeskyFactor {
         if trace.is_finite() { Ok(trace) } else { Err(non_finite("the trace", None)) }
     }
 
+    /// [`Self::solve`] for a checked `rhs`, from within a call on the GPU that holds the factor.
+    pub(crate) fn solve_within(&self, call: &Call, rhs: &[f64]) -> Result<Vec<f64>> {
+        match &self.storage {
+            Storage::Device(factor) if factor.gpu() == call.gpu() => {
+                finite_solution(factor.solve(call, rhs)?)
+            }
+            _ => self.solve(rhs),
+        }
+    }
+
     /// Lends L to the CPU. Its entries above the diagonal mean nothing.
     pub(crate) fn lend_on_host<R>(&self, work: impl FnOnce(MatRef<f64>) -> Result<R>) -> Result<R> {
         match &self.storage {

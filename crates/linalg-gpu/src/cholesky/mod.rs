@@ -26,7 +26,7 @@ const RIGHT_HAND_SIDES: &str = "the right-hand sides";
 const SOLUTION: &str = "the solution";
 
 /// A pivot at or below this multiple of its diagonal entry is lost in rounding.
-fn pivot_tolerance(order: usize) -> f64 {
+pub fn pivot_tolerance(order: usize) -> f64 {
     4.0 * order as f64 * f64::EPSILON
 }
 

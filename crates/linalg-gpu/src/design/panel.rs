@@ -31,7 +31,7 @@ pub(super) fn row_bytes(columns: usize) -> usize {
 }
 
 /// Even, so that rows load 16 bytes at a time; a single column is not worth doubling for that.
-pub(crate) fn stride_for(columns: usize) -> usize {
+pub fn stride_for(columns: usize) -> usize {
     if columns == 1 { 1 } else { columns.next_multiple_of(2) }
 }
 

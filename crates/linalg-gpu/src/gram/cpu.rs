@@ -26,7 +26,7 @@ use std::sync::OnceLock;
 /// Overwrites `gram` with (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), exactly symmetric.
 ///
 /// The caller has checked the shapes, and checks that the result is finite.
-pub(crate) fn gram(
+pub fn gram(
     threads: &Threads,
     x: MatRef<'_, f64>,
     shift: Option<&[f64]>,

@@ -25,7 +25,7 @@ use ptx;
 /// `gram` is packed, and gets both triangles, exactly symmetric. `shift` has one entry for each of
 /// the panel's `stride` columns; it and `weights` are aligned to 16 bytes. The one word of
 /// `non_finite` is set to 1 if an entry of `gram` ends up NaN or infinite, and otherwise left alone.
-pub(crate) fn add_panel(
+pub fn add_panel(
     call: &Call,
     panel: PanelView,
     shift: Option<DeviceSlice<f64>>,

@@ -12,6 +12,7 @@ pub use accumulator::GramAccumulator;
 pub use cross::xt_diag_y;
 pub(crate) use gpu::scratch_bytes;
 pub use resident::ResidentGram;
+pub use {cpu::gram as host_gram, gpu::add_panel as add_panel_gram};
 
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::{check_finite_vector, download_matrix, zeros};

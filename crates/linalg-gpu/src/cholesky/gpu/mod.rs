@@ -32,7 +32,7 @@ pub(super) struct DeviceFactor {
 
 /// Factors a packed symmetric matrix of order 1 or more, plus a checked penalty, with one wait.
 /// The matrix is left unchanged.
-pub(crate) fn factor(
+pub fn factor(
     exec: &Executor,
     call: &Call,
     matrix: DeviceSlice<'_, f64>,
