@@ -50,11 +50,17 @@ impl Source {
         Ok(version.unsigned_abs())
     }
 
-    pub(crate) fn card(&self, ordinal: usize) -> Result<Card> {
+    pub(crate) fn card_count(&self) -> Result<u32> {
         self.0.select(|| {
             check_cust(cust::init(cust::CudaFlags::empty()))
                 .map_err(|error| gpu_unavailable(format!("CUDA cannot start ({error})")))?;
-            let count = check_cust(Device::num_devices())?;
+            check_cust(Device::num_devices())
+        })
+    }
+
+    pub(crate) fn card(&self, ordinal: usize) -> Result<Card> {
+        let count = self.card_count()?;
+        self.0.select(|| {
             let Some(index) = u32::try_from(ordinal).ok().filter(|&index| index < count) else {
                 return Err(gpu_unavailable(format!("no GPU {ordinal}: the driver sees {count}")));
             };

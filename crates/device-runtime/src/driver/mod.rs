@@ -120,6 +120,10 @@ impl Source {
         Self::absent()
     }
 
+    pub(crate) fn card_count(&self) -> Result<u32> {
+        Self::absent()
+    }
+
     pub(crate) fn card(&self, _ordinal: usize) -> Result<Card> {
         Self::absent()
     }

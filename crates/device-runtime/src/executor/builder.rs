@@ -20,6 +20,7 @@ pub struct ExecutorBuilder {
     pub(super) source: Source,
     pub(super) ceiling: Option<CardCeiling>,
     threads: Option<usize>,
+    turn: usize,
 }
 
 impl ExecutorBuilder {
@@ -59,7 +60,7 @@ impl ExecutorBuilder {
         }
         let threads = Threads::new(self.threads)?;
         let choice = match self.device {
-            DeviceChoice::Auto => DeviceChoice::from_environment()?,
+            DeviceChoice::Auto => DeviceChoice::from_environment(|| self.own_card())?,
             demanded => demanded,
         };
         let executor = self.assemble(choice, threads);
@@ -67,6 +68,15 @@ impl ExecutorBuilder {
             executor.start()?;
         }
         Ok(executor)
+    }
+
+    /// The ordinal of the card to use where none is named.
+    pub(super) fn own_card(&self) -> Result<usize> {
+        if self.turn == 0 {
+            return Ok(0);
+        }
+        self.source.check_driver()?;
+        Ok(self.turn % self.source.card_count()?.max(1) as usize)
     }
 
     pub(super) fn assemble(self, choice: DeviceChoice, threads: Threads) -> Executor {
@@ -83,12 +93,14 @@ impl ExecutorBuilder {
     }
 }
 
-/// Options for tests and benchmarks.
+/// Options for the sibling crates, tests and benchmarks.
 pub trait BuilderInternals {
     /// Takes CUDA from `source`, such as the simulator.
     fn source(self, source: Source) -> Self;
     /// Treats the card as an older one.
     fn card_ceiling(self, ceiling: CardCeiling) -> Self;
+    /// Where no card is named, takes the one that falls to process `turn` when they are dealt round.
+    fn card_in_turn(self, turn: usize) -> Self;
 }
 
 impl BuilderInternals for ExecutorBuilder {
@@ -98,5 +110,9 @@ impl BuilderInternals for ExecutorBuilder {
 
     fn card_ceiling(self, ceiling: CardCeiling) -> Self {
         Self { ceiling: Some(ceiling), ..self }
+    }
+
+    fn card_in_turn(self, turn: usize) -> Self {
+        Self { turn, ..self }
     }
 }

@@ -21,9 +21,10 @@ pub enum DeviceChoice {
 }
 
 impl DeviceChoice {
-    /// An empty variable counts as unset.
-    pub(crate) fn from_environment() -> Result<Self> {
+    /// An empty variable counts as unset, and a plain `gpu` means `own_card`.
+    pub(crate) fn from_environment(own_card: impl FnOnce() -> Result<usize>) -> Result<Self> {
         match std::env::var_os(VARIABLE) {
+            Some(value) if value.eq_ignore_ascii_case("gpu") => own_card().map(Self::Gpu),
             Some(value) if !value.is_empty() => Self::parse(VARIABLE, &value.to_string_lossy()),
             _ => Ok(Self::Auto),
         }

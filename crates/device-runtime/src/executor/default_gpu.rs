@@ -33,7 +33,7 @@ fn default_gpu() -> Result<Executor> {
     static BY_ORDINAL: Mutex<BTreeMap<usize, Result<Executor>>> = Mutex::new(BTreeMap::new());
     static FIRST_USED_IN: OnceLock<u32> = OnceLock::new();
 
-    let ordinal = match DeviceChoice::from_environment()? {
+    let ordinal = match DeviceChoice::from_environment(|| Ok(0))? {
         DeviceChoice::Cpu => return Err(gpu_unavailable("GRAMLIN_DEVICE=cpu")),
         DeviceChoice::Auto => 0,
         DeviceChoice::Gpu(ordinal) => ordinal,

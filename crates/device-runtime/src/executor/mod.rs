@@ -120,10 +120,11 @@ impl Executor {
         let Shared { choice, options, card, .. } = &*self.0;
         let ordinal = match choice {
             DeviceChoice::Cpu => return Err(gpu_unavailable("the executor is for the CPU only")),
-            DeviceChoice::Auto => 0,
-            DeviceChoice::Gpu(ordinal) => *ordinal,
+            DeviceChoice::Auto => None,
+            DeviceChoice::Gpu(ordinal) => Some(*ordinal),
         };
         let card = card.get_or_init(|| {
+            let ordinal = ordinal.map_or_else(|| options.own_card(), Ok)?;
             let mut card = options.source.usable_card(ordinal)?;
             if let Some(ceiling) = options.ceiling {
                 card.lower_to(ceiling);
