@@ -1,5 +1,6 @@
 //! What the sibling crates need. Nothing here is a stable API.
 
+pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
 pub use crate::cholesky::gpu::factor as factor_on_device;
 pub use crate::cholesky::pivot_tolerance;
@@ -34,6 +35,17 @@ pub fn gram_on_host(executor: &Executor, gram: Mat<f64>) -> ResidentGram {
 /// Checks that `penalty` can be added to a matrix of this order.
 pub fn check_penalty(penalty: &Penalty, order: usize) -> Result<()> {
     penalty.check(order)
+}
+
+/// A copy of `matrix` on the host, unless it holds a NaN or an infinity.
+pub fn finite_host_copy(what: &'static str, matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
+    let (rows, columns) = matrix.matrices().shape();
+    let mut copy = zeros(rows, columns)?;
+    if rows > 0 && columns > 0 {
+        copy.copy_from(matrix.matrices().to_host()?.matrices().item(0));
+        check_finite(what, copy.as_ref())?;
+    }
+    Ok(copy)
 }
 
 /// Lends L to the CPU. Its entries above the diagonal mean nothing.

@@ -38,7 +38,7 @@ pub(crate) fn check_order(what: &'static str, order: usize) -> Result<()> {
 }
 
 /// One right-hand side of a system of this order, on the host.
-pub(crate) fn checked_rhs<'a>(order: usize, rhs: &'a Operand<f64>) -> Result<Cow<'a, [f64]>> {
+pub fn checked_rhs<'a>(order: usize, rhs: &'a Operand<f64>) -> Result<Cow<'a, [f64]>> {
     check_len("the length of the right-hand side", order, rhs.len())?;
     let rhs = rhs.to_host()?;
     check_finite_vector("the right-hand side", &rhs).map(|()| rhs)

@@ -34,6 +34,12 @@ pub trait Collective {
         0
     }
 
+    /// An error unless every process is in `call` with the same `options`. A fit starts with this,
+    /// since what the first process computes from its own options is taken on trust afterwards.
+    fn check_same(&self, _call: &'static str, _options: impl FnOnce() -> Vec<f64>) -> Result<()> {
+        Ok(())
+    }
+
     /// The sum of every process's `values`, with the same bits on all.
     fn sum(&self, values: Vec<f64>) -> Result<Vec<f64>> {
         Ok(values)
