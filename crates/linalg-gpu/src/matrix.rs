@@ -97,11 +97,11 @@ pub fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<()> {
 }
 
 /// Queues a copy of `from` to `to`, packed by columns.
-pub(crate) fn upload_matrix(call: &Call, to: DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
+pub fn upload_matrix(call: &Call, to: DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
     Matrices::from(from).pack_on_device(call, to)
 }
 
 /// Copies `from`, packed by columns, into `to`, and waits.
-pub(crate) fn download_matrix(call: &Call, from: DeviceSlice<f64>, to: MatMut<f64>) -> Result<()> {
+pub fn download_matrix(call: &Call, from: DeviceSlice<f64>, to: MatMut<f64>) -> Result<()> {
     MatricesMut::from(to).unpack_from_device(call, from)
 }

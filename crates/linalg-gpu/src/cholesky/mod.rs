@@ -11,7 +11,7 @@ mod spd_solve;
 pub use factor::CholeskyFactor;
 pub use penalty::Penalty;
 pub use potrf::{cholesky, cholesky_batch};
-pub use spd_solve::{SolveRoute, spd_solve, spd_solve_or_qr};
+pub use spd_solve::{SolveRoute, solve_with_factor, spd_solve, spd_solve_or_qr};
 
 use crate::matrix::{Matrices, check_finite, check_finite_vector};
 use faer::MatRef;

@@ -5,9 +5,10 @@ use super::{Penalty, RIGHT_HAND_SIDES, check_order, check_rhs_shape, gpu, potrf,
 use crate::matrix::{AsMatrix, AsMatrixMut, Matrices, Part, zeros};
 use crate::symmetric::{check_entries, order_of};
 use crate::{Error, Executor, Result};
-use faer::Mat;
+use faer::{Mat, MatRef};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals};
 use gramlin_policy::DispatchOp;
+use std::cell::RefCell;
 
 /// Solves A·X = B for a symmetric positive definite A, with a right-hand side in each column of B.
 /// Both may lie on either side, with any strides. To keep X on the device, use
@@ -28,7 +29,7 @@ use gramlin_policy::DispatchOp;
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
 pub fn spd_solve(exec: &Executor, a: impl AsMatrix, b: impl AsMatrix) -> Result<Mat<f64>> {
-    solve(exec, a.matrices(), b.matrices())
+    solve(exec, a.matrices(), b.matrices(), Extras::default())
 }
 
 /// How [`spd_solve_or_qr`] found its solution.
@@ -67,8 +68,37 @@ pub fn spd_solve_or_qr(
     a: impl AsMatrix,
     b: impl AsMatrix,
 ) -> Result<(Mat<f64>, SolveRoute)> {
-    let (a, b) = (a.matrices(), b.matrices());
-    match solve(exec, a, b) {
+    solve_or_qr(exec, a.matrices(), b.matrices(), Extras::default())
+}
+
+/// [`spd_solve_or_qr`] with L too, unless the QR answered. A solve that `is_admitted` goes to the
+/// time model whatever the policy's floors say.
+pub fn solve_with_factor(
+    exec: &Executor,
+    a: MatRef<f64>,
+    b: MatRef<f64>,
+    is_admitted: bool,
+) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
+    let mut lower = zeros(a.nrows(), a.nrows())?;
+    let extras = Extras { lower: Some(&mut lower), is_admitted };
+    let (x, route) = solve_or_qr(exec, a.into(), b.into(), extras)?;
+    Ok((x, (route == SolveRoute::Cholesky).then_some(lower)))
+}
+
+#[derive(Default)]
+struct Extras<'a> {
+    /// Zeros of A's shape, to take L.
+    lower: Option<&'a mut Mat<f64>>,
+    is_admitted: bool,
+}
+
+fn solve_or_qr(
+    exec: &Executor,
+    a: Matrices,
+    b: Matrices,
+    extras: Extras,
+) -> Result<(Mat<f64>, SolveRoute)> {
+    match solve(exec, a, b, extras) {
         Err(Error::NotPositiveDefinite { pivot, .. }) => {
             tracing::info!(pivot, "not positive definite, so a pivoted QR answers");
             Ok((qr::solve(exec.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
@@ -77,7 +107,7 @@ pub fn spd_solve_or_qr(
     }
 }
 
-fn solve(exec: &Executor, a: Matrices, b: Matrices) -> Result<Mat<f64>> {
+fn solve(exec: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Mat<f64>> {
     let (order, count) = (order_of(a)?, b.shape().1);
     check_order("the order of the matrix", order)?;
     check_rhs_shape(order, b)?;
@@ -87,16 +117,27 @@ fn solve(exec: &Executor, a: Matrices, b: Matrices) -> Result<Mat<f64>> {
     if order == 0 {
         return Ok(x);
     }
-    // Either twin may write it, and the CPU's runs after the GPU's has failed.
-    let out = std::cell::RefCell::new(x.matrices_mut());
+    let lower_bytes = if extras.lower.is_some() { a.geometry().bytes() } else { 0 };
+    // Either twin may write them, and the CPU's runs after the GPU's has failed.
+    let (out, lower) = (RefCell::new(x.matrices_mut()), RefCell::new(extras.lower));
     let on_host = || {
         let factor = HostFactor::new(exec.threads(), a.to_host()?.view(), &Penalty::None)?;
+        if let Some(lower) = &mut *lower.borrow_mut() {
+            lower.copy_from_triangular_lower(factor.lower());
+        }
         factor.solve_many(exec.threads(), b, &mut out.borrow_mut())
     };
-    let on_device =
-        |call: &Call| gpu::factor_one(call, a)?.solve_many(call, b, &mut out.borrow_mut());
+    let on_device = |call: &Call| {
+        let factor = gpu::factor_one(call, a)?;
+        if let Some(lower) = &mut *lower.borrow_mut() {
+            factor.lower_into(call, &mut lower.matrices_mut())?;
+        }
+        factor.solve_many(call, b, &mut out.borrow_mut())
+    };
     // Each right-hand side takes two triangular solves.
     let solves = DispatchOp::Trsm { m: order, n: 2 * count };
     let demand = b.add_to(potrf::demand(exec, order, &[a]).followed_by(solves), exec);
-    exec.run(demand.download(b.geometry().bytes()), on_host, on_device).map(|()| x)
+    // The floors do not apply to a demand with any resident bytes, and one byte tips no prediction.
+    let demand = demand.resident(usize::from(extras.is_admitted));
+    exec.run(demand.download(b.geometry().bytes() + lower_bytes), on_host, on_device).map(|()| x)
 }
