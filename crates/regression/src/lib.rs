@@ -2,8 +2,12 @@
 
 mod centring;
 mod predict;
+mod ridge;
 mod rows;
 
 pub use gramlin_linalg_gpu::{
     AsMatrix, AsVector, Design, DesignMatrix, Error, Executor, Penalty, Place, Result, faer,
+};
+pub use ridge::{
+    BestLambda, Criterion, Folds, Ridge, RidgeForm, RidgeModel, RidgePath, RidgeRoute,
 };

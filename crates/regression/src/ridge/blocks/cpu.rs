@@ -1,0 +1,82 @@
+//! Blocks on the host.
+
+use crate::Result;
+use faer::{MatMut, MatRef};
+use gramlin_device_runtime::internal::Threads;
+use gramlin_linalg_gpu::internal::OnHost;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+/// Packs (x − shift)·scale at the start of `room`, in the layout that X is nearest to. `scale` has
+/// an entry for each of the design's columns.
+pub(in crate::ridge) fn gather<'r>(
+    OnHost { x, shift }: OnHost,
+    rows: &[usize],
+    columns: Range<usize>,
+    scale: Option<&[f64]>,
+    room: &'r mut [f64],
+) -> MatMut<'r, f64> {
+    let (height, width) = (rows.len(), columns.len());
+    let room = &mut room[..height * width];
+    let (x, shift, scale) = (
+        x.subcols(columns.start, width),
+        shift.map(|shift| &shift[columns.clone()]),
+        scale.map(|scale| &scale[columns]),
+    );
+    if x.row_stride().unsigned_abs() <= x.col_stride().unsigned_abs() {
+        gather_columns(x, rows, shift, scale, room);
+        MatMut::from_column_major_slice_mut(room, height, width)
+    } else {
+        gather_rows(x, rows, shift, scale, room);
+        MatMut::from_row_major_slice_mut(room, height, width)
+    }
+}
+
+fn gather_columns(
+    x: MatRef<f64>,
+    rows: &[usize],
+    shift: Option<&[f64]>,
+    scale: Option<&[f64]>,
+    room: &mut [f64],
+) {
+    for (j, (line, column)) in room.chunks_mut(rows.len().max(1)).zip(x.col_iter()).enumerate() {
+        let (shift, scale) = (shift.map_or(0.0, |all| all[j]), scale.map_or(1.0, |all| all[j]));
+        line.iter_mut().zip(rows).for_each(|(to, &row)| *to = (column[row] - shift) * scale);
+    }
+}
+
+fn gather_rows(
+    x: MatRef<f64>,
+    rows: &[usize],
+    shift: Option<&[f64]>,
+    scale: Option<&[f64]>,
+    room: &mut [f64],
+) {
+    for (line, &row) in room.chunks_mut(x.ncols().max(1)).zip(rows) {
+        match x.row(row).try_as_row_major() {
+            Some(row) => line.copy_from_slice(row.as_slice()),
+            None => line.iter_mut().zip(x.row(row).iter()).for_each(|(to, from)| *to = *from),
+        }
+        line.iter_mut().zip(shift.unwrap_or_default()).for_each(|(to, shift)| *to -= shift);
+        line.iter_mut().zip(scale.unwrap_or_default()).for_each(|(to, scale)| *to *= scale);
+    }
+}
+
+pub(in crate::ridge) fn square(block: MatMut<f64>) {
+    faer::zip!(block).for_each(|faer::unzip!(entry)| *entry *= *entry);
+}
+
+/// Runs every task, and returns an error if any did.
+pub(in crate::ridge) fn try_for_each<I: ExactSizeIterator + Send>(
+    threads: &Threads,
+    tasks: I,
+    run: impl Fn(I::Item) -> Result<()> + Sync,
+) -> Result<()> {
+    let failure = OnceLock::new();
+    threads.for_each(tasks, |task| {
+        if let Err(error) = run(task) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}

@@ -1,0 +1,100 @@
+//! What one sample gives for a grid, in the caller's order of λ.
+
+use super::model::Models;
+use super::sample::Sample;
+use super::system::Stage;
+use super::{RidgeForm, RidgeRoute};
+use crate::Result;
+use faer::MatRef;
+use gramlin_core::internal::{checked_size, non_finite, zeroed_vec};
+use gramlin_linalg_gpu::internal::zeros;
+
+/// The λ that a sample is fitted at: all the caller's, or all but the smallest few.
+#[derive(Clone, Copy)]
+pub(super) struct Grid<'a> {
+    /// It is not empty.
+    pub(super) ascending: &'a [f64],
+    /// Where each is in the caller's grid, which has `len` of them.
+    pub(super) places: &'a [usize],
+    pub(super) len: usize,
+    /// Whether degrees of freedom, GCV and the leave-one-out error are wanted.
+    pub(super) is_scored: bool,
+}
+
+impl Grid<'_> {
+    pub(super) fn without_smallest(self) -> Option<Self> {
+        let dropped = self.ascending.partition_point(|&lambda| lambda <= self.ascending[0]);
+        let (ascending, places) = (&self.ascending[dropped..], &self.places[dropped..]);
+        (!places.is_empty()).then_some(Self { ascending, places, ..self })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Estimates {
+    pub(super) form: RidgeForm,
+    pub(super) route: RidgeRoute,
+    pub(super) models: Models,
+    pub(super) edf: Vec<f64>,
+    pub(super) gcv: Scores,
+    pub(super) leave_one_out: Scores,
+}
+
+/// For each target, a score for each λ.
+pub(super) type Scores = Vec<Vec<Option<f64>>>;
+
+pub(super) fn defined(score: f64) -> Option<f64> {
+    score.is_finite().then_some(score)
+}
+
+impl Estimates {
+    pub(super) fn new(sample: &Sample, form: RidgeForm, grid: Grid) -> Result<Self> {
+        let targets = sample.y.ncols();
+        let fits = checked_size("the number of fits", grid.len, targets)?;
+        let (coefficients, intercepts) = (zeros(sample.x.ncols(), fits)?, zeroed_vec(fits)?);
+        let undefined = vec![vec![None; grid.len]; targets];
+        Ok(Self {
+            form,
+            route: RidgeRoute::Solve,
+            models: Models { coefficients, intercepts, targets, are_fitted: vec![false; grid.len] },
+            edf: zeroed_vec(grid.len)?,
+            gcv: undefined.clone(),
+            leave_one_out: undefined,
+        })
+    }
+
+    /// Keeps a stage, whose solutions stand for these `coefficients` of the design's columns.
+    /// `scores` gives each one's GCV and leave-one-out error, or NaN.
+    pub(super) fn record(
+        &mut self,
+        sample: &Sample,
+        grid: Grid,
+        stage: &Stage,
+        coefficients: MatRef<f64>,
+        scores: &[[f64; 2]],
+    ) -> Result<()> {
+        if stage.route == RidgeRoute::Eigen {
+            self.route = RidgeRoute::Eigen;
+        }
+        let (targets, models) = (self.models.targets, &mut self.models);
+        for (position, &place) in grid.places[stage.lambdas.clone()].iter().enumerate() {
+            let slopes = (stage.basis.nrows() as f64 - stage.traces[(position, 0)]).max(0.0);
+            self.edf[place] = slopes + f64::from(sample.settings.has_intercept);
+            models.are_fitted[place] = true;
+            for target in 0..targets {
+                let (from, to) = (position * targets + target, place * targets + target);
+                let beta = coefficients.col(from);
+                let at_means: f64 = beta.iter().zip(&sample.x_means).map(|(b, x)| b * x).sum();
+                if !at_means.is_finite() {
+                    return Err(non_finite("the coefficients", None));
+                }
+                models.coefficients.col_mut(to).copy_from(beta);
+                models.intercepts[to] = sample.y_means[target] - at_means;
+                if let Some(&[gcv, leave_one_out]) = scores.get(from) {
+                    self.gcv[target][place] = defined(gcv);
+                    self.leave_one_out[target][place] = defined(leave_one_out);
+                }
+            }
+        }
+        Ok(())
+    }
+}

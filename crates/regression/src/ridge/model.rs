@@ -1,0 +1,68 @@
+//! The coefficients at one λ, and those of a whole grid.
+
+use crate::predict::linear_predictor;
+use crate::{DesignMatrix, Result};
+use faer::{Mat, MatRef};
+use gramlin_core::internal::invalid_argument;
+
+/// One target's fit at one λ, from [`RidgePath::model`](crate::RidgePath::model).
+#[derive(Clone, Debug, PartialEq)]
+pub struct RidgeModel {
+    coefficients: Vec<f64>,
+    intercept: f64,
+}
+
+impl RidgeModel {
+    /// β, one for each column, in that column's own units even if the fit scaled it.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.coefficients
+    }
+
+    /// b, which is 0 if the fit had no intercept.
+    pub fn intercept(&self) -> f64 {
+        self.intercept
+    }
+
+    /// b + xβ for each row of `design` that this process holds.
+    ///
+    /// # Errors
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has the fit's columns;
+    /// [`Error::NonFinite`](crate::Error::NonFinite), which names its entry, or else an overflow;
+    /// and the device's errors.
+    pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
+        linear_predictor(design, &self.coefficients, self.intercept)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Models {
+    /// A column for each target, and those for each λ.
+    pub(super) coefficients: Mat<f64>,
+    pub(super) intercepts: Vec<f64>,
+    pub(super) targets: usize,
+    /// For each λ. A fold may leave the smallest undetermined, and their coefficients 0.
+    pub(super) are_fitted: Vec<bool>,
+}
+
+impl Models {
+    /// Every target's coefficients and intercept at the λ `index`.
+    pub(super) fn at(&self, index: usize) -> Result<(MatRef<'_, f64>, &[f64])> {
+        check_index("index of λ", index, self.are_fitted.len())?;
+        let fits = index * self.targets..(index + 1) * self.targets;
+        Ok((self.coefficients.get(.., fits.clone()), &self.intercepts[fits]))
+    }
+
+    pub(super) fn get(&self, index: usize, target: usize) -> Result<RidgeModel> {
+        let (coefficients, intercepts) = self.at(index)?;
+        check_index("target", target, self.targets)?;
+        let coefficients = coefficients.col(target).iter().copied().collect();
+        Ok(RidgeModel { coefficients, intercept: intercepts[target] })
+    }
+}
+
+pub(super) fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
+    if index < count {
+        return Ok(());
+    }
+    Err(invalid_argument(what, format!("{index}; it must be below {count}")))
+}

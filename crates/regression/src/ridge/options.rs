@@ -1,0 +1,167 @@
+//! A ridge path's options, and the checks that start a fit.
+
+use super::estimates::Grid;
+use super::sample::{Sample, Settings};
+use super::validation::Problem;
+use super::{Folds, RidgeForm, RidgePath, RidgeRoute};
+use crate::rows::{RowValues, Weights, checked_response};
+use crate::{AsMatrix, AsVector, DesignMatrix, Place, Result};
+use faer::{ColRef, MatRef};
+use gramlin_core::internal::{check_len, invalid_argument, invalid_entry};
+use gramlin_linalg_gpu::internal::{check_finite_vector, finite_host_copy};
+
+/// Ridge regression: for each λ of a grid and each target, the b and β that minimise
+/// Σ wᵢ(yᵢ − b − xᵢβ)² + λ‖β‖², with the scores that choose λ.
+///
+/// X stays where its design put it. The options can serve any number of fits.
+///
+/// # Example
+/// ```
+/// use gramlin_regression::{Criterion, Design, Executor, Ridge, faer::mat};
+///
+/// let x = mat![[0.0], [1.0], [2.0], [5.0]];
+/// let design = Design::new(&Executor::auto()?, &x)?;
+/// let path = Ridge::new(&[0.02, 2.0, 200.0]).fit(&design, &[1.0, 0.0, 3.0, 4.0])?;
+///
+/// let best = path.best(Criterion::LeaveOneOut)?.expect("a score is defined");
+/// assert_eq!((best.lambda(), best.is_at_edge()), (2.0, false));
+/// let model = path.model(best.index(), 0)?;
+/// assert!((model.coefficients()[0] - 0.625).abs() < 1e-12);
+/// assert!((model.predict(&design)?[0] - 0.75).abs() < 1e-12);
+/// # Ok::<(), gramlin_regression::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Ridge<'a> {
+    lambdas: RowValues<'a>,
+    weights: Option<RowValues<'a>>,
+    folds: Option<Folds<'a>>,
+    keeps_folds: bool,
+    settings: Settings,
+}
+
+impl<'a> Ridge<'a> {
+    /// A path over `lambdas`, in any order, with a free intercept, weights of 1 and no scaling.
+    pub fn new(lambdas: &'a (impl AsVector + ?Sized)) -> Self {
+        let settings = Settings { has_intercept: true, scales: false, form: None, route: None };
+        let lambdas = RowValues::new(lambdas);
+        Self { lambdas, weights: None, folds: None, keeps_folds: false, settings }
+    }
+
+    /// Prior weights, one for each row and none negative. Rows of weight 0 are not counted.
+    pub fn weights(self, weights: &'a (impl AsVector + ?Sized)) -> Self {
+        Self { weights: Some(RowValues::new(weights)), ..self }
+    }
+
+    /// Whether to fit an intercept, which is never penalised. The default is to.
+    pub fn intercept(self, has_intercept: bool) -> Self {
+        Self { settings: Settings { has_intercept, ..self.settings }, ..self }
+    }
+
+    /// Whether the penalty applies to columns scaled to a weighted mean square of 1, about their
+    /// means if there is an intercept. Coefficients come back in the columns' own units.
+    pub fn scale(self, scales: bool) -> Self {
+        Self { settings: Settings { scales, ..self.settings }, ..self }
+    }
+
+    /// Adds K-fold cross-validation. Each fold's fit centres and scales its own rows.
+    pub fn folds(self, folds: Folds<'a>) -> Self {
+        Self { folds: Some(folds), ..self }
+    }
+
+    /// Whether to keep the [out-of-fold predictions](RidgePath::out_of_fold) and
+    /// [each fold's models](RidgePath::fold_model). They take n, and p for each fold, values for
+    /// each λ and target, so the default is not to.
+    pub fn keep_folds(self, keeps_folds: bool) -> Self {
+        Self { keeps_folds, ..self }
+    }
+
+    /// Overrides the choice by shape, which is the dual unless the rows of positive weight
+    /// outnumber the coefficients and intercept.
+    pub fn form(self, form: RidgeForm) -> Self {
+        Self { settings: Settings { form: Some(form), ..self.settings }, ..self }
+    }
+
+    /// Overrides the choice by cost.
+    pub fn route(self, route: RidgeRoute) -> Self {
+        Self { settings: Settings { route: Some(route), ..self.settings }, ..self }
+    }
+
+    /// Fits one target.
+    ///
+    /// # Errors
+    /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless the response, the weights
+    ///   and the fold labels have one value for each row.
+    /// - [`Error::NonFinite`](crate::Error::NonFinite), which names the entry, or else an overflow.
+    /// - [`Error::InvalidEntry`](crate::Error::InvalidEntry) for a negative λ or weight, or an
+    ///   empty fold.
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an empty grid, too few or
+    ///   too many folds, or an intercept with no row of positive weight.
+    /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column, if the columns are
+    ///   dependent and a λ is 0, or so small that rounding decides the coefficients.
+    /// - When memory runs out or the device fails.
+    pub fn fit(
+        &self,
+        design: &impl DesignMatrix,
+        response: &(impl AsVector + ?Sized),
+    ) -> Result<RidgePath> {
+        let response = response.operand();
+        let response = checked_response(design.local().nrows(), &response);
+        design.agree(response.and_then(|y| self.path(design, ColRef::from_slice(&y).as_mat())))
+    }
+
+    /// Fits a target for each column of `response`. They share all the work on X.
+    ///
+    /// # Errors
+    /// As [`Self::fit`].
+    pub fn fit_many(
+        &self,
+        design: &impl DesignMatrix,
+        response: impl AsMatrix,
+    ) -> Result<RidgePath> {
+        design.agree(finite_host_copy("the response", response).and_then(|y| {
+            check_len("the number of rows of the response", design.local().nrows(), y.nrows())?;
+            self.path(design, y.as_ref())
+        }))
+    }
+
+    fn path(&self, design: &impl DesignMatrix, response: MatRef<f64>) -> Result<RidgePath> {
+        let lambdas = self.checked_lambdas()?;
+        design.check_same("Ridge::fit", || self.shared_options(&lambdas, response.ncols()))?;
+        let weights = &Weights::new(design, self.weights.as_ref())?;
+        let folds = self.folds.map(|folds| folds.assign(design, weights)).transpose()?;
+
+        let mut places: Vec<usize> = (0..lambdas.len()).collect();
+        places.sort_by(|&a, &b| lambdas[a].total_cmp(&lambdas[b]));
+        let ascending: Vec<f64> = places.iter().map(|&place| lambdas[place]).collect();
+        let grid =
+            Grid { ascending: &ascending, places: &places, len: places.len(), is_scored: true };
+        let estimates = Sample::new(design, response, weights, self.settings)?.fit(design, grid)?;
+        let problem = Problem { response, weights, grid, settings: self.settings };
+        let validation = folds.map(|folds| problem.validate(design, folds, self.keeps_folds));
+        Ok(RidgePath { estimates, validation: validation.transpose()?, lambdas })
+    }
+
+    /// What every process that shares the design must ask for alike.
+    fn shared_options(&self, lambdas: &[f64], targets: usize) -> Vec<f64> {
+        let Settings { has_intercept, scales, form, route } = self.settings;
+        let choices = [form.map(|form| form as u8), route.map(|route| route as u8)];
+        let choices = choices.map(|choice| choice.map_or(-1.0, f64::from));
+        let folds = self.folds.map_or([-1.0; 3], Folds::shared_options);
+        [&[has_intercept.into(), scales.into(), targets as f64], &choices[..], &folds, lambdas]
+            .concat()
+    }
+
+    fn checked_lambdas(&self) -> Result<Vec<f64>> {
+        let lambdas = self.lambdas.operand().to_host()?.into_owned();
+        if lambdas.is_empty() {
+            return Err(invalid_argument("grid of λ", "it is empty; at least one λ is needed"));
+        }
+        check_finite_vector("the grid of λ", &lambdas)?;
+        let Some(index) = lambdas.iter().position(|&lambda| lambda < 0.0) else {
+            return Ok(lambdas);
+        };
+        let reason = format!("{:?}; it must not be negative", lambdas[index]);
+        Err(invalid_entry("λ", Place::Index(index), reason))
+    }
+}

@@ -1,0 +1,163 @@
+//! The fit through XᵀWX. The scores take one more pass over X for each stage.
+
+use super::estimates::{Estimates, Grid};
+use super::residuals::{Hat, Pass};
+use super::sample::Sample;
+use super::system::{Solver, Stage, System, dependent_column, or_rank_deficient};
+use super::{RidgeForm, matrix_of};
+use crate::{Design, DesignMatrix, Result};
+use faer::{Mat, MatMut, MatRef};
+use gramlin_core::internal::{non_finite, zeroed_vec};
+use gramlin_linalg_gpu::internal::{pieces, zeros};
+
+const TARGETS_IN_A_PASS: usize = 1024;
+
+/// 1 − h is found by subtraction, so it is as good as 0 below a multiple of ε times the condition
+/// number, kept between these bounds.
+const TOLERANCE: f64 = 1024.0 * f64::EPSILON;
+const TOLERANCE_BOUNDS: (f64, f64) = (1e-9, 1e-3);
+
+pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Result<Estimates> {
+    let (executor, columns) = (sample.x.executor(), sample.x.ncols());
+    let moments = moments(design, sample)?;
+    let moments = MatRef::from_column_major_slice(&moments, columns, columns + sample.y.ncols());
+    let (gram, products) = moments.split_at_col(columns);
+    let unknowns = Unknowns::new(sample, gram);
+    let system = System {
+        executor,
+        form: RidgeForm::Primal,
+        matrix: unknowns.restrict_gram(gram)?,
+        rhs: unknowns.restrict(products)?,
+        lambdas: grid.ascending,
+        columns,
+        is_scored: grid.is_scored,
+        reach: None,
+    };
+    let cheaper = sample.cheaper_route(system.form, system.order(), grid);
+    let mut solver = Solver::new(&system, cheaper, sample.settings.route);
+    let (mut estimates, mut first) = (Estimates::new(sample, system.form, grid)?, 0);
+    while first < grid.ascending.len() {
+        let packed = design.broadcast(|| {
+            or_rank_deficient(solver.stage(first), || dependent_column(executor, gram))?.pack()
+        });
+        let stage = Stage::unpack(&system, &packed?)?;
+        let coefficients = unknowns.expand(stage.solutions.as_ref())?;
+        let scores = match grid.is_scored && stage.has_inverse() {
+            true => scores(design, sample, &system, &unknowns, &stage, coefficients.as_ref())?,
+            false => Vec::new(),
+        };
+        estimates.record(sample, grid, &stage, coefficients.as_ref(), &scores)?;
+        first = stage.lambdas.end;
+    }
+    Ok(estimates)
+}
+
+/// XᵀWX and then XᵀWY over all processes, packed by columns.
+fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<Vec<f64>> {
+    let (x, weights, targets) = (&sample.x, &*sample.weights.values, sample.y.ncols());
+    let (gram, columns) = (x.gram(weights)?, x.ncols());
+    let mut moments = zeroed_vec(columns * (columns + targets))?;
+    let both = MatMut::from_column_major_slice_mut(&mut moments, columns, columns + targets);
+    let (mut left, mut products) = both.split_at_col_mut(columns);
+    left.copy_from(gram);
+    for some in pieces(0..targets, TARGETS_IN_A_PASS) {
+        let y =
+            Design::builder(x.executor()).expected_uses(1).build(sample.y.get(.., some.clone()))?;
+        x.xt_diag_y_into(&y, weights, products.as_mut().get_mut(.., some))?;
+    }
+    let moments = design.sum(moments)?;
+    let are_finite = moments.iter().all(|moment| moment.is_finite());
+    if are_finite { Ok(moments) } else { Err(non_finite("the Gram matrix", None)) }
+}
+
+/// The columns that are not all 0 once centred, with their scales. The others' coefficients are 0.
+struct Unknowns {
+    columns: usize,
+    kept: Vec<(usize, f64)>,
+}
+
+impl Unknowns {
+    fn new(sample: &Sample, gram: MatRef<f64>) -> Self {
+        let scale = |j| if sample.settings.scales { sample.scale_for(gram[(j, j)]) } else { 1.0 };
+        let kept = (0..gram.nrows()).filter(|&j| gram[(j, j)] > 0.0).map(|j| (j, scale(j)));
+        Self { columns: gram.nrows(), kept: kept.collect() }
+    }
+
+    fn restrict(&self, products: MatRef<f64>) -> Result<Mat<f64>> {
+        matrix_of(self.kept.len(), products.ncols(), |i, j| {
+            let (row, scale) = self.kept[i];
+            products[(row, j)] * scale
+        })
+    }
+
+    fn restrict_gram(&self, gram: MatRef<f64>) -> Result<Mat<f64>> {
+        matrix_of(self.kept.len(), self.kept.len(), |i, j| {
+            let ((row, down), (column, across)) = (self.kept[i.max(j)], self.kept[i.min(j)]);
+            gram[(row, column)] * down * across
+        })
+    }
+
+    /// Vectors of these unknowns, as coefficients of the design's columns.
+    fn expand(&self, vectors: MatRef<f64>) -> Result<Mat<f64>> {
+        let mut expanded = zeros(self.columns, vectors.ncols())?;
+        for (mut to, from) in expanded.col_iter_mut().zip(vectors.col_iter()) {
+            self.kept
+                .iter()
+                .zip(from.iter())
+                .for_each(|(&(row, scale), from)| to[row] = from * scale);
+        }
+        Ok(expanded)
+    }
+}
+
+/// The GCV and the leave-one-out error of each column of `coefficients`.
+fn scores(
+    design: &impl DesignMatrix,
+    sample: &Sample,
+    system: &System,
+    unknowns: &Unknowns,
+    stage: &Stage,
+    coefficients: MatRef<f64>,
+) -> Result<Vec<[f64; 2]>> {
+    let (weights, tolerances) = (sample.weights, tolerances(system, stage));
+    // With no unknowns the intercept still has a leverage.
+    let (basis, filters) = match system.order() {
+        0 => (zeros(unknowns.columns, 1)?, &zeros(1, tolerances.len())?),
+        _ => (unknowns.expand(stage.basis.as_ref())?, &stage.filters),
+    };
+    let intercept = if sample.settings.has_intercept { weights.sum.recip() } else { 0.0 };
+    let hat = Hat {
+        basis: basis.as_ref(),
+        filters: filters.as_ref(),
+        intercept,
+        tolerances: &tolerances,
+    };
+    let (rows, response) = (&sample.rows, sample.y.as_ref());
+    let pass = Pass { rows, weights: &weights.values, response, coefficients, hat: Some(hat) };
+    let sums = design.sum(pass.sums(&sample.x)?)?;
+
+    let spare_rows = sample.free_rows() as f64 - system.order() as f64;
+    let score = |(fit, sums): (usize, &[f64])| {
+        let lambda = fit / sample.y.ncols();
+        let residual_df = spare_rows + stage.traces[(lambda, 0)];
+        let is_defined =
+            spare_rows > 0.0 || residual_df > tolerances[lambda] * system.order() as f64;
+        let gcv = weights.count as f64 * sums[0] / (residual_df * residual_df);
+        [if is_defined { gcv } else { f64::NAN }, sums[1] / weights.sum]
+    };
+    Ok(sums.chunks(2).enumerate().map(score).collect())
+}
+
+/// Σⱼ Aⱼⱼ·(A + λI)⁻¹ⱼⱼ serves as a condition number that does not depend on the columns' scales.
+fn tolerances(system: &System, stage: &Stage) -> Vec<f64> {
+    let diagonal: Vec<f64> = (0..system.order()).map(|j| system.matrix[(j, j)]).collect();
+    let size = |k| -> f64 {
+        stage.basis.col_as_slice(k).iter().zip(&diagonal).map(|(b, entry)| b * entry * b).sum()
+    };
+    let sizes: Vec<f64> = (0..stage.basis.ncols()).map(size).collect();
+    let tolerance = |filters: faer::ColRef<f64>| {
+        let condition: f64 = filters.iter().zip(&sizes).map(|(filter, size)| filter * size).sum();
+        (TOLERANCE * condition).clamp(TOLERANCE_BOUNDS.0, TOLERANCE_BOUNDS.1)
+    };
+    stage.filters.col_iter().map(tolerance).collect()
+}

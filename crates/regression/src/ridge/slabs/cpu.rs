@@ -1,0 +1,65 @@
+//! Slabs on the CPU. Each entry of a result is summed by one thread, in an order that the shape fixes.
+
+use super::{Entries, Slabs};
+use crate::Result;
+use crate::ridge::blocks::cpu::{gather, square, try_for_each};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+use gramlin_core::internal::zeroed_vec;
+use gramlin_device_runtime::internal::Threads;
+use gramlin_linalg_gpu::internal::{OnHost, zeros};
+
+/// Deep enough that adding to the result costs little beside the product.
+const SLAB_COLUMNS: usize = 512;
+/// The rows of the result that one task takes.
+const BAND_ROWS: usize = 96;
+
+/// `matrix` in bands of `height` rows, each with the row that it starts at.
+fn bands(mut matrix: MatMut<f64>, height: usize) -> Vec<(usize, MatMut<f64>)> {
+    let mut bands = Vec::new();
+    while matrix.nrows() > 0 {
+        let rows = height.min(matrix.nrows());
+        let (band, rest) = matrix.split_at_row_mut(rows);
+        bands.push((bands.len() * height, band));
+        matrix = rest;
+    }
+    bands
+}
+
+/// The entries above the diagonal mean nothing.
+pub(super) fn lower_outer_product(threads: &Threads, x: OnHost, slabs: Slabs) -> Result<Mat<f64>> {
+    let order = slabs.rows.len();
+    let mut product = zeros(order, order)?;
+    let mut room = zeroed_vec(order * SLAB_COLUMNS.min(slabs.columns))?;
+    for columns in slabs.ranges(SLAB_COLUMNS) {
+        let slab = gather(x, slabs.rows, columns, slabs.scale, &mut room);
+        let slab = slab.as_ref();
+        // The longest bands go first, so that the threads finish together.
+        threads.for_each(bands(product.as_mut(), BAND_ROWS).into_iter().rev(), |(first, band)| {
+            let end = first + band.nrows();
+            let (left, right) = (slab.get(first..end, ..), slab.get(..end, ..).transpose());
+            matmul(band.get_mut(.., ..end), Accum::Add, left, right, 1.0, Par::Seq);
+        });
+    }
+    Ok(product)
+}
+
+pub(super) fn transpose_mul(
+    threads: &Threads,
+    x: OnHost,
+    slabs: Slabs,
+    entries: Entries,
+    factor: MatRef<f64>,
+) -> Result<Mat<f64>> {
+    let mut product = zeros(slabs.columns, factor.ncols())?;
+    try_for_each(threads, bands(product.as_mut(), BAND_ROWS).into_iter(), |(first, band)| {
+        let mut room = zeroed_vec(slabs.rows.len() * band.nrows())?;
+        let mut slab = gather(x, slabs.rows, first..first + band.nrows(), slabs.scale, &mut room);
+        if entries == Entries::Squared {
+            square(slab.as_mut());
+        }
+        matmul(band, Accum::Replace, slab.transpose(), factor, 1.0, Par::Seq);
+        Ok(())
+    })?;
+    Ok(product)
+}

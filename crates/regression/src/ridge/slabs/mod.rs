@@ -1,0 +1,74 @@
+//! Products of a few rows of a wide design, a bounded slab of columns at a time.
+
+mod cpu;
+mod gpu;
+
+use crate::{Design, Result};
+use faer::{Mat, MatRef};
+use gramlin_core::internal::non_finite;
+use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_linalg_gpu::internal::{mirror_lower, run_on, zeros};
+use std::ops::Range;
+
+/// A, the chosen rows of a design, with each column times its scale.
+#[derive(Clone, Copy)]
+pub(super) struct Slabs<'a> {
+    /// Ascending.
+    pub(super) rows: &'a [usize],
+    pub(super) columns: usize,
+    pub(super) scale: Option<&'a [f64]>,
+}
+
+/// What is done to each entry of A before a product.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Entries {
+    Plain,
+    Squared,
+}
+
+impl Slabs<'_> {
+    /// A·Aᵀ, exactly symmetric.
+    pub(super) fn outer_product(self, design: &Design) -> Result<Mat<f64>> {
+        if self.rows.is_empty() {
+            return zeros(0, 0);
+        }
+        let threads = design.executor().threads();
+        let mut product = run_on(
+            design,
+            "ridge dual matrix",
+            |x| cpu::lower_outer_product(threads, x, self),
+            |call, x| gpu::lower_outer_product(call, x, self),
+        )?;
+        mirror_lower(product.as_mut());
+        finite("the dual matrix", product)
+    }
+
+    /// Aᵀ·`factor`.
+    pub(super) fn transpose_mul(
+        self,
+        design: &Design,
+        entries: Entries,
+        factor: MatRef<f64>,
+    ) -> Result<Mat<f64>> {
+        if self.rows.is_empty() || factor.ncols() == 0 {
+            return zeros(self.columns, factor.ncols());
+        }
+        let threads = design.executor().threads();
+        let product = run_on(
+            design,
+            "ridge dual product",
+            |x| cpu::transpose_mul(threads, x, self, entries, factor),
+            |call, x| gpu::transpose_mul(call, x, self, entries, factor),
+        )?;
+        finite("a product with the design", product)
+    }
+
+    fn ranges(self, width: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+        let columns = self.columns;
+        (0..columns).step_by(width).map(move |first| first..columns.min(first + width))
+    }
+}
+
+fn finite(what: &'static str, product: Mat<f64>) -> Result<Mat<f64>> {
+    if product.is_all_finite() { Ok(product) } else { Err(non_finite(what, None)) }
+}

@@ -1,0 +1,128 @@
+//! The whole grid from one eigendecomposition.
+
+use super::{Stage, System};
+use crate::ridge::matrix_of;
+use crate::{Executor, Result};
+use faer::{Mat, MatRef};
+use gramlin_core::internal::singular;
+use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_linalg_gpu::internal::{gram_on_host, pieces};
+use gramlin_linalg_gpu::{SymmetricEigen, gemm, symmetric_eigen};
+use std::ops::Range;
+
+/// Takes vectors of a dual system to the coefficients that they stand for.
+pub(in crate::ridge) type Reach<'a> = &'a dyn Fn(MatRef<f64>) -> Result<Mat<f64>>;
+
+/// With λ + μ above this share of the largest eigenvalue μ, about nine digits survive rounding.
+const RESOLVED: f64 = 1e-7;
+/// A λ within this factor of the eigenvalues that rounding hides cannot stand in for them.
+const MARGIN: f64 = 100.0;
+/// What rounding alone leaves in a direction in which X is exactly dependent, relative to the rest.
+const NOISE: f64 = 1e-12;
+const VECTORS_IN_A_PASS: usize = 256;
+
+pub(super) struct Spectrum {
+    /// Ascending. The first `hidden` are lost in rounding, and are set to 0.
+    values: Vec<f64>,
+    hidden: usize,
+    /// The largest that rounding can hide.
+    floor: f64,
+    vectors: Mat<f64>,
+    /// The right-hand sides in that basis.
+    coordinates: Mat<f64>,
+}
+
+impl Spectrum {
+    pub(super) fn new(system: &System) -> Result<Self> {
+        let (mut values, vectors) = decompose(system.executor, system.matrix.as_ref())?;
+        let largest = values.last().map_or(0.0, |largest| largest.max(0.0));
+        let floor = (8.0 + 4.0 * (values.len() as f64).sqrt()) * f64::EPSILON * largest;
+        let hidden = values.partition_point(|&value| value <= floor);
+        values[..hidden].fill(0.0);
+        let coordinates = gemm(system.executor, vectors.transpose(), &system.rhs)?;
+        let mut spectrum = Self { values, hidden, floor, vectors, coordinates };
+        if !spectrum.resolves(system.lambdas[0]) {
+            spectrum.drop_noise(system)?;
+        }
+        Ok(spectrum)
+    }
+
+    pub(super) fn resolves(&self, lambda: f64) -> bool {
+        let ends = self.values.first().zip(self.values.last());
+        ends.is_none_or(|(least, largest)| least + lambda > RESOLVED * largest)
+    }
+
+    /// Clears the coordinates that add nothing to the coefficients but noise over λ. So repeated
+    /// rows and columns cost no digits, however small λ is.
+    fn drop_noise(&mut self, system: &System) -> Result<()> {
+        let Some(reach) = system.reach else {
+            for mut target in self.coordinates.col_iter_mut() {
+                let noise = NOISE * target.norm_l2();
+                let hidden = target.as_mut().iter_mut().take(self.hidden);
+                hidden.filter(|entry| entry.abs() <= noise).for_each(|entry| *entry = 0.0);
+            }
+            return Ok(());
+        };
+        let noise = NOISE * self.values.last().map_or(0.0, |largest| largest.sqrt());
+        for some in pieces(0..self.hidden, VECTORS_IN_A_PASS) {
+            let reached = reach(self.vectors.get(.., some.clone()))?;
+            for (k, _) in some.zip(reached.col_iter()).filter(|(_, x)| x.norm_l2() <= noise) {
+                self.coordinates.row_mut(k).fill(0.0);
+            }
+        }
+        Ok(())
+    }
+
+    /// The last stage takes the eigenvectors with it.
+    pub(super) fn stage(&mut self, system: &System, range: Range<usize>) -> Result<Stage> {
+        let (lambdas, order) = (&system.lambdas[range.clone()], system.order());
+        let is_lost = |lambda: f64| lambda <= MARGIN * self.floor;
+        let needs_hidden = self.coordinates.get(..self.hidden, ..).norm_max() > 0.0;
+        let rank = order - self.hidden;
+        if (lambdas[0] == 0.0 && rank < system.columns) || (is_lost(lambdas[0]) && needs_hidden) {
+            return Err(singular(rank));
+        }
+        let filters = matrix_of(order, lambdas.len(), |k, l| match k < self.hidden {
+            true if is_lost(lambdas[l]) || self.floor == 0.0 => 0.0,
+            _ => (self.values[k] + lambdas[l]).recip(),
+        })?;
+        let shrinkage = matrix_of(order, lambdas.len(), |k, l| match k < self.hidden {
+            true => 1.0,
+            false => lambdas[l] * filters[(k, l)],
+        })?;
+        let basis = match range.end == system.lambdas.len() {
+            true => std::mem::replace(&mut self.vectors, Mat::new()),
+            false => matrix_of(order, order, |i, j| self.vectors[(i, j)])?,
+        };
+        Stage::through_basis(system, range, basis, self.coordinates.as_ref(), [filters, shrinkage])
+    }
+}
+
+/// The ascending eigenvalues, and the eigenvectors on the host.
+pub(super) fn decompose(executor: &Executor, a: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let fetch = |eigen: SymmetricEigen| {
+        let (values, vectors) = eigen.into_parts();
+        Ok((values, vectors.to_mat()?))
+    };
+    match fetch(symmetric_eigen(executor, a)?) {
+        Err(error) if executor.falls_back(&error) => {
+            let copy = matrix_of(a.nrows(), a.ncols(), |i, j| a[(i, j)])?;
+            fetch(gram_on_host(executor, copy).eigen()?)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Of the columns whose singular Gram this is, the last with a large part in a dependence.
+pub(in crate::ridge) fn dependent_column(executor: &Executor, gram: MatRef<f64>) -> Result<usize> {
+    let lengths: Vec<f64> = (0..gram.nrows()).map(|j| gram[(j, j)].sqrt()).collect();
+    if let Some(empty) = lengths.iter().position(|&length| length == 0.0) {
+        return Ok(empty);
+    }
+    let cosine = |i: usize, j: usize| gram[(i, j)] / (lengths[i] * lengths[j]);
+    let (_, vectors) =
+        decompose(executor, matrix_of(gram.nrows(), gram.ncols(), cosine)?.as_ref())?;
+    let Some(dependence) = vectors.col_iter().next() else { return Ok(0) };
+    let large = 0.1 * dependence.norm_max();
+    Ok((0..lengths.len()).rfind(|&j| dependence[j].abs() >= large).unwrap_or(0))
+}
