@@ -1,4 +1,26 @@
 #![doc = include_str!("../README.md")]
 
-pub use gramlin_core::{Error, Place, Result};
-pub use gramlin_device_runtime::{Executor, Placement};
+mod attempt;
+mod direct;
+#[doc(hidden)]
+pub mod internal;
+mod ladder;
+mod method;
+mod outcome;
+mod packed;
+mod pcg;
+mod problem;
+mod report;
+mod resident;
+mod small;
+mod system;
+
+pub use gramlin_core::{Error, Memory, Place, Result};
+pub use gramlin_device_runtime::{
+    AsVector, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector, Placement, Stats,
+};
+pub use method::{Method, Pcg, Preconditioner, Ridges};
+pub use outcome::{Convergence, LadderOutcome, Outcome, Solution, Stop};
+pub use problem::ArrowProblem;
+pub use report::SaePcgOperandReport;
+pub use system::{ArrowSystem, ArrowSystemBuilder};

@@ -12,6 +12,8 @@ pub use crate::gram::{add_panel_gram, host_gram};
 pub use crate::matrix::{check_finite, check_finite_vector, download_matrix, upload_matrix, zeros};
 pub use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
 pub use crate::simd::partition::{pieces, task_count};
+pub use crate::simd::prefetch;
+pub use crate::symmetric::TOLERANCE as SYMMETRY_TOLERANCE;
 pub use crate::symmetric::host::mirror_lower;
 
 use crate::{CholeskyFactor, Design, Executor, Penalty, ResidentGram, Result};

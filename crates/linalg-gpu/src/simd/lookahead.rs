@@ -6,7 +6,7 @@ const CACHE_LINE: usize = 64;
 
 /// Hints that `address` will be read soon. It need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has SSE, and a prefetch neither reads nor faults.
     unsafe {

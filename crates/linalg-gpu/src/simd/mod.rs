@@ -7,5 +7,6 @@ pub(crate) mod partition;
 pub(crate) mod testing;
 
 pub(crate) use lanes::{from_lanes, load};
-pub(crate) use lookahead::{Lookahead, prefetch};
+pub(crate) use lookahead::Lookahead;
+pub use lookahead::prefetch;
 pub(crate) use partition::{READ_COST, pieces, task_count};

@@ -6,7 +6,7 @@ use gramlin_core::internal::not_symmetric;
 use std::ops::Range;
 
 /// How far mirrored entries may differ, as a share of the geometric mean of their diagonal entries.
-pub(super) const TOLERANCE: f64 = 1e-8;
+pub const TOLERANCE: f64 = 1e-8;
 
 /// A band this wide is walked row by row, so that it and its mirror image both stay in the cache.
 const BAND_WIDTH: usize = 16;

@@ -3,6 +3,7 @@
 pub(crate) mod gpu;
 pub(crate) mod host;
 
+pub use host::TOLERANCE;
 pub(crate) use host::{check_symmetric, mirror_lower};
 
 use crate::Result;

@@ -1,0 +1,4 @@
+//! The direct route.
+
+pub(crate) mod cpu;
+pub(crate) mod gpu;

@@ -1,0 +1,300 @@
+//! The preconditioner. Scalar Jacobi is block Jacobi with blocks of order 1.
+
+use super::kernels::OuterProducts;
+use super::operator::Operator;
+use super::rows::Message;
+use super::tasks::Pass;
+use super::tiles::Band;
+use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern, Tile};
+use crate::small::{self, triangle};
+use crate::{Preconditioner, Result};
+use gramlin_core::internal::zeroed_vec;
+use pulp::Simd;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A tile's `count` blocks, which are interleaved. Places past its last channel hold an identity.
+#[derive(Clone, Copy)]
+struct Shape {
+    order: usize,
+    count: usize,
+    channels: usize,
+    /// The channels of a block, or 0 for scalar Jacobi.
+    width: usize,
+}
+
+impl Shape {
+    fn new(tile: Tile, kind: Preconditioner) -> Self {
+        let ((basis, channels), width) = (tile.shape(), tile.jacobi_channels as usize);
+        match kind {
+            Preconditioner::ScalarJacobi => {
+                Self { order: 1, count: tile.len(), channels, width: 0 }
+            }
+            Preconditioner::BlockJacobi => {
+                Self { order: basis * width, count: channels.div_ceil(width), channels, width }
+            }
+        }
+    }
+
+    /// The basis function and the channel of one unknown of one block.
+    #[inline(always)]
+    fn place(self, unknown: usize, block: usize) -> Option<[usize; 2]> {
+        let place = match self.width {
+            0 => [block / self.channels, block % self.channels],
+            width => [unknown / width, block * width + unknown % width],
+        };
+        Some(place).filter(|place| place[1] < self.channels)
+    }
+
+    /// Whether interleaved vectors are just the tile.
+    fn is_in_place(self) -> bool {
+        self.width <= 1 || self.count == 1
+    }
+
+    /// Visits each entry of the tile: its index there, and among interleaved vectors.
+    #[inline(always)]
+    fn for_each_entry(self, mut visit: impl FnMut(usize, usize)) {
+        for (function, offset) in
+            (0..self.order / self.width).flat_map(|l| (0..self.width).map(move |s| (l, s)))
+        {
+            let first = (function * self.width + offset) * self.count;
+            for (block, channel) in (offset..self.channels).step_by(self.width).enumerate() {
+                visit(function * self.channels + channel, first + block);
+            }
+        }
+    }
+
+    /// `values`, which are like the tile, as interleaved vectors.
+    #[inline(always)]
+    fn interleave(self, values: &[f64], to: &mut Vec<f64>) {
+        to.clear();
+        if self.is_in_place() {
+            return to.extend_from_slice(values);
+        }
+        to.resize(self.order * self.count, 0.0);
+        self.for_each_entry(|entry, interleaved| to[interleaved] = values[entry]);
+    }
+}
+
+/// The row and column of each entry of a triangle.
+fn lower(order: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..order).flat_map(|row| (0..=row).map(move |column| (row, column)))
+}
+
+pub(super) struct Jacobi {
+    layout: Layout,
+    entries: Vec<f64>,
+}
+
+struct Layout {
+    kind: Preconditioner,
+    /// By tile, and then the total.
+    starts: Vec<usize>,
+}
+
+impl Jacobi {
+    pub fn new(pattern: &Pattern, kind: Preconditioner) -> Result<Self> {
+        let mut starts: Vec<usize> = zeroed_vec(pattern.tiles.len() + 1)?;
+        for (index, &tile) in pattern.tiles.iter().enumerate() {
+            let Shape { order, count, .. } = Shape::new(tile, kind);
+            starts[index + 1] = starts[index] + triangle(order) * count;
+        }
+        Ok(Self {
+            entries: zeroed_vec(starts[pattern.tiles.len()])?,
+            layout: Layout { kind, starts },
+        })
+    }
+
+    /// After `form`, the blocks of S. For scalar Jacobi they are its diagonal.
+    pub fn entries(&self) -> &[f64] {
+        &self.entries
+    }
+
+    pub fn form(&mut self, operator: &mut Operator) {
+        self.run(operator, Stage::Border(operator.ridges.beta), 16 * self.entries.len());
+        let spread = self.entries.len() / operator.packed.pattern.beta_dim.max(1);
+        for rows in operator.bands() {
+            if let Lane::Sparse { channels } = operator.packed.pattern.lane {
+                operator.send(rows.clone(), None, None, Message::Curvatures(channels));
+            }
+            let work = operator.work_of(&rows).saturating_mul(spread);
+            self.run(operator, Stage::Rows(operator.band(rows), &operator.factors), work);
+        }
+    }
+
+    /// Whether every block is positive definite.
+    pub fn factor(&mut self, operator: &Operator) -> bool {
+        let failed = AtomicBool::new(false);
+        self.run(operator, Stage::Factor(&failed), 32 * self.entries.len());
+        !failed.into_inner()
+    }
+
+    /// z = M⁻¹r.
+    pub fn solve(&self, operator: &Operator, residual: &[f64], z: &mut [f64]) {
+        let pass = Solve { jacobi: self, pattern: &operator.packed.pattern, residual };
+        operator.over_tiles(&pass, 4 * self.entries.len(), z);
+    }
+
+    fn run(&mut self, operator: &Operator, stage: Stage, work: usize) {
+        let pass = Form { packed: operator.packed, layout: &self.layout, stage };
+        operator.over_tiles(&pass, work, &mut self.entries);
+    }
+}
+
+enum Stage<'a> {
+    /// Starts from C and this ridge.
+    Border(f64),
+    /// Subtracts BᵀA⁻¹B, given the rows' factors.
+    Rows(Band<'a>, &'a [f64]),
+    Factor(&'a AtomicBool),
+}
+
+struct Form<'a> {
+    packed: &'a Packed,
+    layout: &'a Layout,
+    stage: Stage<'a>,
+}
+
+impl Pass for Form<'_> {
+    fn start_of(&self, tile: usize) -> usize {
+        self.layout.starts[tile]
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) {
+        let pattern = &self.packed.pattern;
+        let mut sums = OuterProducts::new(simd, pattern.lane.channels());
+        let mut spare = [Vec::new(), Vec::new()];
+        for tile in tiles {
+            let shape = Shape::new(pattern.tiles[tile], self.layout.kind);
+            let blocks;
+            (blocks, output) = output.split_at_mut(triangle(shape.order) * shape.count);
+            match &self.stage {
+                Stage::Border(ridge) => self.start(tile, shape, *ridge, blocks),
+                Stage::Rows(band, _) if pattern.lane != Lane::Framed && shape.width <= 1 => {
+                    add_by_channel(&mut sums, band, tile, shape, blocks);
+                }
+                Stage::Rows(band, factors) => {
+                    subtract_grams(band, factors, tile, shape, &mut spare, blocks)
+                }
+                Stage::Factor(failed) => {
+                    let holds =
+                        |block| small::factor(&mut blocks[block..], shape.order, shape.count);
+                    failed.fetch_or(!(0..shape.count).all(holds), Ordering::Relaxed);
+                }
+            }
+        }
+    }
+}
+
+impl Form<'_> {
+    fn start(&self, tile: usize, shape: Shape, ridge: f64, blocks: &mut [f64]) {
+        let border = self.packed.pattern.blocks_between(tile, tile);
+        for ((row, column), entries) in lower(shape.order).zip(blocks.chunks_mut(shape.count)) {
+            let on_diagonal = f64::from(row == column);
+            for (block, entry) in entries.iter_mut().enumerate() {
+                *entry = match (shape.place(row, block), shape.place(column, block)) {
+                    (Some(i), Some(j)) => {
+                        self.packed.border_entry(border, i, j) + on_diagonal * ridge
+                    }
+                    _ => on_diagonal,
+                };
+            }
+        }
+    }
+}
+
+/// In the sparse lane, blocks of one channel gain ψψᵀ times that channel's curvature.
+#[inline(always)]
+fn add_by_channel<'s, S: Simd>(
+    sums: &mut OuterProducts<'s, S>,
+    band: &'s Band,
+    tile: usize,
+    shape: Shape,
+    blocks: &'s mut [f64],
+) {
+    let (uses, mut entries) = (band.uses_of(tile), lower(shape.order));
+    for output in blocks.chunks_mut(MAX_TILE_BASIS * shape.channels) {
+        let pairs: [_; MAX_TILE_BASIS] = std::array::from_fn(|row| match shape.width {
+            0 => (row, row),
+            _ => entries.next().unwrap_or_default(),
+        });
+        let pairs = &pairs[..output.len() / shape.channels];
+        band.add_messages(sums, (uses, shape.channels), output, |psi, weights| {
+            weights.iter_mut().zip(pairs).for_each(|(weight, &(i, j))| *weight = psi[i] * psi[j]);
+        });
+    }
+}
+
+/// Subtracts YᵀY, with Y = R⁻¹B, for each term.
+#[inline(always)]
+fn subtract_grams(
+    band: &Band,
+    factors: &[f64],
+    tile: usize,
+    shape: Shape,
+    [whitened, line]: &mut [Vec<f64>; 2],
+    blocks: &mut [f64],
+) {
+    let Packed { pattern, values, .. } = band.packed;
+    let (Shape { count, channels, .. }, len) = (shape, pattern.tiles[tile].len());
+    for term in band.uses_of(tile) {
+        let (row, given) = (pattern.rows[term.row as usize], &values.terms[term.values as usize..]);
+        let order = row.order as usize;
+        whitened.clear();
+        if pattern.lane == Lane::Framed {
+            whitened.extend_from_slice(&given[..order * len]);
+        } else {
+            for line in
+                values.jacobians[row.start as usize * channels..].chunks(channels).take(order)
+            {
+                let psi = given[..len / channels].iter();
+                psi.for_each(|psi| whitened.extend(line.iter().map(|entry| psi * entry)));
+            }
+        }
+        small::whiten(&factors[row.block_range()], order, whitened);
+        for y in whitened.chunks(len) {
+            shape.interleave(y, line);
+            for (i, own) in line.chunks(count).enumerate() {
+                let entries = &mut blocks[triangle(i) * count..][..(i + 1) * count];
+                if let [own] = own {
+                    entries.iter_mut().zip(&*line).for_each(|(entry, other)| *entry -= own * other);
+                    continue;
+                }
+                for (entries, others) in entries.chunks_mut(count).zip(line.chunks(count)) {
+                    let products = own.iter().zip(others).map(|(own, other)| own * other);
+                    entries.iter_mut().zip(products).for_each(|(entry, product)| *entry -= product);
+                }
+            }
+        }
+    }
+}
+
+struct Solve<'a> {
+    jacobi: &'a Jacobi,
+    pattern: &'a Pattern,
+    residual: &'a [f64],
+}
+
+impl Pass for Solve<'_> {
+    fn start_of(&self, tile: usize) -> usize {
+        self.pattern.tile_start(tile)
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, _: S, tiles: Range<usize>, output: &mut [f64]) {
+        let (Jacobi { layout, entries }, first, mut x) =
+            (self.jacobi, self.start_of(tiles.start), Vec::new());
+        for index in tiles {
+            let tile = self.pattern.tiles[index];
+            let (shape, z) =
+                (Shape::new(tile, layout.kind), &mut output[tile.start as usize - first..]);
+            shape.interleave(&self.residual[tile.range()], &mut x);
+            small::solve_interleaved(&entries[layout.starts[index]..], shape.count, &mut x);
+            match shape.is_in_place() {
+                true => z[..x.len()].copy_from_slice(&x),
+                false => shape.for_each_entry(|entry, interleaved| z[entry] = x[interleaved]),
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! New gradients and new values.
+
+use super::{ArrowSystem, Side};
+use crate::packed::{Gradients, Packed};
+use crate::problem::{BETA_GRADIENT, check_vector};
+use crate::resident::Resident;
+use crate::{ArrowProblem, AsVector, Result};
+use gramlin_core::internal::check_len;
+use gramlin_device_runtime::internal::{Call, ExecutorInternals};
+
+const ROW_GRADIENT: [&str; 2] = ["the gradient of the rows", "the length of the rows' gradient"];
+
+impl ArrowSystem {
+    /// Replaces the gradients, and uploads nothing else. `rows` holds each gᵢ, one after another.
+    ///
+    /// # Errors
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) or
+    /// [`Error::NonFinite`](crate::Error::NonFinite), after which the system is as it was. On
+    /// [`Executor::gpu`](crate::Executor::gpu), also the device's errors. After a failed upload every
+    /// solve repeats that error, until an update succeeds.
+    pub fn set_gradients(
+        &mut self,
+        rows: &(impl AsVector + ?Sized),
+        beta: &(impl AsVector + ?Sized),
+    ) -> Result<()> {
+        let (rows, beta) = (rows.operand(), beta.operand());
+        check_len(ROW_GRADIENT[1], self.private_dim(), rows.len())?;
+        check_len(BETA_GRADIENT[1], self.beta_dim(), beta.len())?;
+        let (rows, beta) = (rows.to_host()?, beta.to_host()?);
+        check_vector(ROW_GRADIENT, self.private_dim(), &rows)?;
+        check_vector(BETA_GRADIENT, self.beta_dim(), &beta)?;
+        self.packed.gradients = Gradients::new(&self.packed.pattern, &rows, &beta)?;
+        self.send(|resident, call, packed| resident.set_gradients(call, packed))
+    }
+
+    /// Takes the values and gradients of `problem`, as at the next Newton step.
+    ///
+    /// If each row has the same length and atoms as before, and the same blocks are there, the values
+    /// are replaced in place: no device memory is allocated, and only the kinds of operand that
+    /// changed are uploaded, with the gradients. Any other problem is placed afresh.
+    ///
+    /// # Errors
+    /// Those of [`ArrowSystem::new`]. Bad input leaves the system as it was. After a failed upload
+    /// every solve repeats that error, until an update succeeds.
+    pub fn replace_values(&mut self, problem: &ArrowProblem) -> Result<()> {
+        let packed = Packed::new(problem, self.executor().threads())?;
+        let earlier = std::mem::replace(&mut self.packed, packed);
+        self.report = problem.report();
+        if earlier.pattern != self.packed.pattern {
+            drop(earlier);
+            return self.place_again();
+        }
+        self.send(|resident, call, packed| {
+            let (old, new) = (earlier.values.arrays(), packed.values.arrays());
+            let bytes = bytemuck::cast_slice::<f64, u8>;
+            let changed = std::array::from_fn(|kind| bytes(old[kind]) != bytes(new[kind]));
+            resident.replace_values(call, packed, changed)?;
+            resident.set_gradients(call, packed)
+        })
+    }
+
+    /// Brings the device's copy up to date with the host's, or gives it up.
+    fn send(
+        &mut self,
+        update: impl FnOnce(&mut Resident, &Call, &Packed) -> Result<()>,
+    ) -> Result<()> {
+        let resident = match &mut self.side {
+            Side::Host => return Ok(()),
+            Side::Device(resident) => resident,
+            Side::Lost(_) => return self.place_again(),
+        };
+        let gpu = resident.gpu().clone();
+        let Err(error) = gpu.enter("update", |call| update(resident, call, &self.packed)) else {
+            return Ok(());
+        };
+        self.release();
+        if self.executor().falls_back(&error) {
+            return Ok(());
+        }
+        self.side = Side::Lost(error.clone());
+        Err(error)
+    }
+
+    fn place_again(&mut self) -> Result<()> {
+        self.release();
+        let placed = self.options.place(&self.packed);
+        (self.side, self.placement) =
+            placed.inspect_err(|error| self.side = Side::Lost(error.clone()))?;
+        Ok(())
+    }
+
+    fn release(&mut self) {
+        self.bytes_of_earlier_copies = self.bytes_uploaded();
+        self.side = Side::Host;
+    }
+}
