@@ -1,4 +1,6 @@
 //! `cargo xtask ci`: every check but `cargo test`. It goes on after a failure, to report them all.
+//!
+//! It covers the whole workspace, so unlike the other commands it needs an MPI.
 
 use crate::tools::Tools;
 use crate::{header, ptx, shell};
@@ -10,8 +12,12 @@ type Check = fn() -> Result<()>;
 
 const CHECKS: [(&str, Check); 7] = [
     ("rustfmt", || shell::run(&mut shell::cargo("fmt --all --check"))),
-    ("clippy", || shell::run(&mut shell::cargo("clippy --locked --all-targets -- -D warnings"))),
-    ("rustdoc", || shell::run(shell::cargo("doc --no-deps").env("RUSTDOCFLAGS", "-D warnings"))),
+    ("clippy", || {
+        shell::run(&mut shell::cargo("clippy --workspace --locked --all-targets -- -D warnings"))
+    }),
+    ("rustdoc", || {
+        shell::run(shell::cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+    }),
     ("each published crate alone", check_published_crates),
     ("ptx", || ptx::run(&ptx::Options { check: true, modules: Vec::new() })),
     ("the header on the host", header::run),

@@ -1,5 +1,6 @@
 //! Development commands, run as `cargo xtask`.
 
+mod bench;
 mod bundle;
 mod ci;
 mod header;
@@ -24,6 +25,7 @@ enum Task {
     #[command(disable_help_flag = true)]
     Bench {
         /// Passed to the benchmark program: `[SUITE] [--json]`, or `--help` for the rest.
+        /// The suite `mpi` needs an MPI, and runs only when named.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -36,9 +38,7 @@ fn main() -> ExitCode {
         Task::Ptx(options) => ptx::run(&options),
         Task::Header => header::run(),
         Task::Ci => ci::run(),
-        Task::Bench { arguments } => {
-            shell::run(shell::cargo("run --release --package gramlin-bench --").args(arguments))
-        }
+        Task::Bench { arguments } => bench::run(arguments),
         Task::Bundle => bundle::run(),
     };
     outcome

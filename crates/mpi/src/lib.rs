@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod design;
+mod executor;
+mod factor;
+mod gram;
+mod hooks;
+mod team;
+mod triangle;
+
+pub use design::ShardedDesign;
+pub use executor::executor_for_rank;
+pub use factor::ShardedFactor;
+pub use gram::ShardedGram;
+pub use gramlin_linalg_gpu::{
+    AsMatrix, AsVector, Design, DesignMatrix, DeviceChoice, DeviceVector, Error, Executor,
+    ExecutorBuilder, IntoMatRef, Penalty, Place, Result, faer,
+};
+pub use mpi;
+
+/// The manual's programs compile as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/mpi.md")]
+struct Manual;
