@@ -1,1 +1,3 @@
 //! The tests of `gramlin-regression`, one module a topic.
+
+mod least_squares;

@@ -1,0 +1,118 @@
+//! Weighted and penalised least squares.
+
+mod condition;
+mod doubled;
+mod factor;
+mod fit;
+mod gradient;
+mod normal;
+mod penalty;
+mod problem;
+mod qr;
+mod refine;
+
+pub use fit::{LeastSquaresFit, LeastSquaresRoute};
+
+use crate::rows::RowValues;
+use crate::{AsVector, DesignMatrix, Penalty, Result};
+use gramlin_device_runtime::internal::Operand;
+use problem::Problem;
+use refine::refine;
+
+/// Minimises Σ wᵢ(yᵢ − b − xᵢβ)² + βᵀSβ, with a free intercept b or none.
+///
+/// It solves the normal equations where the design lies, and refines the solution against X with
+/// residuals in twice the working precision. When they are too ill-conditioned for that, it goes
+/// over to a QR decomposition, which runs on the host in memory that does not grow with n.
+///
+/// ```
+/// use gramlin_regression::{Design, Executor, LeastSquares, faer::mat};
+///
+/// let x = mat![[0.0], [1.0], [2.0], [5.0]];
+/// let design = Design::new(&Executor::auto()?, &x)?;
+/// let fit = LeastSquares::new().weights(&[1.0, 2.0, 1.0, 0.0]).fit(&design, &[1.0, 3.0, 5.0, 0.0])?;
+/// assert_eq!((fit.intercept(), fit.coefficients()), (1.0, &[2.0][..]));
+/// println!("{:?}, condition {:.1e}", fit.route(), fit.condition());
+/// # Ok::<(), gramlin_regression::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LeastSquares<'a> {
+    weights: Option<RowValues<'a>>,
+    penalty: Penalty<'a>,
+    has_intercept: bool,
+    always_qr: bool,
+}
+
+impl Default for LeastSquares<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'a> LeastSquares<'a> {
+    /// Ordinary least squares with an intercept.
+    pub fn new() -> Self {
+        Self { weights: None, penalty: Penalty::None, has_intercept: true, always_qr: false }
+    }
+
+    /// A weight ≥ 0 for each row. Rows of weight 0 change nothing and are not counted.
+    pub fn weights(self, weights: &'a (impl AsVector + ?Sized)) -> Self {
+        Self { weights: Some(RowValues::new(weights)), ..self }
+    }
+
+    /// S, over the p coefficients. The intercept is never penalised.
+    pub fn penalty(self, penalty: Penalty<'a>) -> Self {
+        Self { penalty, ..self }
+    }
+
+    /// Whether there is an intercept, which is not a column of X. By default there is.
+    pub fn intercept(self, has_intercept: bool) -> Self {
+        Self { has_intercept, ..self }
+    }
+
+    /// Whether to skip the normal equations. The coefficients gain nothing by it, but the
+    /// covariance then loses digits to the condition number and not to its square.
+    pub fn always_qr(self, always_qr: bool) -> Self {
+        Self { always_qr, ..self }
+    }
+
+    /// Fits the response `y`.
+    ///
+    /// # Errors
+    /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column that the others and
+    ///   the intercept reproduce up to rounding, unless the penalty determines its coefficient.
+    /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless there is a response and a
+    ///   weight for each row, and [`Error::InvalidEntry`](crate::Error::InvalidEntry) for a negative
+    ///   weight.
+    /// - [`Error::NonFinite`](crate::Error::NonFinite), with the entry, or for a sum of squares that
+    ///   overflows.
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an intercept with no row of
+    ///   positive weight, a column or response whose weighted norm is below 10⁻¹³⁰ but not 0, and an
+    ///   indefinite penalty on the QR route.
+    /// - Those of a bad [`Penalty`], of memory, and of the device.
+    pub fn fit(
+        &self,
+        design: &impl DesignMatrix,
+        y: &(impl AsVector + ?Sized),
+    ) -> Result<LeastSquaresFit> {
+        design.agree(self.fit_operand(design, &y.operand()))
+    }
+
+    fn fit_operand(&self, design: &impl DesignMatrix, y: &Operand<f64>) -> Result<LeastSquaresFit> {
+        let problem = &Problem::new(self, design, y)?;
+        if !self.always_qr
+            && let Some(factor) = normal::factor(problem)?
+        {
+            let solution = refine(problem, &factor)?;
+            if solution.has_converged {
+                let route = LeastSquaresRoute::NormalEquations;
+                return Ok(LeastSquaresFit::new(problem, route, factor, solution));
+            }
+        }
+        tracing::debug!(forced = self.always_qr, "least squares goes over to a QR on the host");
+        let factor = qr::factor(problem)?;
+        let solution = refine(problem, &factor)?;
+        Ok(LeastSquaresFit::new(problem, LeastSquaresRoute::Qr, factor, solution))
+    }
+}

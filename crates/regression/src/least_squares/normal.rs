@@ -1,0 +1,72 @@
+//! The factor from the normal equations, when they are good enough.
+
+use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
+use super::problem::{LEAST_NORM, Problem};
+use super::{condition, penalty};
+use crate::{DesignMatrix, Error, Executor, Penalty, Result};
+use faer::Mat;
+use gramlin_core::internal::non_finite;
+use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_linalg_gpu::cholesky;
+use gramlin_linalg_gpu::internal::{factor_on_host, mirror_lower, zeros};
+
+/// Up to here each refinement gains about six digits, and the covariance keeps as many.
+const MAX_CONDITION: f64 = 1e5;
+
+/// `None` when it takes a QR.
+pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Option<Factor>> {
+    let mut gram = problem.centred.gram(&*problem.weights.values)?;
+    if !problem.design.is_whole() {
+        let sum = problem.design.sum(pack_upper(gram.as_ref())?)?;
+        gram = unpack_upper(&sum, problem.columns())?;
+        mirror_lower(gram.as_mut().transpose_mut());
+    }
+    Factor::broadcast(problem.design, || factor_gram(problem, gram))
+}
+
+fn factor_gram(problem: &Problem<impl DesignMatrix>, mut gram: Mat<f64>) -> Result<Option<Factor>> {
+    let (p, executor) = (problem.columns(), problem.centred.executor());
+    let spreads = (0..p).map(|j| gram[(j, j)].sqrt()).collect();
+    let mut penalised = zeros(p, p)?;
+    for (i, j) in (0..p).flat_map(|j| (0..p).map(move |i| (i, j))) {
+        gram[(i, j)] -= problem.remainders[i] * problem.remainders[j] * problem.weights.sum;
+        penalised[(i, j)] = gram[(i, j)] + penalty::entry(&problem.penalty, i, j);
+    }
+    if !penalised.is_all_finite() {
+        return Err(non_finite("the penalised matrix", None));
+    }
+    if (0..p).any(|j| penalised[(j, j)] < LEAST_NORM * LEAST_NORM) {
+        return Ok(None);
+    }
+    let upper = match upper_factor(executor, penalised) {
+        Err(Error::NotPositiveDefinite { .. }) => return Ok(None),
+        outcome => outcome?,
+    };
+    let norms = column_norms(upper.as_ref());
+    let condition = condition::estimate(upper.as_ref(), &norms);
+    if condition > MAX_CONDITION
+        || condition::dependent_column(problem, upper.as_ref(), &norms).is_some()
+    {
+        return Ok(None);
+    }
+    let mut degrees_of_freedom = p as f64;
+    if !penalty::is_zero(&problem.penalty, p) {
+        whiten(executor, upper.as_ref(), gram.as_mut());
+        whiten(executor, upper.as_ref(), gram.as_mut().transpose_mut());
+        degrees_of_freedom = gram.diagonal().column_vector().sum();
+    }
+    Ok(Some(Factor { upper, norms, spreads, start: vec![0.0; p], condition, degrees_of_freedom }))
+}
+
+/// Factors where the policy says, and brings the factor to the host.
+fn upper_factor(executor: &Executor, matrix: Mat<f64>) -> Result<Mat<f64>> {
+    let mut upper = zeros(matrix.nrows(), matrix.ncols())?;
+    match cholesky(executor, &matrix)?.lower_into(upper.as_mut().transpose_mut()) {
+        Err(error) if executor.falls_back(&error) => {
+            factor_on_host(executor, matrix.as_ref(), &Penalty::None)?
+                .lower_into(upper.as_mut().transpose_mut())?
+        }
+        outcome => outcome?,
+    }
+    Ok(upper)
+}

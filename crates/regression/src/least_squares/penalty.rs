@@ -1,0 +1,84 @@
+//! The penalty S in the forms that the routes need. It has been checked.
+
+use super::doubled::Doubled;
+use crate::{Executor, Penalty, Result};
+use faer::{Mat, MatRef};
+use gramlin_core::internal::invalid_argument;
+use gramlin_linalg_gpu::internal::{gram_on_host, zeros};
+
+/// An eigenvalue of the scaled penalty no further below 0 than this is taken for rounding.
+const NEGATIVE_TOLERANCE: f64 = 1e-8;
+
+/// Entry (i, j), from the lower triangle.
+pub(super) fn entry(penalty: &Penalty, i: usize, j: usize) -> f64 {
+    match *penalty {
+        Penalty::Ridge(ridge) if i == j => ridge,
+        Penalty::Diagonal(diagonal) if i == j => diagonal[j],
+        Penalty::Matrix(matrix) => matrix[(i.max(j), i.min(j))],
+        _ => 0.0,
+    }
+}
+
+/// The diagonal, and for a matrix, what lies below it.
+pub(super) fn entries(penalty: &Penalty, order: usize) -> Vec<f64> {
+    let end = |j: usize| if matches!(penalty, Penalty::Matrix(_)) { order } else { j + 1 };
+    (0..order).flat_map(|j| (j..end(j)).map(move |i| entry(penalty, i, j))).collect()
+}
+
+pub(super) fn is_zero(penalty: &Penalty, order: usize) -> bool {
+    !matches!(penalty, Penalty::Matrix(_)) && (0..order).all(|j| entry(penalty, j, j) == 0.0)
+}
+
+/// Entry j of Sβ.
+pub(super) fn times(penalty: &Penalty, coefficients: &[f64], j: usize) -> Doubled {
+    match *penalty {
+        Penalty::Matrix(matrix) => {
+            Doubled::dot(coefficients, matrix.get(j, ..j).iter().chain(matrix.get(j.., j).iter()))
+        }
+        _ => Doubled::product(entry(penalty, j, j), coefficients[j]),
+    }
+}
+
+/// Rows E with EᵀE = S, and a last column of zeros for their responses.
+pub(super) fn rows(executor: &Executor, penalty: &Penalty, order: usize) -> Result<Mat<f64>> {
+    let mut rows = zeros(order, order + 1)?;
+    let roots: Vec<f64> = (0..order).map(|j| entry(penalty, j, j).abs().sqrt()).collect();
+    let Penalty::Matrix(matrix) = *penalty else {
+        (0..order).for_each(|j| rows[(j, j)] = roots[j]);
+        return Ok(rows);
+    };
+    let (values, vectors) = scaled_eigen(executor, matrix, &roots)?;
+    // The root of an eigenvalue that is only rounding would be large enough to pass for a penalty.
+    let noise = 4.0 * order as f64 * f64::EPSILON * values.last().unwrap_or(&0.0);
+    for (i, value) in values.iter().enumerate().filter(|&(_, &value)| value > noise) {
+        (0..order).for_each(|j| rows[(i, j)] = value.sqrt() * vectors[(j, i)] * roots[j]);
+    }
+    Ok(rows)
+}
+
+/// The eigendecomposition of `matrix` scaled to a unit diagonal, made on the host.
+fn scaled_eigen(
+    executor: &Executor,
+    matrix: MatRef<f64>,
+    roots: &[f64],
+) -> Result<(Vec<f64>, Mat<f64>)> {
+    let indefinite = || {
+        let reason = "it has a negative eigenvalue, which only well-conditioned normal equations \
+            can take; make it positive semidefinite";
+        invalid_argument("penalty matrix", reason)
+    };
+    let order = roots.len();
+    let mut scaled = zeros(order, order)?;
+    for (i, j) in (0..order).flat_map(|j| (j..order).map(move |i| (i, j))) {
+        let entry = if matrix[(i, j)] == 0.0 { 0.0 } else { matrix[(i, j)] / roots[i] / roots[j] };
+        if !entry.is_finite() {
+            return Err(indefinite());
+        }
+        (scaled[(i, j)], scaled[(j, i)]) = (entry, entry);
+    }
+    let (values, vectors) = gram_on_host(executor, scaled).eigen()?.into_parts();
+    if values.first().is_some_and(|&least| least < -NEGATIVE_TOLERANCE) {
+        return Err(indefinite());
+    }
+    Ok((values, vectors.to_mat()?))
+}

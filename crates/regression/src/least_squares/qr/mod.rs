@@ -1,0 +1,86 @@
+//! The factor from a QR decomposition of the rows, which does not square their condition number.
+
+mod local;
+mod triangle;
+
+use super::factor::{Factor, column_norms, pack_upper, packed_len, unpack_upper, whiten};
+use super::problem::{LEAST_NORM, Problem, too_small};
+use super::{condition, penalty};
+use crate::{DesignMatrix, Executor, Result};
+use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
+use faer::{Mat, MatMut, MatRef, Par};
+use gramlin_core::internal::{no_convergence, non_finite, rank_deficient};
+use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_linalg_gpu::internal::{is_worth_threads, with_parallelism, zeros};
+
+pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Factor> {
+    let (design, p) = (problem.design, problem.columns());
+    let ones = usize::from(problem.has_intercept);
+    let order = ones + p + 1;
+    let own = local::triangle(problem, order)?;
+    if !own.is_all_finite() {
+        // A product names the entry of X, if one is at fault.
+        problem.centred.mul(&vec![0.0; p])?;
+        return Err(non_finite("the QR decomposition", None));
+    }
+    let gathered = design.gather(pack_upper(own.as_ref())?)?;
+    let factor = Factor::broadcast(design, || {
+        let mut whole = own;
+        for other in gathered.chunks(packed_len(order)).skip(1) {
+            merge(problem.centred.executor(), &mut whole, unpack_upper(other, order)?);
+        }
+        // Without the row and column of the ones, it is the R of exactly centred columns.
+        factor_triangle(problem, whole.get(ones.., ones..)).map(Some)
+    })?;
+    factor.ok_or_else(|| no_convergence("the QR decomposition"))
+}
+
+fn merge(executor: &Executor, upper: &mut Mat<f64>, mut rows: Mat<f64>) {
+    let is_large = is_worth_threads((upper.ncols() as f64).powi(3));
+    with_parallelism(executor.threads(), is_large, |par| {
+        triangle::absorb(upper.as_mut(), rows.as_mut(), par);
+    });
+}
+
+fn copy_of(matrix: MatRef<f64>) -> Result<Mat<f64>> {
+    let mut copy = zeros(matrix.nrows(), matrix.ncols())?;
+    copy.copy_from(matrix);
+    Ok(copy)
+}
+
+/// `data` is the R of the centred columns and the response.
+fn factor_triangle(problem: &Problem<impl DesignMatrix>, data: MatRef<f64>) -> Result<Factor> {
+    let (p, executor) = (problem.columns(), problem.centred.executor());
+    let is_penalised = !penalty::is_zero(&problem.penalty, p);
+    let mut upper = copy_of(data)?;
+    if is_penalised {
+        // The penalty goes first: it may dwarf the data, whose rows would be lost beneath it.
+        let data = std::mem::replace(&mut upper, zeros(p + 1, p + 1)?);
+        merge(executor, &mut upper, penalty::rows(executor, &problem.penalty, p)?);
+        merge(executor, &mut upper, data);
+    }
+    let mut start = upper.col_as_slice(p)[..p].to_vec();
+    upper.truncate(p, p);
+
+    let norms = column_norms(upper.as_ref());
+    if !norms.iter().all(|norm| (norm * norm).is_finite()) {
+        return Err(non_finite("the Gram matrix", None));
+    }
+    if let Some(j) = norms.iter().position(|&norm| norm > 0.0 && norm < LEAST_NORM) {
+        return Err(too_small(&format!("column {j} of the design")));
+    }
+    if let Some(column) = condition::dependent_column(problem, upper.as_ref(), &norms) {
+        return Err(rank_deficient(column));
+    }
+    let solution = MatMut::from_column_major_slice_mut(&mut start, p, 1);
+    solve_upper_triangular_in_place(upper.as_ref(), solution, Par::Seq);
+
+    let (data, mut degrees_of_freedom) = (data.get(..p, ..p), p as f64);
+    if is_penalised {
+        let mut hat_root = copy_of(data.transpose())?;
+        whiten(executor, upper.as_ref(), hat_root.as_mut());
+        degrees_of_freedom = hat_root.squared_norm_l2();
+    }
+    let condition = condition::estimate(upper.as_ref(), &norms);
+    Ok(Factor { upper, norms, spreads: column_norms(data), start, condition, degrees_of_freedom })
+}
