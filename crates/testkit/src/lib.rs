@@ -1,5 +1,7 @@
 //! Executors, seeded inputs and assertions for gramlin's tests.
 
+#[cfg(feature = "arrow")]
+pub mod arrow;
 mod assertions;
 mod executors;
 mod process;

@@ -56,11 +56,16 @@ pub(super) fn pack(problem: &ArrowProblem, threads: &Threads) -> Result<PackedRo
     })
 }
 
-/// Each row's key and number, sorted. The key holds its first four tiles.
-fn order(problem: &ArrowProblem) -> Result<Vec<([u32; 4], usize)>> {
-    let mut keys: Vec<([u32; 4], usize)> = zeroed_vec(problem.nrows())?;
+/// Each row's key and number, sorted. The key holds its order, since the direct route batches
+/// neighbours of one order, and then its first four tiles.
+fn order(problem: &ArrowProblem) -> Result<Vec<([u32; 5], usize)>> {
+    let mut keys: Vec<([u32; 5], usize)> = zeroed_vec(problem.nrows())?;
     for (row, (key, number)) in keys.iter_mut().enumerate() {
-        key.iter_mut().zip(problem.rows.terms_of(row)).for_each(|(key, term)| *key = term.tile);
+        key[0] = problem.rows.list[row].order;
+        key[1..]
+            .iter_mut()
+            .zip(problem.rows.terms_of(row))
+            .for_each(|(key, term)| *key = term.tile);
         *number = row;
     }
     keys.sort_unstable();

@@ -55,6 +55,9 @@ pub(crate) trait Steps {
 
     fn look(&mut self) -> Result<Progress>;
 
+    /// Replaces β, so that the direct route can `finish` straight after `factor`.
+    fn set_beta(&mut self, beta: &[f64]) -> Result<()>;
+
     /// t, by back-substitution and in packed order, and β.
     fn finish(&mut self) -> Result<(Vec<f64>, Vec<f64>)>;
 

@@ -43,7 +43,7 @@ impl ArrowSystem {
     /// negative or not finite. [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) or
     /// [`Error::NonFinite`](crate::Error::NonFinite) for a bad warm start, and the latter if the
     /// solution overflows. [`Error::TooLarge`](crate::Error::TooLarge) for a direct solve with k
-    /// above 46,340, and [`Error::OutOfMemory`](crate::Error::OutOfMemory). On
+    /// above 8,192, and [`Error::OutOfMemory`](crate::Error::OutOfMemory). On
     /// [`Executor::gpu`](crate::Executor::gpu), also the device's errors.
     pub fn solve(&self, ridges: Ridges, method: &Method) -> Result<Outcome> {
         ridges.check()?;

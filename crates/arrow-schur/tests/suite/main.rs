@@ -1,1 +1,6 @@
 //! The tests of `gramlin-arrow-schur`, one module a topic.
+
+mod checks;
+mod direct;
+mod matrix_free;
+mod worked_example;

@@ -155,6 +155,12 @@ impl Steps for HostSteps<'_> {
         Ok(self.progress)
     }
 
+    fn set_beta(&mut self, beta: &[f64]) -> Result<()> {
+        self.beta.copy_from_slice(beta);
+        self.is_beta_zero = false;
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
         Ok((self.operator.back_substitute(&self.beta)?, copy_of(&self.beta)?))
     }
