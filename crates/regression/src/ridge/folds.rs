@@ -85,8 +85,11 @@ fn count_folds(design: &impl DesignMatrix, weights: &Weights, labels: &[usize]) 
     let Some(empty) = design.sum(sizes)?.iter().position(|&size| size == 0.0) else {
         return Ok(count);
     };
-    let reason = format!("fold {empty} is empty; each needs a row of positive weight");
-    Err(invalid_entry("fold", Place::Index(empty), reason))
+    Err(invalid_entry(
+        "fold",
+        Place::Index(empty),
+        "it is empty; each needs a row of positive weight",
+    ))
 }
 
 fn positive_rows_before(design: &impl DesignMatrix, weights: &Weights) -> Result<usize> {

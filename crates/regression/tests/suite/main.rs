@@ -1,3 +1,4 @@
 //! The tests of `gramlin-regression`, one module a topic.
 
 mod least_squares;
+mod ridge;

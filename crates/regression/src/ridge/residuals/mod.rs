@@ -51,10 +51,7 @@ impl Pass<'_> {
         for part in parts.chunks(sums.len()) {
             sums.iter_mut().zip(part).for_each(|(sum, part)| *sum += part);
         }
-        match sums.iter().step_by(2).all(|sum| sum.is_finite()) {
-            true => Ok(sums),
-            false => Err(non_finite("the sum of squared residuals", None)),
-        }
+        Ok(sums)
     }
 
     /// The entries that one row takes in all the blocks of a pass.
