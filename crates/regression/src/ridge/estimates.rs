@@ -6,7 +6,7 @@ use super::system::Stage;
 use super::{RidgeForm, RidgeRoute};
 use crate::Result;
 use faer::MatRef;
-use gramlin_core::internal::{checked_size, non_finite, zeroed_vec};
+use gramlin_core::internal::{checked_i32, checked_size, non_finite, zeroed_vec};
 use gramlin_linalg_gpu::internal::zeros;
 
 /// The λ that a sample is fitted at: all the caller's, or all but the smallest few.
@@ -50,6 +50,7 @@ impl Estimates {
     pub(super) fn new(sample: &Sample, form: RidgeForm, grid: Grid) -> Result<Self> {
         let targets = sample.y.ncols();
         let fits = checked_size("the number of fits", grid.len, targets)?;
+        checked_i32("the number of fits", fits)?;
         let (coefficients, intercepts) = (zeros(sample.x.ncols(), fits)?, zeroed_vec(fits)?);
         let undefined = vec![vec![None; grid.len]; targets];
         Ok(Self {

@@ -5,7 +5,7 @@ use super::residuals::{Hat, Pass};
 use super::sample::Sample;
 use super::system::{Solver, Stage, System, dependent_column, or_rank_deficient};
 use super::{RidgeForm, matrix_of};
-use crate::{Design, DesignMatrix, Result};
+use crate::{Design, DesignMatrix, Executor, Result};
 use faer::{Mat, MatMut, MatRef};
 use gramlin_core::internal::{non_finite, zeroed_vec};
 use gramlin_linalg_gpu::internal::{pieces, zeros};
@@ -61,8 +61,8 @@ fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<Vec<f64>> {
     let (mut left, mut products) = both.split_at_col_mut(columns);
     left.copy_from(gram);
     for some in pieces(0..targets, TARGETS_IN_A_PASS) {
-        let y =
-            Design::builder(x.executor()).expected_uses(1).build(sample.y.get(.., some.clone()))?;
+        // Left on the host, it passes through scratch, and a loop of fits allocates nothing.
+        let y = Design::new(&Executor::cpu(), sample.y.get(.., some.clone()))?;
         x.xt_diag_y_into(&y, weights, products.as_mut().get_mut(.., some))?;
     }
     let moments = design.sum(moments)?;

@@ -2,18 +2,20 @@
 
 use crate::Result;
 use faer::{MatMut, MatRef};
+use gramlin_core::Layout;
 use gramlin_device_runtime::internal::Threads;
 use gramlin_linalg_gpu::internal::OnHost;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-/// Packs (x − shift)·scale at the start of `room`, in the layout that X is nearest to. `scale` has
-/// an entry for each of the design's columns.
+/// Packs (x − shift)·scale at the start of `room`, in `layout`, or else the one that X is nearest to.
+/// `scale` has an entry for each of the design's columns.
 pub(in crate::ridge) fn gather<'r>(
     OnHost { x, shift }: OnHost,
     rows: &[usize],
     columns: Range<usize>,
     scale: Option<&[f64]>,
+    layout: Option<Layout>,
     room: &'r mut [f64],
 ) -> MatMut<'r, f64> {
     let (height, width) = (rows.len(), columns.len());
@@ -23,7 +25,8 @@ pub(in crate::ridge) fn gather<'r>(
         shift.map(|shift| &shift[columns.clone()]),
         scale.map(|scale| &scale[columns]),
     );
-    if x.row_stride().unsigned_abs() <= x.col_stride().unsigned_abs() {
+    let lies_by_columns = x.row_stride().unsigned_abs() <= x.col_stride().unsigned_abs();
+    if layout.map_or(lies_by_columns, |layout| layout == Layout::ColMajor) {
         gather_columns(x, rows, shift, scale, room);
         MatMut::from_column_major_slice_mut(room, height, width)
     } else {
@@ -64,6 +67,18 @@ fn gather_rows(
 
 pub(in crate::ridge) fn square(block: MatMut<f64>) {
     faer::zip!(block).for_each(|faer::unzip!(entry)| *entry *= *entry);
+}
+
+/// `matrix` in bands of `height` rows, each with the row that it starts at.
+pub(in crate::ridge) fn bands(mut matrix: MatMut<f64>, height: usize) -> Vec<(usize, MatMut<f64>)> {
+    let mut bands = Vec::new();
+    while matrix.nrows() > 0 {
+        let rows = height.min(matrix.nrows());
+        let (band, rest) = matrix.split_at_row_mut(rows);
+        bands.push((bands.len() * height, band));
+        matrix = rest;
+    }
+    bands
 }
 
 /// Runs every task, and returns an error if any did.

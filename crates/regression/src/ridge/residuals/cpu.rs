@@ -3,7 +3,7 @@
 
 use super::{Hat, Pass};
 use crate::Result;
-use crate::ridge::blocks::cpu::{gather, square, try_for_each};
+use crate::ridge::blocks::cpu::{bands, gather, square, try_for_each};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use gramlin_core::internal::zeroed_vec;
@@ -14,20 +14,26 @@ const BLOCK_ENTRIES: usize = 1 << 16;
 /// Fewer rows would not pay for a product's pass over its other factor.
 const MIN_BLOCK_ROWS: usize = 192;
 const MAX_BLOCK_ROWS: usize = 768;
+const MAX_BLOCK_ENTRIES: usize = 1 << 19;
+/// Whole tiles of faer's products, with any instruction set.
+const TILE_ROWS: usize = 48;
 const MAX_TASKS: usize = 128;
 /// Independent sums, which the compiler keeps in vectors.
 const LANES: usize = 4;
 
-/// The rows in a block, and in a task.
-fn heights(rows: usize, entries_per_row: usize) -> (usize, usize) {
-    let block = (BLOCK_ENTRIES / entries_per_row).clamp(MIN_BLOCK_ROWS, MAX_BLOCK_ROWS);
-    let block = block.next_multiple_of(48).min(rows);
-    (block, rows.div_ceil(MAX_TASKS).next_multiple_of(block))
+/// The rows in a block. Very long rows come a few at a time, or the block would be most of a wide X;
+/// but a block may be as large as the `basis_entries` that multiply it.
+fn block_rows(rows: usize, entries_per_row: usize, basis_entries: usize) -> usize {
+    let efficient = (BLOCK_ENTRIES / entries_per_row).clamp(MIN_BLOCK_ROWS, MAX_BLOCK_ROWS);
+    let affordable = MAX_BLOCK_ENTRIES.max(basis_entries) / entries_per_row;
+    efficient.next_multiple_of(TILE_ROWS).min(affordable).clamp(1, rows)
 }
 
 /// One set of [`Pass::sums`] after another, to be added in order.
 pub(super) fn partial_sums(threads: &Threads, x: OnHost, pass: Pass) -> Result<Vec<f64>> {
-    let (block, task) = heights(pass.rows.len(), pass.entries_per_row());
+    let basis_entries = pass.hat.map_or(0, |hat| hat.basis.nrows() * hat.basis.ncols());
+    let block = block_rows(pass.rows.len(), pass.entries_per_row(), basis_entries);
+    let task = pass.rows.len().div_ceil(MAX_TASKS).next_multiple_of(block);
     let len = 2 * pass.coefficients.ncols();
     let mut parts = zeroed_vec(pass.rows.len().div_ceil(task) * len)?;
     try_for_each(threads, pass.rows.chunks(task).zip(parts.chunks_mut(len)), |(rows, sums)| {
@@ -44,7 +50,7 @@ fn add_block(x: OnHost, pass: Pass, rows: &[usize], room: &mut [f64], sums: &mut
     let (block, room) = room.split_at_mut(height * columns);
     let (observed, room) = room.split_at_mut(height * (1 + targets));
     let (fitted, room) = room.split_at_mut(height * fits);
-    let block = gather(x, rows, 0..columns, None, block);
+    let block = gather(x, rows, 0..columns, None, None, block);
     pass.observe(rows, observed);
     let (weights, response) = observed.split_at(height);
     multiply(block.as_ref(), pass.coefficients, fitted);
@@ -105,20 +111,12 @@ pub(super) fn fitted(
     coefficients: MatRef<f64>,
 ) -> Result<Mat<f64>> {
     let (columns, fits) = coefficients.shape();
-    let (height, _) = heights(rows.len(), columns + fits);
+    let height = block_rows(rows.len(), columns + fits, 0);
     let mut fitted = zeros(rows.len(), fits)?;
-    let mut rest = Some(fitted.as_mut());
-    let blocks = rows.chunks(height).map(|rows| {
-        let (out, below) = rest.take().map(|rest| rest.split_at_row_mut(rows.len())).unzip();
-        rest = below;
-        (rows, out)
-    });
-    try_for_each(threads, blocks, |(rows, out)| {
-        let mut room = zeroed_vec(rows.len() * columns)?;
-        let block = gather(x, rows, 0..columns, None, &mut room);
-        if let Some(out) = out {
-            matmul(out, Accum::Replace, block, coefficients, 1.0, Par::Seq);
-        }
+    try_for_each(threads, bands(fitted.as_mut(), height).into_iter(), |(first, band)| {
+        let mut room = zeroed_vec(band.nrows() * columns)?;
+        let block = gather(x, &rows[first..][..band.nrows()], 0..columns, None, None, &mut room);
+        matmul(band, Accum::Replace, block, coefficients, 1.0, Par::Seq);
         Ok(())
     })?;
     Ok(fitted)

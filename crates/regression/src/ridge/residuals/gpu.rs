@@ -7,7 +7,7 @@ use crate::ridge::blocks::gpu::{lines_in_block, multiply, positions_in, square};
 use faer::{ColRef, Mat, MatRef};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch};
-use gramlin_linalg_gpu::internal::{OnDevice, download_matrix, zeros};
+use gramlin_linalg_gpu::internal::{OnDevice, download_matrix, pieces, zeros};
 use std::ops::Range;
 
 /// Enough to fill a large card.
@@ -30,9 +30,7 @@ fn for_each_block(
     let room = call.scratch(height * columns)?;
     design.for_each_panel(call, |held, panel| {
         let source = Source { panel, first_row: held.start, shift: design.shift, scale: None };
-        let positions = positions_in(rows, &held);
-        positions.clone().step_by(height).try_for_each(|first| {
-            let run = first..positions.end.min(first + height);
+        pieces(positions_in(rows, &held), height).try_for_each(|run| {
             visit(run.clone(), source.gather(call, &rows[run], 0..columns, room.slice())?)
         })
     })

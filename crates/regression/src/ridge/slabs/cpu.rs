@@ -2,37 +2,27 @@
 
 use super::{Entries, Slabs};
 use crate::Result;
-use crate::ridge::blocks::cpu::{gather, square, try_for_each};
+use crate::ridge::blocks::cpu::{bands, gather, square, try_for_each};
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatRef, Par};
+use gramlin_core::Layout;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
-use gramlin_linalg_gpu::internal::{OnHost, zeros};
+use gramlin_linalg_gpu::internal::{OnHost, pieces, zeros};
 
-/// Deep enough that adding to the result costs little beside the product.
-const SLAB_COLUMNS: usize = 512;
+/// Deep enough that adding to the result costs little beside the product. faer multiplies it fastest
+/// by rows, if their length is not a power of two, which would crowd them into a few cache sets.
+const SLAB_COLUMNS: usize = 504;
 /// The rows of the result that one task takes.
 const BAND_ROWS: usize = 96;
-
-/// `matrix` in bands of `height` rows, each with the row that it starts at.
-fn bands(mut matrix: MatMut<f64>, height: usize) -> Vec<(usize, MatMut<f64>)> {
-    let mut bands = Vec::new();
-    while matrix.nrows() > 0 {
-        let rows = height.min(matrix.nrows());
-        let (band, rest) = matrix.split_at_row_mut(rows);
-        bands.push((bands.len() * height, band));
-        matrix = rest;
-    }
-    bands
-}
 
 /// The entries above the diagonal mean nothing.
 pub(super) fn lower_outer_product(threads: &Threads, x: OnHost, slabs: Slabs) -> Result<Mat<f64>> {
     let order = slabs.rows.len();
     let mut product = zeros(order, order)?;
     let mut room = zeroed_vec(order * SLAB_COLUMNS.min(slabs.columns))?;
-    for columns in slabs.ranges(SLAB_COLUMNS) {
-        let slab = gather(x, slabs.rows, columns, slabs.scale, &mut room);
+    for columns in pieces(0..slabs.columns, SLAB_COLUMNS) {
+        let slab = gather(x, slabs.rows, columns, slabs.scale, Some(Layout::RowMajor), &mut room);
         let slab = slab.as_ref();
         // The longest bands go first, so that the threads finish together.
         threads.for_each(bands(product.as_mut(), BAND_ROWS).into_iter().rev(), |(first, band)| {
@@ -54,7 +44,8 @@ pub(super) fn transpose_mul(
     let mut product = zeros(slabs.columns, factor.ncols())?;
     try_for_each(threads, bands(product.as_mut(), BAND_ROWS).into_iter(), |(first, band)| {
         let mut room = zeroed_vec(slabs.rows.len() * band.nrows())?;
-        let mut slab = gather(x, slabs.rows, first..first + band.nrows(), slabs.scale, &mut room);
+        let mut slab =
+            gather(x, slabs.rows, first..first + band.nrows(), slabs.scale, None, &mut room);
         if entries == Entries::Squared {
             square(slab.as_mut());
         }

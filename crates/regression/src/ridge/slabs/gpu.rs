@@ -8,7 +8,7 @@ use crate::ridge::blocks::gpu::{
 };
 use faer::{ColRef, Mat, MatRef};
 use gramlin_device_runtime::internal::Call;
-use gramlin_linalg_gpu::internal::{OnDevice, download_matrix, zeros};
+use gramlin_linalg_gpu::internal::{OnDevice, download_matrix, pieces, zeros};
 use std::ops::Range;
 
 /// Hands `visit` each slab, of at most `width` columns.
@@ -22,7 +22,7 @@ fn for_each_slab(
     let scale = slabs.scale.map(|scale| Uploaded::new(call, ColRef::from_slice(scale).as_mat()));
     let (scale, room) = (scale.transpose()?, call.scratch(slabs.rows.len() * width)?);
     let (scale, room) = (scale.as_ref().map(|scale| scale.packed().entries), room.slice());
-    slabs.ranges(width).try_for_each(|columns| {
+    pieces(0..slabs.columns, width).try_for_each(|columns| {
         design.for_each_panel(call, |held, panel| {
             let source = Source { panel, first_row: held.start, shift: design.shift, scale };
             let run = positions_in(slabs.rows, &held);

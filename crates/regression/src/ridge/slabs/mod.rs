@@ -8,7 +8,6 @@ use faer::{Mat, MatRef};
 use gramlin_core::internal::non_finite;
 use gramlin_device_runtime::internal::ExecutorInternals;
 use gramlin_linalg_gpu::internal::{mirror_lower, run_on, zeros};
-use std::ops::Range;
 
 /// A, the chosen rows of a design, with each column times its scale.
 #[derive(Clone, Copy)]
@@ -61,11 +60,6 @@ impl Slabs<'_> {
             |call, x| gpu::transpose_mul(call, x, self, entries, factor),
         )?;
         finite("a product with the design", product)
-    }
-
-    fn ranges(self, width: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
-        let columns = self.columns;
-        (0..columns).step_by(width).map(move |first| first..columns.min(first + width))
     }
 }
 
