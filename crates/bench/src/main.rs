@@ -6,6 +6,8 @@ mod gram;
 mod harness;
 mod lu;
 mod problem;
+mod python;
+mod regression;
 mod scratch;
 
 use anyhow::Result;
@@ -23,7 +25,7 @@ struct Options {
     /// Prints one JSON object a line, not a table.
     #[arg(long)]
     json: bool,
-    /// A Python with numpy and tabmat installed, to time them too.
+    /// A Python with numpy, tabmat, scikit-learn and glum installed, to time them too.
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
 }
@@ -40,6 +42,8 @@ enum Suite {
     Dispatch,
     /// Batched LU, on one CPU thread and on the GPU.
     Lu,
+    /// Ridge paths and generalised linear models.
+    Regression,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -55,6 +59,7 @@ fn run(options: &Options) -> Result<()> {
                 Suite::Cholesky => cholesky::run(&mut bench)?,
                 Suite::Dispatch => dispatch::run(&mut bench)?,
                 Suite::Lu => lu::run(&mut bench)?,
+                Suite::Regression => regression::run(&mut bench, options.python.as_deref())?,
             }
         }
     }

@@ -1,29 +1,39 @@
-//! NumPy and tabmat, in a Python process that takes its turns with the other contenders.
+//! Peers in a Python process that takes its turns with the other contenders.
 
-use crate::problem::{Layout, Problem};
 use anyhow::{Context, Result};
-use faer::{Mat, MatRef};
 use std::cell::RefCell;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-/// Built in, so that the program runs away from its sources.
-const SCRIPT: &str = include_str!("../../peers/gram.py");
+/// What every script starts with.
+const PROTOCOL: &str = include_str!("../peers/protocol.py");
 
-const STOPPED: &str = "Python stopped early; it needs numpy and tabmat";
+/// One of `peers/*.py`. They are built in, so that the program runs away from its sources.
+#[derive(Clone, Copy)]
+pub struct Script {
+    pub text: &'static str,
+    /// The packages that it imports.
+    pub needs: &'static str,
+}
 
 pub struct Python {
     child: RefCell<Child>,
-    columns: usize,
+    script: Script,
 }
 
 impl Python {
-    pub fn start(program: &Path, problem: &Problem, threads: usize) -> Result<Self> {
-        let (n, p) = problem.shape;
+    /// Starts `script` on a row-major X of this `shape`, and a vector with an entry for each row.
+    pub fn start(
+        program: &Path,
+        script: Script,
+        (n, p): (usize, usize),
+        [x, vector]: [&[f64]; 2],
+        threads: usize,
+    ) -> Result<Self> {
         let child = Command::new(program)
-            .args(["-c", SCRIPT, &n.to_string(), &p.to_string()])
+            .args(["-c", &format!("{PROTOCOL}\n{}", script.text), &n.to_string(), &p.to_string()])
             .envs(
                 ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"].map(|name| (name, threads.to_string())),
             )
@@ -34,26 +44,31 @@ impl Python {
             .stdout(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {}", program.display()))?;
-        let python = Self { child: RefCell::new(child), columns: p };
-        python.send(bytemuck::cast_slice(problem.entries(Layout::RowMajor)))?;
-        python.send(bytemuck::cast_slice(&problem.weights))?;
+        let python = Self { child: RefCell::new(child), script };
+        python.send(bytemuck::cast_slice(x))?;
+        python.send(bytemuck::cast_slice(vector))?;
         Ok(python)
     }
 
-    /// The Gram, and the time that Python measured for it.
-    pub fn gram(&self, peer: &str, layout: Layout) -> Result<(Mat<f64>, Duration)> {
-        self.send(format!("{peer} {layout}\n").as_bytes())?;
-        let p = self.columns;
-        let mut reply = vec![0.0; 1 + p * p];
+    /// Runs the script's `peer`, for its `len` results and the time that Python measured.
+    pub fn run(&self, peer: &str, len: usize) -> Result<(Vec<f64>, Duration)> {
+        self.send(format!("{peer}\n").as_bytes())?;
+        let mut reply = vec![0.0; 1 + len];
         let mut child = self.child.borrow_mut();
-        let output = child.stdout.as_mut().context(STOPPED)?;
-        output.read_exact(bytemuck::cast_slice_mut(&mut reply)).context(STOPPED)?;
-        let gram = MatRef::from_row_major_slice(&reply[1..], p, p).to_owned();
-        Ok((gram, Duration::try_from_secs_f64(reply[0])?))
+        let output = child.stdout.as_mut().with_context(|| self.stopped())?;
+        output.read_exact(bytemuck::cast_slice_mut(&mut reply)).with_context(|| self.stopped())?;
+        let time = Duration::try_from_secs_f64(reply.remove(0))?;
+        Ok((reply, time))
     }
 
     fn send(&self, bytes: &[u8]) -> Result<()> {
-        self.child.borrow_mut().stdin.as_mut().context(STOPPED)?.write_all(bytes).context(STOPPED)
+        let mut child = self.child.borrow_mut();
+        let input = child.stdin.as_mut().with_context(|| self.stopped())?;
+        input.write_all(bytes).with_context(|| self.stopped())
+    }
+
+    fn stopped(&self) -> String {
+        format!("Python stopped early; it needs {}", self.script.needs)
     }
 }
 

@@ -1,15 +1,18 @@
 //! The CPU Gram against faer, NumPy and tabmat.
 
 use super::SUITE;
-use super::python::Python;
 use crate::harness::{Bench, Side, timed};
 use crate::problem::{Layout, Problem};
+use crate::python::{Python, Script};
 use anyhow::Result;
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
 use gramlin_linalg_gpu::{Design, Executor};
 use std::path::Path;
+
+const SCRIPT: Script =
+    Script { text: include_str!("../../peers/gram.py"), needs: "numpy and tabmat" };
 
 /// Each Python peer and its target. The √w route refuses negative weights, so it has none.
 const PYTHON_PEERS: [(&str, Option<f64>); 3] =
@@ -29,7 +32,9 @@ pub fn gram(
 ) -> Result<()> {
     let exec = Executor::cpu();
     let threads = exec.threads();
-    let python = python.map(|path| Python::start(path, problem, threads.count())).transpose()?;
+    let operands = [problem.entries(Layout::RowMajor), &problem.weights];
+    let start = |program| Python::start(program, SCRIPT, problem.shape, operands, threads.count());
+    let (python, p) = (python.map(start).transpose()?, problem.shape.1);
     let check = |gram: Mat<f64>| problem.check_gram(gram.as_ref());
 
     let mut sides = Vec::new();
@@ -52,7 +57,10 @@ pub fn gram(
         for (peer, target) in PYTHON_PEERS {
             let mut side = Side::new(peer);
             for layout in Layout::BOTH {
-                side = side.route(layout, move || python.gram(peer, layout), check)?;
+                let theirs = move || python.run(&format!("{peer} {layout}"), p * p);
+                let check =
+                    |gram: Vec<f64>| problem.check_gram(MatRef::from_row_major_slice(&gram, p, p));
+                side = side.route(layout, theirs, check)?;
             }
             sides.push(side);
             targets.push(target);

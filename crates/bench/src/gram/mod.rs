@@ -2,7 +2,6 @@
 
 mod cpu;
 mod gpu;
-mod python;
 mod vendor;
 
 pub use cpu::faer_product;

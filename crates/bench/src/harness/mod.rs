@@ -36,6 +36,16 @@ impl Bench {
         side::race(sides.into_iter().collect(), self.schedule)
     }
 
+    /// [`Self::race`] for contenders that take seconds. Their checked runs have warmed them up.
+    pub fn race_briefly<'a>(
+        &self,
+        sides: impl IntoIterator<Item = Side<'a>>,
+    ) -> Result<Vec<Timing>> {
+        let schedule =
+            Schedule { warm_ups: 0, rounds: self.schedule.rounds.min(3), ..self.schedule };
+        side::race(sides.into_iter().collect(), schedule)
+    }
+
     pub fn report(
         &mut self,
         suite: &'static str,
