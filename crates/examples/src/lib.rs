@@ -19,6 +19,7 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/factorizations.md")]
 #[doc = include_str!("../../../docs/products.md")]
 #[doc = include_str!("../../../docs/streaming.md")]
+#[doc = include_str!("../../../docs/ridge.md")]
 #[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/batched-lu.md")]
 #[doc = include_str!("../../../docs/batched-cholesky.md")]
