@@ -2,3 +2,4 @@
 
 mod least_squares;
 mod ridge;
+mod shards;

@@ -6,6 +6,7 @@ mod folds;
 mod known_answers;
 mod oracle;
 mod residency;
+mod sharded;
 mod sweeps;
 
 use gramlin_regression::{Criterion, Ridge, RidgeForm, RidgePath, RidgeRoute};
