@@ -2,15 +2,15 @@
 
 use crate::Result;
 use crate::packed::{Block, Packed, Row, Term, Tile, Use};
+use crate::pcg::gpu::Index;
 use bytemuck::Pod;
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, Gpu};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu};
 
 pub(crate) struct Resident {
     pub tiles: DeviceBuffer<Tile>,
     pub rows: DeviceBuffer<Row>,
     pub term_starts: DeviceBuffer<u32>,
     pub terms: DeviceBuffer<Term>,
-    pub use_starts: DeviceBuffer<u32>,
     pub uses: DeviceBuffer<Use>,
     pub block_starts: DeviceBuffer<u32>,
     pub blocks: DeviceBuffer<Block>,
@@ -21,34 +21,62 @@ pub(crate) struct Resident {
     pub frames: DeviceBuffer<f64>,
     pub row_gradient: DeviceBuffer<f64>,
     pub beta_gradient: DeviceBuffer<f64>,
-    bytes_uploaded: usize,
+    pub index: Index,
+    uploads: Uploads,
 }
 
-fn upload<T: Pod + Send + Sync>(call: &Call, values: &[T]) -> Result<DeviceBuffer<T>> {
-    let buffer = call.alloc(values.len())?;
-    call.upload(buffer.slice(), values).map(|()| buffer)
+/// Sends arrays to the device, and counts their bytes.
+#[derive(Debug, Default)]
+pub(crate) struct Uploads {
+    bytes: usize,
+}
+
+impl Uploads {
+    pub fn array<T: Pod + Send + Sync>(
+        &mut self,
+        call: &Call,
+        values: &[T],
+    ) -> Result<DeviceBuffer<T>> {
+        let buffer = call.alloc(values.len())?;
+        self.refill(call, buffer.slice(), values).map(|()| buffer)
+    }
+
+    pub fn refill<T: Pod + Send + Sync>(
+        &mut self,
+        call: &Call,
+        to: DeviceSlice<T>,
+        values: &[T],
+    ) -> Result<()> {
+        call.upload(to, values).map(|()| self.bytes += to.bytes())
+    }
 }
 
 impl Resident {
     pub fn upload(call: &Call, packed: &Packed) -> Result<Self> {
         let Packed { pattern, values, gradients } = packed;
+        let mut uploads = Uploads::default();
+        let tiles = uploads.array(call, &pattern.tiles)?;
+        let rows = uploads.array(call, &pattern.rows)?;
+        let term_starts = uploads.array(call, &pattern.term_starts)?;
+        let terms = uploads.array(call, &pattern.terms)?;
+        let structure = (tiles.slice(), rows.slice(), term_starts.slice(), terms.slice());
         Ok(Self {
-            tiles: upload(call, &pattern.tiles)?,
-            rows: upload(call, &pattern.rows)?,
-            term_starts: upload(call, &pattern.term_starts)?,
-            terms: upload(call, &pattern.terms)?,
-            use_starts: upload(call, &pattern.use_starts)?,
-            uses: upload(call, &pattern.uses)?,
-            block_starts: upload(call, &pattern.block_starts)?,
-            blocks: upload(call, &pattern.blocks)?,
-            row_blocks: upload(call, &values.row_blocks)?,
-            jacobians: upload(call, &values.jacobians)?,
-            term_values: upload(call, &values.terms)?,
-            couplings: upload(call, &values.couplings)?,
-            frames: upload(call, &values.frames)?,
-            row_gradient: upload(call, &gradients.rows)?,
-            beta_gradient: upload(call, &gradients.beta)?,
-            bytes_uploaded: packed.bytes(),
+            index: Index::new(call, &mut uploads, packed, structure)?,
+            tiles,
+            rows,
+            term_starts,
+            terms,
+            uses: uploads.array(call, &pattern.uses)?,
+            block_starts: uploads.array(call, &pattern.block_starts)?,
+            blocks: uploads.array(call, &pattern.blocks)?,
+            row_blocks: uploads.array(call, &values.row_blocks)?,
+            jacobians: uploads.array(call, &values.jacobians)?,
+            term_values: uploads.array(call, &values.terms)?,
+            couplings: uploads.array(call, &values.couplings)?,
+            frames: uploads.array(call, &values.frames)?,
+            row_gradient: uploads.array(call, &gradients.rows)?,
+            beta_gradient: uploads.array(call, &gradients.beta)?,
+            uploads,
         })
     }
 
@@ -58,7 +86,7 @@ impl Resident {
 
     /// All that it has sent since it was made.
     pub fn bytes_uploaded(&self) -> usize {
-        self.bytes_uploaded
+        self.uploads.bytes
     }
 
     /// Sends the `changed` ones of `Values::arrays`, for the same pattern.
@@ -72,18 +100,14 @@ impl Resident {
             [&self.row_blocks, &self.jacobians, &self.term_values, &self.couplings, &self.frames];
         for ((buffer, values), changed) in buffers.iter().zip(packed.values.arrays()).zip(changed) {
             if changed {
-                call.upload(buffer.slice(), values)?;
-                self.bytes_uploaded += size_of_val(values);
+                self.uploads.refill(call, buffer.slice(), values)?;
             }
         }
         Ok(())
     }
 
     pub fn set_gradients(&mut self, call: &Call, packed: &Packed) -> Result<()> {
-        let (rows, beta) = (self.row_gradient.slice(), self.beta_gradient.slice());
-        call.upload(rows, &packed.gradients.rows)?;
-        call.upload(beta, &packed.gradients.beta)?;
-        self.bytes_uploaded += rows.bytes() + beta.bytes();
-        Ok(())
+        self.uploads.refill(call, self.row_gradient.slice(), &packed.gradients.rows)?;
+        self.uploads.refill(call, self.beta_gradient.slice(), &packed.gradients.beta)
     }
 }

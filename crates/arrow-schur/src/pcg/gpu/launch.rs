@@ -1,0 +1,166 @@
+//! The modules, the shapes of their launches, and the structs that their kernels take and give,
+//! which mirror those in `kernels/arrow/system.cuh` and `kernels/arrow_cg.cu`.
+
+use crate::packed::{Lane, Pattern};
+use crate::pcg::{Progress, State};
+use crate::resident::Resident;
+use bytemuck::{Pod, Zeroable};
+use gramlin_device_runtime::internal::{DeviceSlice, Launch, Ptx};
+
+macro_rules! module {
+    ($name:literal) => {
+        Ptx::new(concat!("arrow_", $name), include_str!(concat!("../../../ptx/", $name, ".ptx")))
+    };
+}
+
+pub(super) static CG: Ptx = module!("cg");
+pub(super) static FACTORS: Ptx = module!("factors");
+pub(super) static FRAMED: Ptx = module!("framed");
+pub(super) static SPARSE_ROWS: Ptx = module!("sparse_rows");
+pub(super) static SPARSE_TILES: Ptx = module!("sparse_tiles");
+
+const THREADS: u32 = 256;
+
+/// A team of `size` lanes for each of `count` items, and at least one block.
+pub(super) fn teams(count: usize, size: u32) -> Launch {
+    let blocks = count.div_ceil((THREADS / size) as usize).max(1);
+    Launch { grid: [blocks as u32, 1, 1], block: [THREADS, 1, 1], shared_bytes: 0 }
+}
+
+/// The same, but the teams take turns if there are more items than the card runs at once.
+pub(super) fn one_wave_of_teams(count: usize, size: u32, multiprocessors: u32) -> Launch {
+    let mut shape = teams(count, size);
+    shape.grid[0] = shape.grid[0].min(4 * multiprocessors);
+    shape
+}
+
+/// The sparse lane's pass over `rows`: at most one block for each multiprocessor.
+pub(super) fn runs_of_rows(rows: usize, multiprocessors: u32) -> Launch {
+    const WARPS: usize = 24;
+    let blocks = rows.div_ceil(WARPS).clamp(1, multiprocessors as usize);
+    Launch { grid: [blocks as u32, 1, 1], block: [32 * WARPS as u32, 1, 1], shared_bytes: 0 }
+}
+
+const RUNNING: u32 = 0;
+const CONVERGED: u32 = 1;
+const ROW_FAILED: u32 = 2;
+const SCHUR_FAILED: u32 = 3;
+
+/// The scalars of a solve. Zeros are its start.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Status {
+    residual_squared: f64,
+    rhs_squared: f64,
+    /// rᵀM⁻¹r.
+    alignment: f64,
+    /// How far β moves along the direction.
+    step: f64,
+    /// How much of one direction the next keeps.
+    carry: f64,
+    iterations: u64,
+    state: u32,
+    /// The complement of the lowest failed row, so that 0 is none.
+    failed_row_complement: u32,
+    finished_blocks: u32,
+    padding: u32,
+}
+
+impl Status {
+    pub fn iterations_of(status: DeviceSlice<'_, Self>) -> DeviceSlice<'_, u64> {
+        let word = std::mem::offset_of!(Self, iterations) / size_of::<u64>();
+        status.cast().range(word..word + 1)
+    }
+
+    pub fn progress(&self) -> Progress {
+        let state = match self.state {
+            RUNNING => State::Running,
+            CONVERGED => State::Converged,
+            ROW_FAILED => State::RowFailed(!self.failed_row_complement as usize),
+            SCHUR_FAILED => State::SchurFailed,
+            _ => State::Overflowed,
+        };
+        let Self { residual_squared, rhs_squared, .. } = *self;
+        Progress { state, iterations: self.iterations as usize, residual_squared, rhs_squared }
+    }
+}
+
+/// A resident system by its device addresses, with one solve's row factors and status.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct System {
+    arrays: [u64; 18],
+    row_count: u32,
+    first_coupled_row: u32,
+    patch_count: u32,
+    beta_dim: u32,
+    /// p in the sparse lane, and 0 in the framed one.
+    channels: u32,
+    /// Kernels do nothing in this state and the later ones.
+    idle_from: u32,
+}
+
+impl System {
+    /// Its kernels run unless something has failed.
+    pub fn new(
+        pattern: &Pattern,
+        resident: &Resident,
+        row_factors: DeviceSlice<'_, f64>,
+        status: DeviceSlice<'_, Status>,
+    ) -> Self {
+        let index = &resident.index;
+        Self {
+            arrays: [
+                resident.tiles.slice().address(),
+                resident.rows.slice().address(),
+                resident.term_starts.slice().address(),
+                resident.terms.slice().address(),
+                resident.uses.slice().address(),
+                resident.block_starts.slice().address(),
+                resident.blocks.slice().address(),
+                resident.row_blocks.slice().address(),
+                resident.jacobians.slice().address(),
+                resident.term_values.slice().address(),
+                resident.couplings.slice().address(),
+                resident.frames.slice().address(),
+                index.visits.slice().address(),
+                index.spans.slice().address(),
+                index.bases.slice().address(),
+                index.patches.slice().address(),
+                row_factors.address(),
+                status.address(),
+            ],
+            row_count: pattern.rows.len() as u32,
+            first_coupled_row: index.first_coupled_row as u32,
+            patch_count: index.patches.slice().len() as u32,
+            beta_dim: pattern.beta_dim as u32,
+            channels: match pattern.lane {
+                Lane::Sparse { channels } => channels as u32,
+                Lane::Framed => 0,
+            },
+            idle_from: ROW_FAILED,
+        }
+    }
+
+    /// Its kernels also stop once the iteration has converged.
+    pub fn while_running(self) -> Self {
+        Self { idle_from: CONVERGED, ..self }
+    }
+}
+
+/// The vectors of conjugate gradients, by their device addresses.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Vectors {
+    pub beta: u64,
+    pub rhs: u64,
+    pub residual: u64,
+    pub direction: u64,
+    pub product: u64,
+    pub preconditioned: u64,
+    pub preconditioner: u64,
+    pub block_sums: u64,
+    pub tolerance: f64,
+    pub team_size: u32,
+    pub is_scalar: u32,
+}

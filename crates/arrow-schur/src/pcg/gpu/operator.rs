@@ -1,0 +1,174 @@
+//! S on the device, as a pass over the rows, a pass over the tiles, and the sum of its results.
+//! Everything here only queues work. An empty slice stands for a vector of zeros.
+
+use super::launch::{
+    CG, FACTORS, FRAMED, SPARSE_ROWS, SPARSE_TILES, Status, System, one_wave_of_teams,
+    runs_of_rows, teams,
+};
+use super::plan::{WARP, WINDOW, team_size};
+use crate::packed::{Lane, Pattern};
+use crate::resident::Resident;
+use crate::{Result, Ridges};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Scratch};
+
+type Vector<'a> = DeviceSlice<'a, f64>;
+const ZERO: Vector = DeviceSlice::empty();
+
+pub(super) struct Operator<'a> {
+    pub call: &'a Call<'a>,
+    pub pattern: &'a Pattern,
+    pub resident: &'a Resident,
+    pub system: System,
+    pub status: Scratch<'a, Status>,
+    pub beta_ridge: f64,
+    /// Each row's A⁻¹ (g + B x), and as much again to work in.
+    privates: Scratch<'a, f64>,
+    /// w: in the sparse lane, Lᵀ times each of those.
+    pub lines: Scratch<'a, f64>,
+    partials: Scratch<'a, f64>,
+    _row_factors: Scratch<'a, f64>,
+}
+
+impl<'a> Operator<'a> {
+    pub fn new(call: &'a Call<'a>, pattern: &'a Pattern, resident: &'a Resident) -> Result<Self> {
+        let (status, row_factors) =
+            (call.scratch(1)?, call.scratch(resident.row_blocks.slice().len())?);
+        Ok(Self {
+            call,
+            pattern,
+            resident,
+            system: System::new(pattern, resident, row_factors.slice(), status.slice()),
+            status,
+            beta_ridge: 0.0,
+            privates: call.scratch(2 * pattern.private_dim)?,
+            lines: call.scratch(resident.index.lines_len)?,
+            partials: call.scratch(resident.index.product.partial_len)?,
+            _row_factors: row_factors,
+        })
+    }
+
+    /// Clears the status, and factors the row blocks.
+    pub fn factor(&mut self, ridges: Ridges) -> Result<()> {
+        self.beta_ridge = ridges.beta();
+        self.call.fill_zero(self.status.slice())?;
+        let team = team_size(self.pattern.max_row_order);
+        let (shape, arguments) =
+            (teams(self.pattern.rows.len(), team), (self.system, team, ridges.t()));
+        // SAFETY: the arguments match the kernel's, and the factors are as long as the row blocks.
+        unsafe { self.call.launch(&FACTORS, "arrow_factor_rows", shape, arguments) }
+    }
+
+    /// `out` = S x. With `block_sums`, the status also gets the step along x.
+    pub fn multiply(
+        &self,
+        system: System,
+        x: Vector,
+        out: Vector,
+        block_sums: Vector,
+    ) -> Result<()> {
+        self.pass_over_rows(system, ZERO, x, true)?;
+        self.pass_over_tiles(system, x)?;
+        self.assemble(system, (self.beta_ridge, x), false, out, block_sums)
+    }
+
+    /// `out` = −g_β + Σ Bᵀ A⁻¹ g.
+    pub fn right_hand_side(&self, out: Vector) -> Result<()> {
+        self.pass_over_rows(self.system, self.resident.row_gradient.slice(), ZERO, true)?;
+        self.pass_over_tiles(self.system, ZERO)?;
+        self.assemble(self.system, (1.0, self.resident.beta_gradient.slice()), true, out, ZERO)
+    }
+
+    /// −t = A⁻¹ (g + B β), which holds until the next pass.
+    pub fn back_substitute(&self, beta: Vector) -> Result<Vector<'_>> {
+        self.pass_over_rows(self.system, self.resident.row_gradient.slice(), beta, false)?;
+        Ok(self.privates().0)
+    }
+
+    /// The teams' size, and the launch, of a kernel that walks the patches and sums over its grid.
+    pub fn over_patches(&self) -> (u32, Launch) {
+        let (index, multiprocessors) = (&self.resident.index, self.call.card().multiprocessors());
+        let team = team_size(index.max_patch_order);
+        (team, one_wave_of_teams(index.patches.slice().len(), team, multiprocessors))
+    }
+
+    /// The launch of a sparse kernel that walks the rows.
+    pub fn over_rows(&self) -> Launch {
+        runs_of_rows(self.pattern.rows.len(), self.call.card().multiprocessors())
+    }
+
+    fn privates(&self) -> (Vector<'_>, Vector<'_>) {
+        let (both, len) = (self.privates.slice(), self.pattern.private_dim);
+        (both.range(0..len), both.range(len..2 * len))
+    }
+
+    fn pass_over_rows(
+        &self,
+        system: System,
+        g: Vector,
+        x: Vector,
+        is_for_tiles: bool,
+    ) -> Result<()> {
+        let (call, (z, spare)) = (self.call, self.privates());
+        let (rows, order) = (self.pattern.rows.len(), self.pattern.max_row_order);
+        let w = if is_for_tiles { self.lines.slice() } else { ZERO };
+        let Lane::Sparse { channels } = self.pattern.lane else {
+            // A lane reads two entries of a line of B at a time.
+            let team = team_size(self.resident.index.max_tile_len.max(order).div_ceil(2));
+            let arguments = (system, team, g, x, z, spare);
+            // SAFETY: the arguments match the kernel's. Each vector is null or has its full length.
+            return unsafe {
+                call.launch(&FRAMED, "arrow_framed_rows", teams(rows, team), arguments)
+            };
+        };
+        let is_even = channels % 2 == 0;
+        if g.is_empty() && !w.is_empty() && order <= WINDOW.0 && channels <= WINDOW.1 {
+            let kernel = if is_even {
+                "arrow_sparse_small_rows_even"
+            } else {
+                "arrow_sparse_small_rows_odd"
+            };
+            // SAFETY: the arguments match the kernel's, and the rows fit its window. x and w are
+            // whole lines of p from an aligned start.
+            unsafe { call.launch(&SPARSE_ROWS, kernel, self.over_rows(), (system, x, w)) }
+        } else {
+            let kernel = if is_even { "arrow_sparse_rows_even" } else { "arrow_sparse_rows_odd" };
+            // SAFETY: the arguments match the kernel's. Each vector is null or has its full length,
+            // and x and w start aligned.
+            unsafe {
+                call.launch(&SPARSE_ROWS, kernel, self.over_rows(), (system, g, x, z, spare, w))
+            }
+        }
+    }
+
+    fn pass_over_tiles(&self, system: System, x: Vector) -> Result<()> {
+        let (module, kernel, from_rows) = match self.pattern.lane {
+            Lane::Sparse { channels } if channels % 2 == 0 => {
+                (&SPARSE_TILES, "arrow_sparse_tiles_even", self.lines.slice())
+            }
+            Lane::Sparse { .. } => (&SPARSE_TILES, "arrow_sparse_tiles_odd", self.lines.slice()),
+            Lane::Framed => (&FRAMED, "arrow_framed_tiles", self.privates().0),
+        };
+        let shares = self.resident.index.product.shares.slice();
+        let arguments = (system, shares, shares.len() as u32, x, from_rows, self.partials.slice());
+        // SAFETY: the arguments match these kernels'. The shares were cut for this lane's kernel,
+        // and stay within the partial results.
+        unsafe { self.call.launch(module, kernel, teams(shares.len(), WARP as u32), arguments) }
+    }
+
+    fn assemble(
+        &self,
+        system: System,
+        (scale, x): (f64, Vector),
+        negates: bool,
+        out: Vector,
+        block_sums: Vector,
+    ) -> Result<()> {
+        let (team, shape) = self.over_patches();
+        let (runs, partials) = (self.resident.index.product.runs.slice(), self.partials.slice());
+        let arguments =
+            (system, team, runs, partials, scale, x, u32::from(negates), out, block_sums);
+        // SAFETY: the arguments match the kernel's. x and `out` are as long as β, a team has a lane
+        // for each entry of a patch, and `block_sums` is null or has room for each block.
+        unsafe { self.call.launch(&CG, "arrow_assemble", shape, arguments) }
+    }
+}
