@@ -3,6 +3,7 @@
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
 pub use crate::cholesky::gpu::factor as factor_on_device;
+pub use crate::cholesky::gpu::solve_on_device;
 pub use crate::cholesky::pivot_tolerance;
 pub use crate::cholesky::solve_with_factor;
 pub use crate::design::host_runs::{for_each_host_run, split_shift};
@@ -11,14 +12,15 @@ pub use crate::design::{Collective, OnDevice, OnHost};
 pub use crate::gram::{add_panel_gram, host_gram};
 pub use crate::matrix::{check_finite, check_finite_vector, download_matrix, upload_matrix, zeros};
 pub use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
-pub use crate::simd::partition::{pieces, task_count};
+pub use crate::simd::lookahead::Lookahead;
+pub use crate::simd::partition::{READ_COST, pieces, task_count};
 pub use crate::simd::prefetch;
 pub use crate::symmetric::TOLERANCE as SYMMETRY_TOLERANCE;
 pub use crate::symmetric::host::mirror_lower;
 
 use crate::{CholeskyFactor, Design, Executor, Penalty, ResidentGram, Result};
 use faer::{Mat, MatRef};
-use gramlin_device_runtime::internal::{Call, Staged};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, Staged};
 
 /// Runs the twin for the side that holds `design`, and the CPU's if the executor falls back.
 pub fn run_on<R>(
@@ -33,6 +35,11 @@ pub fn run_on<R>(
 /// `gram` must be finite and exactly symmetric.
 pub fn gram_on_host(executor: &Executor, gram: Mat<f64>) -> ResidentGram {
     ResidentGram::on_host(executor, gram)
+}
+
+/// `gram` must be packed and exactly symmetric. If it is not finite, factoring it is an error.
+pub fn gram_on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> ResidentGram {
+    ResidentGram::on_device(executor, gram, order)
 }
 
 /// Checks that `penalty` can be added to a matrix of this order.

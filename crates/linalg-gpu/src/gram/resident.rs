@@ -35,7 +35,7 @@ impl ResidentGram {
         Self { executor: executor.clone(), order: gram.nrows(), entries: Entries::Host(gram) }
     }
 
-    pub(super) fn on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> Self {
+    pub(crate) fn on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> Self {
         Self { executor: executor.clone(), order, entries: Entries::Device(gram) }
     }
 

@@ -20,7 +20,7 @@ pub fn prefetch<T>(address: *const T) {
 /// Prefetches a block in memory order, a little at each step of a hot loop.
 ///
 /// A burst of prefetches would stall the core just as the loads themselves do.
-pub(crate) struct Lookahead {
+pub struct Lookahead {
     /// The stretch of memory, a row or a column, that is being fetched.
     run: *const u8,
     run_stride: isize,
@@ -32,7 +32,7 @@ pub(crate) struct Lookahead {
 
 impl Lookahead {
     /// Covers `block` in about `steps` steps, or as much of it as a cache line a step allows.
-    pub(crate) fn new(block: MatRef<'_, f64>, steps: usize) -> Self {
+    pub fn new(block: MatRef<'_, f64>, steps: usize) -> Self {
         let by_rows = block.col_stride().unsigned_abs() < block.row_stride().unsigned_abs();
         let block = if by_rows { block.transpose() } else { block };
         let block = if block.row_stride() < 0 { block.reverse_rows() } else { block };
@@ -57,7 +57,7 @@ impl Lookahead {
 
     /// Calls `body` with `0..count`, taking a step for each.
     #[inline(always)]
-    pub(crate) fn repeat(&mut self, count: usize, mut body: impl FnMut(usize)) {
+    pub fn repeat(&mut self, count: usize, mut body: impl FnMut(usize)) {
         let mut done = 0;
         while done < count {
             let (steps, mut address, bytes_per_step) = self.take_steps(count - done);

@@ -1,7 +1,7 @@
 //! What the CPU twins share: vector loads from any strides, prefetching, and cutting work up.
 
 mod lanes;
-mod lookahead;
+pub(crate) mod lookahead;
 pub(crate) mod partition;
 #[cfg(test)]
 pub(crate) mod testing;

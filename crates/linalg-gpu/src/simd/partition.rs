@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 /// The work that takes as long as reading one entry from memory.
-pub(crate) const READ_COST: usize = 12;
+pub const READ_COST: usize = 12;
 
 /// Some tens of microseconds: less than this does not pay for waking a thread.
 const MIN_TASK_WORK: usize = 1 << 20;

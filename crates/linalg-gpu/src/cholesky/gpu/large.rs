@@ -7,7 +7,7 @@ use crate::solver::{check_info, solver_workspace};
 use gramlin_core::Result;
 use gramlin_core::internal::checked_i32;
 use gramlin_device_runtime::internal::cusolver::FILL_LOWER;
-use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback, Scratch};
 
 pub(super) const POTRF: &str = "cusolverDnDpotrf";
 
@@ -16,20 +16,39 @@ pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f6
     Factoring::enqueue(call, system, factor)?.check()
 }
 
-/// The solve is queued before the factor is known to be good, so that one wait covers both.
 pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
+    solve_once_in(call, system, upload(call, rhs)?.slice())
+}
+
+/// The solve is queued before the factor is known to be good, so that one wait covers both.
+pub(super) fn solve_once_in(
+    call: &Call,
+    system: System<'_>,
+    column: DeviceSlice<'_, f64>,
+) -> Result<Vec<f64>> {
     let factor = call.scratch(system.matrix.len())?;
     let factoring = Factoring::enqueue(call, system, factor.slice())?;
-    let solution = solve(call, factor.slice(), rhs);
+    let solution = solve_in(call, factor.slice(), column);
     factoring.check()?;
     solution
 }
 
 pub(super) fn solve(call: &Call, factor: DeviceSlice<'_, f64>, rhs: &[f64]) -> Result<Vec<f64>> {
+    solve_in(call, factor, upload(call, rhs)?.slice())
+}
+
+fn upload<'call>(call: &'call Call, rhs: &[f64]) -> Result<Scratch<'call, f64>> {
     let column = call.scratch(rhs.len())?;
-    call.upload(column.slice(), rhs)?;
-    let info = enqueue_potrs(call, factor, rhs.len(), column.slice())?;
-    let solution = call.fetch(column.slice())?;
+    call.upload(column.slice(), rhs).map(|()| column)
+}
+
+fn solve_in(
+    call: &Call,
+    factor: DeviceSlice<'_, f64>,
+    column: DeviceSlice<'_, f64>,
+) -> Result<Vec<f64>> {
+    let info = enqueue_potrs(call, factor, column.len(), column)?;
+    let solution = call.fetch(column)?;
     info.check()?;
     Ok(solution.read()?.to_vec())
 }

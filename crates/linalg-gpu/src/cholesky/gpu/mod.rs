@@ -61,6 +61,17 @@ pub(crate) fn solve_once(
     finite_solution(solve(call, system, rhs)?)
 }
 
+/// [`solve_once`] with no penalty, for a right-hand side that is on the device and is overwritten.
+pub fn solve_on_device(
+    call: &Call,
+    matrix: DeviceSlice<'_, f64>,
+    rhs: DeviceSlice<'_, f64>,
+) -> Result<Vec<f64>> {
+    let system = System::new(matrix, rhs.len(), &Penalty::None)?;
+    let solve = if needs_solver(rhs.len()) { large::solve_once_in } else { small::solve_once_from };
+    finite_solution(solve(call, system, rhs)?)
+}
+
 /// Whether a matrix of this order goes to cuSOLVER.
 pub(super) fn needs_solver(order: usize) -> bool {
     order > small::MAX_ORDER

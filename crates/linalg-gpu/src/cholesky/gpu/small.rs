@@ -27,8 +27,16 @@ pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f6
 
 /// One launch and no copy: the factor never leaves the chip.
 pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
+    solve_once_from(call, system, map_vector(call, rhs)?)
+}
+
+pub(super) fn solve_once_from(
+    call: &Call,
+    system: System<'_>,
+    rhs: DeviceSlice<'_, f64>,
+) -> Result<Vec<f64>> {
     let solution = call.mapped_output(system.order)?;
-    factor_and_solve(call, system, DeviceSlice::empty(), map_vector(call, rhs)?, solution.slice())?;
+    factor_and_solve(call, system, DeviceSlice::empty(), rhs, solution.slice())?;
     Ok(solution.read()?.to_vec())
 }
 
