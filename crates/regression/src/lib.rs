@@ -2,12 +2,17 @@
 
 mod centring;
 mod least_squares;
+mod glm;
 mod predict;
 mod ridge;
 mod rows;
 
+pub use glm::{
+    CustomFamily, Family, Glm, GlmFit, GlmOutcome, GlmStep, RowTerms, StopReason, Unconverged,
+};
 pub use gramlin_linalg_gpu::{
-    AsMatrix, AsVector, Design, DesignMatrix, Error, Executor, Penalty, Place, Result, faer,
+    AsMatrix, AsVector, CholeskyFactor, Design, DesignMatrix, DeviceVector, Error, Executor,
+    Penalty, Place, Result, faer,
 };
 pub use least_squares::{LeastSquares, LeastSquaresFit, LeastSquaresRoute};
 pub use ridge::{

@@ -1,0 +1,198 @@
+//! Newton's method with step halving, and the judgement of how it ended.
+//!
+//! Every decision rests on plain arithmetic with totals that all processes share, so they all take
+//! the same branches.
+
+use super::formulas::Formula;
+use super::pass::{Scalars, Totals, Trial};
+use super::penalty::dot;
+use super::system::{Defect, Evaluation, Evaluator};
+use super::{Glm, GlmFit, GlmOutcome, GlmStep, StopReason, Unconverged};
+use crate::{DesignMatrix, Result};
+use gramlin_core::internal::{non_finite, rank_deficient};
+use std::ops::ControlFlow;
+
+// These are changes in η, relative to unit + |η|. A test on the deviance would not do: under
+// separation it settles while the coefficients run away.
+/// The quadratic model holds for so short a step, and the deviance's rounding may drown its gain.
+const SHORT: f64 = 1e-4;
+/// So short a step may be nothing but rounding.
+const NOISE: f64 = 1e-8;
+
+/// A step shows separation when what speaks against it is this small a share.
+const NEGLIGIBLE: f64 = 1e-4;
+/// A trial that overflows is far too long, so it is halved this often at once.
+const HALVINGS_AFTER_OVERFLOW: u32 = 4;
+
+/// Parameters, and the step that led to them.
+struct Point {
+    parameters: Vec<f64>,
+    step: Vec<f64>,
+    pull: Vec<f64>,
+}
+
+impl Point {
+    fn trial<'a>(&'a self, formula: Formula<'a>) -> Trial<'a> {
+        Trial { formula, parameters: &self.parameters, step: &self.step, pull: &self.pull }
+    }
+
+    fn objective(&self, totals: &Totals) -> f64 {
+        totals.scalars().deviance + dot(&self.pull, &self.parameters)
+    }
+
+    /// How fast half the objective falls along `direction`.
+    fn descent(&self, totals: &Totals, direction: &[f64]) -> f64 {
+        let intercept = totals.scalars().score * direction[self.pull.len()];
+        dot(totals.gradient(), direction) - dot(&self.pull, direction) + intercept
+    }
+}
+
+/// A Newton direction δ, and where it starts.
+struct Line {
+    direction: Vec<f64>,
+    objective: f64,
+    /// δᵀHδ, the square of Newton's decrement.
+    decrement: f64,
+}
+
+pub(super) struct Newton<'a, D> {
+    pub(super) options: &'a Glm<'a>,
+    pub(super) evaluator: Evaluator<'a, D>,
+}
+
+impl<D: DesignMatrix> Newton<'_, D> {
+    pub(super) fn run(
+        mut self,
+        mut on_step: impl FnMut(&GlmStep) -> ControlFlow<()>,
+    ) -> Result<GlmOutcome> {
+        let problem = self.evaluator.problem;
+        let mut point = self.point(&problem.start, vec![0.0; problem.start.len()]);
+        let mut here = self.evaluator.evaluate(point.trial(problem.family.formula()))?;
+        if !here.totals.is_finite() || !point.objective(&here.totals).is_finite() {
+            return Err(self.evaluator.blame_start());
+        }
+        let (mut steps, mut deviance) = (0, here.totals.scalars().deviance);
+        let (mut after_full_step, mut is_separated) = (None, false);
+
+        let reason = loop {
+            let Some(direction) = self.evaluator.solve(&mut here, &point.pull)? else {
+                break StopReason::Singular;
+            };
+            let decrement = point.descent(&here.totals, &direction).abs();
+            if after_full_step
+                .is_some_and(|last| has_converged(last, decrement, self.options.tolerance))
+            {
+                let formula = match problem.family.formula() {
+                    Formula::GammaObserved => {
+                        drop(here);
+                        here = self.evaluator.evaluate(point.trial(Formula::GammaExpected))?;
+                        Formula::GammaExpected
+                    }
+                    formula => formula,
+                };
+                let (trial, totals) = (point.trial(formula), here.totals.clone());
+                let Ok(factored) = self.evaluator.factor(trial, here)? else {
+                    break StopReason::Singular;
+                };
+                let fit = GlmFit::new(self.evaluator, trial, &totals, factored, steps)?;
+                return Ok(GlmOutcome::Converged(fit));
+            }
+            if steps == self.options.max_steps {
+                break StopReason::StepLimit;
+            }
+
+            let line = Line { direction, objective: point.objective(&here.totals), decrement };
+            // The next Hessian takes this one's memory.
+            drop(here);
+            let halvings;
+            (point, here, halvings) = match self.search(&point, &line)? {
+                Some(found) => found,
+                None => break StopReason::Stalled,
+            };
+            let scalars = here.totals.scalars();
+            (steps, deviance) = (steps + 1, scalars.deviance);
+            after_full_step = (halvings == 0).then_some((scalars.change, decrement));
+            is_separated |= self.shows_separation(&line, scalars);
+
+            let parameters = problem.uncentred(&point.parameters);
+            let step =
+                GlmStep { number: steps, deviance, change: scalars.change, halvings, parameters };
+            let wants_stop = f64::from(on_step(&step).is_break());
+            if self.evaluator.design.sum(vec![wants_stop])?[0] > 0.0 {
+                break StopReason::Callback;
+            }
+        };
+        let reason = self.explain(reason, is_separated)?;
+        let parameters = problem.uncentred(&point.parameters);
+        Ok(GlmOutcome::Unconverged(Unconverged { reason, steps, deviance, parameters }))
+    }
+
+    fn point(&self, from: &[f64], step: Vec<f64>) -> Point {
+        let parameters: Vec<f64> = from.iter().zip(&step).map(|(from, step)| from + step).collect();
+        Point { pull: self.evaluator.problem.penalty.times(&parameters), parameters, step }
+    }
+
+    /// Halves the step until it lowers the penalised deviance. `None` if no step does.
+    fn search(&mut self, from: &Point, line: &Line) -> Result<Option<(Point, Evaluation, u32)>> {
+        let formula = self.evaluator.problem.family.formula();
+        let (mut length, mut halvings) = (1.0, 0);
+        while length > 0.0 {
+            let step = line.direction.iter().map(|entry| length * entry).collect();
+            let point = self.point(&from.parameters, step);
+            let there = self.evaluator.evaluate(point.trial(formula))?;
+            let (totals, change) = (&there.totals, there.totals.scalars().change);
+            let mut more = HALVINGS_AFTER_OVERFLOW;
+            if totals.is_finite() && point.objective(totals).is_finite() {
+                let is_lower = match change {
+                    ..=NOISE if halvings == 0 => true,
+                    ..=NOISE => return Ok(None),
+                    // On a parabola the slopes at both ends tell, and they keep their digits.
+                    ..=SHORT => point.descent(totals, &line.direction) >= -0.5 * line.decrement,
+                    _ => false,
+                };
+                if is_lower || point.objective(totals) <= line.objective {
+                    return Ok(Some((point, there, halvings)));
+                }
+                more = 1;
+            }
+            (length, halvings) = (length / f64::from(1 << more), halvings + more);
+        }
+        Ok(None)
+    }
+
+    /// Whether the step took rows towards the edge that their responses lie at, left all others
+    /// where they were, and cost no penalty. Along such a line the likelihood rises for ever.
+    fn shows_separation(&self, line: &Line, step: Scalars) -> bool {
+        let penalty = dot(&self.evaluator.problem.penalty.times(&line.direction), &line.direction);
+        step.change > SHORT
+            && step.against <= NEGLIGIBLE * step.longest
+            && penalty <= NEGLIGIBLE * line.decrement
+    }
+
+    /// The deeper reason for a failure. If the columns themselves are at fault, it is an error.
+    fn explain(&mut self, reason: StopReason, is_separated: bool) -> Result<StopReason> {
+        if reason == StopReason::Callback {
+            return Ok(reason);
+        }
+        let problem = self.evaluator.problem;
+        problem.penalty.check_semidefinite(problem.design.executor())?;
+        // A Gaussian's working weights are the prior ones.
+        let zeros = vec![0.0; problem.start.len()];
+        let point = self.point(&zeros, zeros.clone());
+        let unweighted = self.evaluator.evaluate(point.trial(Formula::Gaussian))?;
+        match self.evaluator.factor(point.trial(Formula::Gaussian), unweighted)? {
+            Err(Defect::Dependent { column }) => Err(rank_deficient(column)),
+            Err(Defect::Overflow) => Err(non_finite("the Gram matrix or its inverse", None)),
+            Ok(_) if is_separated => Ok(StopReason::Separation),
+            Ok(_) => Ok(reason),
+        }
+    }
+}
+
+/// After a full step that made this `change` and had the decrement `before`. The next step would
+/// change η in the ratio of the decrements' roots, so it need not be taken to be judged.
+fn has_converged((change, before): (f64, f64), next: f64, tolerance: f64) -> bool {
+    let is_within_tolerance = change * next.sqrt() <= tolerance * before.sqrt();
+    let is_only_rounding = change <= NOISE && next >= 0.25 * before;
+    (change <= SHORT && is_within_tolerance) || is_only_rounding
+}
