@@ -3,3 +3,4 @@
 mod least_squares;
 mod ridge;
 mod shards;
+mod glm;
