@@ -5,7 +5,7 @@ use super::plan::{Plan, THREADS};
 use super::{Hessian, Sequel, Totals, Trial};
 use crate::glm::problem::Problem;
 use crate::glm::system::unless_singular;
-use crate::{DeviceVector, Result};
+use crate::{Design, DeviceVector, Result};
 use gramlin_device_runtime::internal::{
     Call, DeviceBuffer, DeviceSlice, Launch, Ptx, Staged, device_vector_in,
 };
@@ -34,10 +34,8 @@ impl Resident {
         if let Some(matrix) = problem.penalty.matrix() {
             upload_matrix(call, penalty_matrix.insert(call.alloc(p * p)?).slice(), matrix)?;
         }
-        // Half of what is free is left for the Gram's scratch.
         let count = 1 + problem.data.vectors().iter().flatten().count();
-        let room = call.free_memory()?.saturating_sub(call.gpu().reserved()) / 2;
-        if count * n * size_of::<f64>() > room {
+        if !has_room(call, design, count * n * size_of::<f64>())? {
             return call.wait().map(|()| Self { vectors, weights: None, penalty_matrix });
         }
         for (buffer, values) in vectors.iter_mut().zip(problem.data.vectors()) {
@@ -53,6 +51,18 @@ impl Resident {
     pub(super) fn take_weights(&mut self) -> Option<DeviceVector> {
         self.weights.take().map(device_vector_in)
     }
+}
+
+/// Whether `bytes` can be spared. A design that streams has reserved its scratch, and for any other
+/// half of the memory is left.
+fn has_room(call: &Call, design: &Design, bytes: usize) -> Result<bool> {
+    let needed = if design.resident_rows() < design.nrows() { bytes } else { 2 * bytes };
+    let fits = || Ok(needed + call.gpu().reserved() <= call.free_memory()?);
+    if fits()? {
+        return Ok(true);
+    }
+    call.release_caches();
+    fits()
 }
 
 /// `Pass` in kernels/glm.cu.

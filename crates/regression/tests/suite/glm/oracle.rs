@@ -1,4 +1,4 @@
-//! Textbook Fisher scoring on a design with a column of ones, for a fixed number of steps.
+//! Textbook IRLS on a design with a column of ones, for a fixed number of steps.
 
 use super::Sample;
 use faer::{Mat, MatRef};
@@ -6,7 +6,7 @@ use gramlin_cpu_reference as reference;
 use gramlin_regression::{Design, Family, GlmFit};
 use gramlin_testkit::{assert_close, assert_close_vector, column};
 
-const STEPS: usize = 40;
+const STEPS: usize = 25;
 
 pub struct Oracle {
     parameters: Vec<f64>,
@@ -40,23 +40,27 @@ impl Oracle {
         let x = Mat::from_fn(n, order, |i, j| if j < p { sample.x[(i, j)] } else { 1.0 });
         let s = Mat::from_fn(order, order, |i, j| if i.max(j) < p { penalty[(i, j)] } else { 0.0 });
         let x = x.as_ref();
-        let at = |parameters: &[f64]| {
+        // Fisher scoring need not converge for a gamma, so its steps weigh rows by y/μ as well.
+        let at = |parameters: &[f64], is_newton: bool| {
             let products = reference::mul(x, parameters);
             let rows: Vec<_> = (0..n).map(|i| row(family, y[i], products[i] + offset[i])).collect();
-            let weights: Vec<_> =
-                (0..n).map(|i| prior[i] * rows[i][1].powi(2) / rows[i][2]).collect();
-            let working = |i: usize| weights[i] * (products[i] + (y[i] - rows[i][0]) / rows[i][1]);
-            let rhs = reference::transpose_mul(x, &(0..n).map(working).collect::<Vec<_>>());
+            let (mut weights, mut working) = (vec![0.0; n], vec![0.0; n]);
+            for (i, &[mean, slope, variance, _]) in rows.iter().enumerate() {
+                let fisher = prior[i] * slope * slope / variance;
+                weights[i] = if is_newton { fisher * y[i] / mean } else { fisher };
+                working[i] = weights[i] * products[i] + fisher * (y[i] - mean) / slope;
+            }
+            let rhs = reference::transpose_mul(x, &working);
             (reference::gram(x, &weights) + &s, rhs, rows, weights)
         };
         let mut parameters = vec![0.0; order];
         for _ in 0..STEPS {
-            let (hessian, rhs, ..) = at(&parameters);
+            let (hessian, rhs, ..) = at(&parameters, matches!(family, Family::Gamma));
             let solution = reference::spd_solve(hessian.as_ref(), column(&rhs)).unwrap();
             parameters = solution.col_as_slice(0).to_vec();
         }
 
-        let (hessian, _, rows, weights) = at(&parameters);
+        let (hessian, _, rows, weights) = at(&parameters, false);
         let unweighted = reference::leverages(hessian.as_ref(), x).unwrap();
         let leverages: Vec<f64> = (0..n).map(|i| weights[i] * unweighted[i]).collect();
         let edf: f64 = leverages.iter().sum();
