@@ -1,8 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod centring;
-mod least_squares;
 mod glm;
+mod least_squares;
 mod predict;
 mod ridge;
 mod rows;

@@ -163,10 +163,11 @@ impl<D: DesignMatrix> Newton<'_, D> {
     /// Whether the step took rows towards the edge that their responses lie at, left all others
     /// where they were, and cost no penalty. Along such a line the likelihood rises for ever.
     fn shows_separation(&self, line: &Line, step: Scalars) -> bool {
-        let penalty = dot(&self.evaluator.problem.penalty.times(&line.direction), &line.direction);
+        let penalty =
+            || dot(&self.evaluator.problem.penalty.times(&line.direction), &line.direction);
         step.change > SHORT
             && step.against <= NEGLIGIBLE * step.longest
-            && penalty <= NEGLIGIBLE * line.decrement
+            && penalty() <= NEGLIGIBLE * line.decrement
     }
 
     /// The deeper reason for a failure. If the columns themselves are at fault, it is an error.

@@ -1,5 +1,6 @@
 //! The penalty S as a diagonal plus a full matrix, either of which may be zero.
 
+use crate::least_squares::doubled::Doubled;
 use crate::{Error, Executor, Penalty, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::{invalid_argument, zeroed_vec};
@@ -61,10 +62,11 @@ impl Quadratic {
         }
     }
 
-    /// S times the coefficients among `parameters`.
+    /// S times the coefficients among `parameters`. A heavy penalty drives them into its null space,
+    /// where plain sums would cancel to noise that no step could settle.
     pub(super) fn times(&self, parameters: &[f64]) -> Vec<f64> {
         let entry = |(j, diagonal): (usize, &f64)| match &self.matrix {
-            Some(matrix) => dot(matrix.col_as_slice(j), parameters),
+            Some(matrix) => Doubled::dot(matrix.col_as_slice(j), parameters).rounded(),
             None => diagonal * parameters[j],
         };
         self.diagonal.iter().enumerate().map(entry).collect()

@@ -7,7 +7,7 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 /// The number `high + low`, laid out as the kernels have it.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(super) struct Doubled {
+pub(crate) struct Doubled {
     pub(super) high: f64,
     pub(super) low: f64,
 }
@@ -19,7 +19,7 @@ impl Doubled {
         Self { high, low: a.mul_add(b, -high) }
     }
 
-    pub(super) fn dot<'a>(a: &[f64], b: impl IntoIterator<Item = &'a f64>) -> Self {
+    pub(crate) fn dot<'a>(a: &[f64], b: impl IntoIterator<Item = &'a f64>) -> Self {
         a.iter().zip(b).fold(Self::default(), |sum, (&a, &b)| sum + Self::product(a, b))
     }
 
@@ -29,7 +29,7 @@ impl Doubled {
         Self::from(self.high) + Self::from(self.low)
     }
 
-    pub(super) fn rounded(self) -> f64 {
+    pub(crate) fn rounded(self) -> f64 {
         self.high + self.low
     }
 }

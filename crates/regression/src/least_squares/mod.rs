@@ -1,7 +1,7 @@
 //! Weighted and penalised least squares.
 
 mod condition;
-mod doubled;
+pub(crate) mod doubled;
 mod factor;
 mod fit;
 mod gradient;
