@@ -23,6 +23,7 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/batched-lu.md")]
 #[doc = include_str!("../../../docs/batched-cholesky.md")]
+#[doc = include_str!("../../../docs/arrow.md")]
 #[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/glm.md")]
 struct Manual;

@@ -207,3 +207,6 @@ impl<'a, S: Simd> OuterProducts<'a, S> {
         column
     }
 }
+
+#[cfg(test)]
+mod tests;
