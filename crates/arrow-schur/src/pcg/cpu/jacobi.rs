@@ -213,14 +213,14 @@ fn add_by_channel<'s, S: Simd>(
     shape: Shape,
     blocks: &'s mut [f64],
 ) {
-    let (uses, mut entries) = (band.uses_of(tile), lower(shape.order));
+    let mut entries = lower(shape.order);
     for output in blocks.chunks_mut(MAX_TILE_BASIS * shape.channels) {
         let pairs: [_; MAX_TILE_BASIS] = std::array::from_fn(|row| match shape.width {
             0 => (row, row),
             _ => entries.next().unwrap_or_default(),
         });
         let pairs = &pairs[..output.len() / shape.channels];
-        band.add_messages(sums, (uses, shape.channels), output, |psi, weights| {
+        band.add_messages(sums, tile, output, |psi, weights| {
             weights.iter_mut().zip(pairs).for_each(|(weight, &(i, j))| *weight = psi[i] * psi[j]);
         });
     }

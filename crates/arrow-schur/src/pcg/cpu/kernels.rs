@@ -41,12 +41,14 @@ pub(super) fn add_multiple<S: Simd>(simd: S, y: &mut [f64], factor: f64, x: &[f6
 }
 
 #[inline(always)]
-pub(super) fn prefetch_all(values: &[f64]) {
-    values.chunks(LINE).for_each(|line| prefetch(line.as_ptr()));
+pub(super) fn prefetch_all<T>(values: &[T]) {
+    values
+        .chunks(size_of::<[f64; LINE]>() / size_of::<T>())
+        .for_each(|line| prefetch(line.as_ptr()));
 }
 
 /// Sets `output` to Σ wᵀX over `parts` (w, X), where X has a row like `output` for each weight.
-/// Meanwhile it fetches a cache line from `ahead` for every two weights and strips.
+/// Meanwhile it fetches from `ahead` on, an entry for every eight multiply-adds.
 #[inline(always)]
 pub(super) fn combine<'a, S: Simd>(
     simd: S,
@@ -85,7 +87,10 @@ fn combine_strips<'a, S: Simd, const VECTORS: usize>(
                 row = row.wrapping_add(columns);
             }
         }
-        output[column..][..width].copy_from_slice(bytemuck::cast_slice(&sums));
+        for (to, sum) in S::as_mut_simd_f64s(&mut output[column..][..width]).0.iter_mut().zip(sums)
+        {
+            *to = sum;
+        }
         column += width;
     }
     column
@@ -184,8 +189,10 @@ impl<'a, S: Simd> OuterProducts<'a, S> {
                     .copy_from_slice(&output[i * columns + column..][..width]);
             }
             for item in 0..self.len.min(BATCH) {
-                for line in 0..width.div_ceil(LINE) {
-                    prefetch(self.ahead[item].wrapping_add(column + line * LINE));
+                if row == 0 {
+                    for line in 0..width.div_ceil(LINE) {
+                        prefetch(self.ahead[item].wrapping_add(column + line * LINE));
+                    }
                 }
                 let mut vector = [simd.splat_f64s(0.0); VECTORS];
                 for (j, part) in vector.iter_mut().enumerate() {

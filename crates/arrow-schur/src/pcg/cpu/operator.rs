@@ -7,7 +7,7 @@ use super::aligned::Aligned;
 use super::rows::{Eliminate, Factor, Message};
 use super::tasks::{self, Pass};
 use super::tiles::{Band, Border, Collect};
-use crate::packed::{Lane, Packed};
+use crate::packed::{Lane, Packed, Pattern};
 use crate::{Result, Ridges};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
@@ -25,6 +25,8 @@ pub(super) struct Operator<'a> {
     /// Each row's factor, at the place of its D.
     pub factors: Vec<f64>,
     band_rows: usize,
+    /// For each band and then the end, where each tile's uses start.
+    band_uses: Vec<u32>,
     messages: Aligned,
     /// The multiply-adds of a pass over all rows.
     row_work: usize,
@@ -55,6 +57,7 @@ impl<'a> Operator<'a> {
             ridges: Ridges::default(),
             factors,
             band_rows,
+            band_uses: band_uses(pattern, band_rows)?,
             messages,
             row_work,
         })
@@ -135,10 +138,27 @@ impl<'a> Operator<'a> {
 
     /// `rows` with the messages that they left last.
     pub fn band(&self, rows: Range<usize>) -> Band<'_> {
-        Band { packed: self.packed, rows, messages: &self.messages }
+        let tiles = self.packed.pattern.tiles.len();
+        let (starts, ends) =
+            self.band_uses[rows.start / self.band_rows * tiles..][..2 * tiles].split_at(tiles);
+        Band { packed: self.packed, first_row: rows.start, starts, ends, messages: &self.messages }
     }
 
     pub fn over_tiles(&self, pass: &impl Pass, work: usize, output: &mut [f64]) {
         tasks::run(self.threads, pass, 0..self.packed.pattern.tiles.len(), work, output);
     }
+}
+
+fn band_uses(pattern: &Pattern, band_rows: usize) -> Result<Vec<u32>> {
+    let (rows, tiles) = (pattern.rows.len(), pattern.tiles.len());
+    let mut starts = zeroed_vec((rows.div_ceil(band_rows) + 1) * tiles)?;
+    starts[..tiles].copy_from_slice(&pattern.use_starts[..tiles]);
+    for (band, first) in (0..rows).step_by(band_rows).enumerate() {
+        let (own, next) = starts[band * tiles..][..2 * tiles].split_at_mut(tiles);
+        next.copy_from_slice(own);
+        let terms =
+            [first, rows.min(first + band_rows)].map(|row| pattern.term_starts[row] as usize);
+        pattern.terms[terms[0]..terms[1]].iter().for_each(|term| next[term.tile as usize] += 1);
+    }
+    Ok(starts)
 }

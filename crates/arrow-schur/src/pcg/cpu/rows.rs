@@ -1,15 +1,17 @@
 //! Passes over the rows.
 
+use super::aligned::LINE;
 use super::kernels::{combine, dot, prefetch_all};
 use super::tasks::Pass;
 use crate::packed::{Lane, MAX_ROW_ORDER, Packed};
 use crate::small;
+use gramlin_linalg_gpu::internal::prefetch;
 use pulp::Simd;
 use std::iter::once;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// How far on in L, and in the weights, the fetching runs.
+/// How far on in L, and in the weights and factors, the fetching runs.
 const JACOBIANS_AHEAD: usize = 512;
 const WEIGHTS_AHEAD: usize = 128;
 
@@ -111,7 +113,15 @@ impl Pass for Eliminate<'_> {
                     }
                 }
             }
-            small::solve(factor, z);
+            prefetch(factor.as_ptr().wrapping_add(WEIGHTS_AHEAD));
+            prefetch(factor.as_ptr().wrapping_add(WEIGHTS_AHEAD + LINE));
+            // A constant order unrolls the substitutions.
+            match z.len() {
+                2 => small::solve(factor, &mut z[..2]),
+                3 => small::solve(factor, &mut z[..3]),
+                4 => small::solve(factor, &mut z[..4]),
+                _ => small::solve(factor, z),
+            }
             z.iter_mut().for_each(|z| *z = -*z);
             match self.message {
                 Message::Private => message.copy_from_slice(z),

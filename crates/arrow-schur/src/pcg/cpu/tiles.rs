@@ -1,6 +1,6 @@
 //! Passes over the tiles of β.
 
-use super::kernels::{OuterProducts, add_multiple, combine, dot};
+use super::kernels::{OuterProducts, add_multiple, combine, dot, prefetch_all};
 use super::tasks::Pass;
 use crate::packed::{IDENTITY, Lane, MAX_TILE_BASIS, Packed, Use};
 use gramlin_linalg_gpu::internal::prefetch;
@@ -14,34 +14,44 @@ const COUPLINGS_AHEAD: usize = 256;
 /// Consecutive rows, and what each of them left for its tiles.
 pub(super) struct Band<'a> {
     pub packed: &'a Packed,
-    pub rows: Range<usize>,
+    pub first_row: usize,
+    /// By tile, the ends of their range of its uses.
+    pub starts: &'a [u32],
+    pub ends: &'a [u32],
     pub messages: &'a [f64],
 }
 
 impl<'a> Band<'a> {
-    /// The terms that these rows have on `tile`.
+    /// The terms that these rows have on `tile`: none past the last.
     #[inline(always)]
     pub fn uses_of(&self, tile: usize) -> &'a [Use] {
-        let uses = self.packed.pattern.uses_of(tile);
-        let before = |row: usize| uses.partition_point(|term| (term.row as usize) < row);
-        &uses[before(self.rows.start)..before(self.rows.end)]
+        match self.starts.get(tile) {
+            Some(&start) => &self.packed.pattern.uses[start as usize..self.ends[tile] as usize],
+            None => &[],
+        }
     }
 
-    /// In the sparse lane, adds w vᵀ to `output` for each of `uses`: v is the row's message, and
+    /// In the sparse lane, adds w vᵀ to `output` for each term on `tile`: v is the row's message, and
     /// `weigh` makes w from the values that start with the term's.
     #[inline(always)]
     pub fn add_messages<'s, S: Simd>(
         &'s self,
         sums: &mut OuterProducts<'s, S>,
-        (uses, channels): (&[Use], usize),
+        tile: usize,
         output: &'s mut [f64],
         weigh: impl Fn(&[f64], &mut [f64; MAX_TILE_BASIS]),
     ) {
-        let values = &self.packed.values.terms;
-        let start_of = |term: &Use| (term.row as usize - self.rows.start) * channels;
+        let (values, channels) = (&self.packed.values.terms, self.packed.pattern.lane.channels());
+        let (uses, next) = (self.uses_of(tile), self.uses_of(tile + 1));
+        let distance = OuterProducts::<S>::AHEAD.min(uses.len());
+        prefetch_all(self.uses_of(tile + 2));
+        let start_of = |term: &Use| (term.row as usize - self.first_row) * channels;
         sums.begin(output);
         for (index, term) in uses.iter().enumerate() {
-            let later = uses.get(index + OuterProducts::<S>::AHEAD).unwrap_or(term);
+            let later = uses
+                .get(index + distance)
+                .or_else(|| next.get(index + distance - uses.len()))
+                .unwrap_or(term);
             prefetch(values.as_ptr().wrapping_add(later.values as usize));
             let ahead = self.messages.as_ptr().wrapping_add(start_of(later));
             let fill = |weights: &mut _| weigh(&values[term.values as usize..], weights);
@@ -75,14 +85,17 @@ impl Pass for Collect<'_> {
     fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) {
         let (band, Packed { pattern, values, .. }) = (&self.0, self.0.packed);
         let mut sums = OuterProducts::new(simd, pattern.lane.channels());
-        let first = pattern.private_start(band.rows.start);
+        let first = pattern.private_start(band.first_row);
         for index in tiles {
             let (tile, uses) = (pattern.tiles[index], band.uses_of(index));
             let y;
             (y, output) = output.split_at_mut(tile.len());
-            if let Lane::Sparse { channels } = pattern.lane {
+            if pattern.lane != Lane::Framed {
+                if !uses.is_empty() {
+                    prefetch_all(&output[..output.len().min(y.len())]);
+                }
                 let weigh = |psi: &[f64], to: &mut _| copy_weights(psi, tile.basis as usize, to);
-                band.add_messages(&mut sums, (uses, channels), y, weigh);
+                band.add_messages(&mut sums, index, y, weigh);
                 continue;
             }
             for term in uses {

@@ -23,19 +23,27 @@ fn check(simd: impl Simd, rows: usize, columns: usize) {
             sums.flush();
         }
     }
-    let expected: Vec<f64> = (0..rows * columns).map(|at| 1.0 + sum(at / columns, at % columns)).collect();
+    let expected: Vec<f64> =
+        (0..rows * columns).map(|at| 1.0 + sum(at / columns, at % columns)).collect();
     assert_eq!(output, expected);
 
-    let (first, mut line): (Vec<f64>, _) = (weights.iter().copied().step_by(rows).collect(), vec![f64::NAN; columns]);
+    let (first, mut line): (Vec<f64>, _) =
+        (weights.iter().copied().step_by(rows).collect(), vec![f64::NAN; columns]);
     combine(simd, &mut line, first.chunks(8).zip(vectors.chunks(8 * columns)), std::ptr::null());
     add_multiple(simd, &mut line, 0.5, &vec![2.0; columns]);
     assert_eq!(line, expected[..columns]);
-    assert_eq!(dot(simd, &line, &vectors), line.iter().zip(&vectors).map(|(x, y)| x * y).sum::<f64>());
+    assert_eq!(
+        dot(simd, &line, &vectors),
+        line.iter().zip(&vectors).map(|(x, y)| x * y).sum::<f64>()
+    );
 }
 
 #[test]
 fn every_vector_width_covers_every_shape() {
-    for (rows, columns) in [1, 2, 7, 16].into_iter().flat_map(|rows| [1, 7, 8, 45, 64, 107].map(|columns| (rows, columns))) {
+    for (rows, columns) in [1, 2, 7, 16]
+        .into_iter()
+        .flat_map(|rows| [1, 7, 8, 45, 64, 107].map(|columns| (rows, columns)))
+    {
         check(Scalar128b, rows, columns);
         check(Scalar512b, rows, columns);
     }
