@@ -1,8 +1,13 @@
 //! The tests of `gramlin-arrow-schur`, one module a topic.
 
+mod bad_input;
 mod checks;
+mod description;
 mod device_loop;
 mod device_shapes;
 mod direct;
+mod ladder;
 mod matrix_free;
+mod residency;
+mod stopping;
 mod worked_example;
