@@ -11,9 +11,10 @@ use std::iter::once;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// How far on in L, and in the weights and factors, the fetching runs.
+/// How far on in L, in the weights and factors, and in the terms, the fetching runs.
 const JACOBIANS_AHEAD: usize = 512;
 const WEIGHTS_AHEAD: usize = 128;
+const TERMS_AHEAD: usize = 32;
 
 /// Factors each A = D + ρ_t I.
 pub(super) struct Factor<'a> {
@@ -137,6 +138,7 @@ impl Eliminate<'_> {
     fn mix<S: Simd>(&self, simd: S, row: usize, x: &[f64], ahead: *const f64, mixed: &mut [f64]) {
         let Packed { pattern, values, .. } = self.packed;
         let terms = pattern.terms_of(row);
+        prefetch(terms.as_ptr().wrapping_add(TERMS_AHEAD));
         let parts = terms.iter().map(|term| {
             let tile = pattern.tiles[term.tile as usize];
             (

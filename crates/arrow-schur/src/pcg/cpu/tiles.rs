@@ -1,5 +1,6 @@
 //! Passes over the tiles of β.
 
+use super::aligned::LINE;
 use super::kernels::{OuterProducts, add_multiple, combine, dot, prefetch_all};
 use super::tasks::Pass;
 use crate::packed::{IDENTITY, Lane, MAX_TILE_BASIS, Packed, Use};
@@ -52,7 +53,9 @@ impl<'a> Band<'a> {
                 .get(index + distance)
                 .or_else(|| next.get(index + distance - uses.len()))
                 .unwrap_or(term);
+            // Weights need not start on a cache line, so they reach into a second one.
             prefetch(values.as_ptr().wrapping_add(later.values as usize));
+            prefetch(values.as_ptr().wrapping_add(later.values as usize + LINE - 1));
             let ahead = self.messages.as_ptr().wrapping_add(start_of(later));
             let fill = |weights: &mut _| weigh(&values[term.values as usize..], weights);
             sums.push(&self.messages[start_of(term)..], ahead, fill);
