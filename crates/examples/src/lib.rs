@@ -7,6 +7,7 @@ pub mod material_point;
 mod memory;
 mod program;
 mod random;
+pub mod sae;
 pub mod table;
 
 pub use dataset::Dataset;
