@@ -11,3 +11,8 @@ pub fn repeat_schur_mul(
 ) -> Result<Vec<f64>> {
     system.repeat_schur_mul(ridges, x, repeats.max(1))
 }
+
+/// Sends all the packed values to the device again, as a solver that kept nothing there would.
+pub fn upload_again(system: &mut ArrowSystem) -> Result<()> {
+    system.upload_again()
+}

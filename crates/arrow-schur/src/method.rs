@@ -44,8 +44,8 @@ fn check_not_negative(what: &'static str, value: f64) -> Result<()> {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Method {
-    /// Forms S and factors it, which also gives the log determinant. It takes k² entries of memory,
-    /// so it suits k up to a few thousand.
+    /// Forms S and factors it, which also gives the log determinant. It takes 3k² entries of memory
+    /// and about k² flops for each private unknown, however sparse B is. k is at most 8,192.
     Direct,
     /// Preconditioned conjugate gradients, which never form S.
     Pcg(Pcg),

@@ -1,5 +1,7 @@
 //! Checks gramlin's results, then times them beside their peers.
 
+mod arrow;
+mod bandwidth;
 mod cholesky;
 mod dispatch;
 mod gram;
@@ -44,6 +46,8 @@ enum Suite {
     Lu,
     /// Ridge paths and generalised linear models.
     Regression,
+    /// Arrow systems: the product with S, the preconditioners and the ridge ladder.
+    Arrow,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -60,6 +64,7 @@ fn run(options: &Options) -> Result<()> {
                 Suite::Dispatch => dispatch::run(&mut bench)?,
                 Suite::Lu => lu::run(&mut bench)?,
                 Suite::Regression => regression::run(&mut bench, options.python.as_deref())?,
+                Suite::Arrow => arrow::run(&mut bench)?,
             }
         }
     }

@@ -59,6 +59,13 @@ impl ArrowSystem {
         })
     }
 
+    pub(crate) fn upload_again(&mut self) -> Result<()> {
+        self.send(|resident, call, packed| {
+            resident.replace_values(call, packed, [true; _])?;
+            resident.set_gradients(call, packed)
+        })
+    }
+
     /// Brings the device's copy up to date with the host's, or gives it up.
     fn send(
         &mut self,

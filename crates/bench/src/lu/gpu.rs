@@ -1,9 +1,9 @@
 //! Batches on the device against cuBLAS and against reading alone, in wall time.
 
 use super::SUITE;
-use super::bandwidth::Reader;
 use super::systems::{Systems, all_solved};
 use super::vendor::Vendor;
+use crate::bandwidth::Reader;
 use crate::harness::{Bench, Side, timed};
 use anyhow::Result;
 use gramlin_batched_lu::{CooperativeLUpp, DeviceVector, Executor, Layout};

@@ -1,6 +1,5 @@
 //! The suite `lu`: its orders and targets.
 
-mod bandwidth;
 mod cpu;
 mod gpu;
 mod systems;

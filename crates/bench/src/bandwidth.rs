@@ -1,9 +1,10 @@
-//! A kernel that only reads, as the measure of the card's bandwidth.
+//! Code that only reads, as the measure of the card's bandwidth and of the host's.
 
 use anyhow::{Result, ensure};
-use gramlin_device_runtime::internal::{DeviceBuffer, Gpu, Launch, Ptx};
+use gramlin_device_runtime::internal::{DeviceBuffer, Gpu, Launch, Ptx, Threads};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-static MODULE: Ptx = Ptx::new("read_bandwidth", include_str!("../../ptx/read_bandwidth.ptx"));
+static MODULE: Ptx = Ptx::new("read_bandwidth", include_str!("../ptx/read_bandwidth.ptx"));
 
 const THREADS: u32 = 256;
 const PAIRS_PER_BLOCK: usize = 8 * THREADS as usize;
@@ -53,4 +54,14 @@ impl Reader {
         ensure!(met_others_then_set_last(1.0)?, "it did not reach the last entry");
         Ok(())
     }
+}
+
+/// Adds up `words` on all the threads.
+pub fn read_on_host(threads: &Threads, words: &[u64]) -> u64 {
+    const WORDS_PER_TASK: usize = 1 << 17;
+    let total = AtomicU64::new(0);
+    threads.for_each(words.chunks(WORDS_PER_TASK), |words| {
+        total.fetch_add(words.iter().sum(), Relaxed);
+    });
+    total.into_inner()
 }
