@@ -1,6 +1,6 @@
 //! Fits a generalised linear model on a design that is placed once.
 //!
-//! The loop that calls gramlin is in `src/irls/fit.rs`.
+//! The call to gramlin is in `src/irls/fit.rs`.
 
 use clap::Parser;
 use gramlin_examples::irls::{self, Options, report};

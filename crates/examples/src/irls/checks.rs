@@ -1,19 +1,16 @@
 //! Finds the models that have no answer, and says why.
 
-use super::centring::Centring;
 use super::{Family, Model};
 use crate::Dataset;
 use anyhow::{Error, Result, anyhow, ensure};
-use gramlin_linalg_gpu::faer::MatRef;
+use gramlin_regression::{StopReason, Unconverged};
 
 /// Squares of numbers that vary less than this could underflow, and of its inverse, overflow.
-pub(super) const LEAST_SPREAD: f64 = 1e-130;
-/// Past this variance inflation a Gram's rounding cannot be told from exact collinearity.
-const COLLINEAR: f64 = 1e12;
-/// Past this one the standard errors have fewer than about seven digits.
+const LEAST_SPREAD: f64 = 1e-130;
+/// Past this variance inflation the standard errors have fewer than about seven digits.
 const NEARLY_COLLINEAR: f64 = 1e9;
-/// A row at the edge of the range with a weight this small is fitted all but exactly.
-const VANISHING_WEIGHT: f64 = 1e-8;
+/// A row at the edge of the range whose mean is this near it is fitted all but exactly.
+const VANISHING_RESIDUAL: f64 = 1e-8;
 
 pub(super) fn check_ridge(ridge: f64) -> Result<()> {
     ensure!(ridge.is_finite() && ridge >= 0.0, "the ridge must be a finite number, 0 or more");
@@ -33,10 +30,21 @@ pub(super) fn check_shape(rows: usize, columns: usize, model: Model) -> Result<(
     Ok(())
 }
 
+/// Each predictor's greatest distance from its first entry, so 0 if it is constant.
+fn spreads(data: &Dataset) -> Vec<f64> {
+    let p = data.terms.len();
+    let mut spreads = vec![0.0_f64; p - 1];
+    for row in data.rows.chunks_exact(p) {
+        for ((spread, entry), first) in spreads.iter_mut().zip(row).zip(&data.rows) {
+            *spread = spread.max((entry - first).abs());
+        }
+    }
+    spreads
+}
+
 /// A ridge gives a column that hardly varies the coefficient 0, so then it may stay.
-pub(super) fn check_columns(data: &Dataset, centring: &Centring, ridge: f64) -> Result<()> {
-    let predictors = &data.terms[..data.terms.len() - 1];
-    for (name, &spread) in predictors.iter().zip(&centring.spread) {
+pub(super) fn check_columns(data: &Dataset, ridge: f64) -> Result<()> {
+    for (name, spread) in data.terms.iter().zip(spreads(data)) {
         ensure!(spread < 1.0 / LEAST_SPREAD, "column {name:?} is too large; rescale it");
         ensure!(
             ridge > 0.0 || spread > 0.0,
@@ -48,61 +56,70 @@ pub(super) fn check_columns(data: &Dataset, centring: &Centring, ridge: f64) -> 
     Ok(())
 }
 
-/// How far collinearity inflates each coefficient's variance: Hⱼⱼ·(H⁻¹)ⱼⱼ.
-pub(super) struct Inflation(Vec<f64>);
-
-impl Inflation {
-    pub(super) fn new(gram: MatRef<f64>, penalty: &[f64], inverse: MatRef<f64>) -> Self {
-        Self((0..penalty.len()).map(|j| (gram[(j, j)] + penalty[j]) * inverse[(j, j)]).collect())
-    }
-
-    /// The last column that the others determine.
-    pub(super) fn collinear_column(&self) -> Option<usize> {
-        self.0.iter().rposition(|&factor| factor > COLLINEAR)
-    }
-
-    pub(super) fn warning(&self, data: &Dataset) -> Option<String> {
-        let (name, &factor) = data.terms.iter().zip(&self.0).max_by(|a, b| a.1.total_cmp(b.1))?;
-        (factor > NEARLY_COLLINEAR).then(|| {
-            format!(
-                "column {name:?} is nearly collinear with others (variance inflation {factor:.0e}), \
-                 so trust only about {:.0} digits of the standard errors",
-                -(factor * f64::EPSILON).log10().ceil()
-            )
-        })
-    }
+pub(super) fn check_response(data: &Dataset, family: Family) -> Result<()> {
+    let (name, first) = (&data.response, data.y[0]);
+    let spread = data.y.iter().fold(0.0, |spread, y| (y - first).abs().max(spread));
+    ensure!(
+        spread > 0.0 || !family.is_edge(first),
+        "the response {name:?} is {first} in every row, so a {family} fit has no finite intercept"
+    );
+    ensure!(
+        family != Family::Gaussian || spread == 0.0 || spread > LEAST_SPREAD,
+        "the response {name:?} is too small; rescale it"
+    );
+    Ok(())
 }
 
-pub(super) fn collinear(data: &Dataset, column: usize) -> Error {
-    anyhow!(
-        "column {:?} is collinear with other columns, to within rounding; leave it out with \
-         --columns, or raise --ridge",
-        data.terms[column]
-    )
+pub(super) fn warning(data: &Dataset, inflation: &[f64]) -> Option<String> {
+    let (name, &factor) = data.terms.iter().zip(inflation).max_by(|a, b| a.1.total_cmp(b.1))?;
+    (factor > NEARLY_COLLINEAR).then(|| {
+        format!(
+            "column {name:?} is nearly collinear with others (variance inflation {factor:.0e}), \
+             so trust only about {:.0} digits of the standard errors",
+            -(factor * f64::EPSILON).log10().ceil()
+        )
+    })
 }
 
-/// Explains a fit that stopped for `reason`. Under separation the weights of the separated rows
-/// vanish, and the slope that separates them is the one that has travelled furthest.
-pub(super) fn not_converged(
-    data: &Dataset,
-    model: Model,
-    centring: &Centring,
-    beta: &[f64],
-    weights: &[f64],
-    reason: &str,
-) -> Error {
-    let is_exact = |&(&y, &weight): &(&f64, &f64)| {
-        weight < VANISHING_WEIGHT && model.family.link(y).is_infinite()
-    };
-    let exact = data.y.iter().zip(weights).filter(is_exact).count();
-    let reach = |j: usize| (beta[j] * centring.spread[j]).abs();
-    match (0..beta.len() - 1).max_by(|&a, &b| reach(a).total_cmp(&reach(b))) {
-        Some(column) if exact > 0 => anyhow!(
-            "separation: the columns predict {exact} of the {} responses exactly, so the \
-             coefficient of {:?} grows without bound; leave it out with --columns, or raise --ridge",
-            data.y.len(),
+/// Puts the library's error in terms of the table and the command line.
+pub(super) fn explain(data: &Dataset, error: gramlin_regression::Error) -> Error {
+    match error {
+        gramlin_regression::Error::RankDeficient { column, .. } => anyhow!(
+            "column {:?} is collinear with other columns, to within rounding; leave it out with \
+             --columns, or raise --ridge",
             data.terms[column]
         ),
-        _ => anyhow!("the fit did not converge: {reason}; try fewer columns, or raise --ridge"),
+        // The columns have passed their check, which leaves the response to overflow.
+        gramlin_regression::Error::NonFinite { place: None, .. } => Error::new(error)
+            .context(format!("the response {:?} is too large; rescale it", data.response)),
+        error => error.into(),
     }
+}
+
+pub(super) fn not_converged(data: &Dataset, family: Family, end: &Unconverged) -> Error {
+    let reason = match end.reason() {
+        StopReason::Separation => return separation(data, family, end),
+        StopReason::StepLimit => format!("it was still moving after {} steps", end.steps()),
+        StopReason::Singular => "the weights made the columns collinear".to_owned(),
+        _ => "no step lowered the deviance".to_owned(),
+    };
+    anyhow!("the fit did not converge: {reason}; try fewer columns, or raise --ridge")
+}
+
+/// The slope that separates the rows is the one that has travelled furthest.
+fn separation(data: &Dataset, family: Family, end: &Unconverged) -> Error {
+    let (beta, spreads) = (end.coefficients(), spreads(data));
+    let is_exact = |&(row, &y): &(&[f64], &f64)| {
+        let eta = end.intercept() + row.iter().zip(beta).map(|(x, beta)| x * beta).sum::<f64>();
+        family.is_edge(y) && (if y == 0.0 { eta } else { -eta }).exp() < VANISHING_RESIDUAL
+    };
+    let exact = data.rows.chunks_exact(data.terms.len()).zip(&data.y).filter(is_exact).count();
+    let reach = |j: usize| (beta[j] * spreads[j]).abs();
+    let column = (0..beta.len()).max_by(|&a, &b| reach(a).total_cmp(&reach(b))).unwrap_or(0);
+    anyhow!(
+        "separation: the columns predict {exact} of the {} responses exactly, so the coefficient \
+         of {:?} grows without bound; leave it out with --columns, or raise --ridge",
+        data.y.len(),
+        data.terms[column]
+    )
 }

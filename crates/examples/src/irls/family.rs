@@ -26,45 +26,18 @@ impl Family {
         Ok(())
     }
 
-    /// The linear predictor η that gives this mean.
-    pub(super) fn link(self, mean: f64) -> f64 {
-        match self {
-            Self::Poisson => mean.ln(),
-            Self::Binomial => mean.ln() - (-mean).ln_1p(),
-            Self::Gaussian => mean,
-        }
+    /// Whether only an infinite linear predictor has the mean `y`.
+    pub(super) fn is_edge(self, y: f64) -> bool {
+        self != Self::Gaussian && (y == 0.0 || self == Self::Binomial && y == 1.0)
     }
+}
 
-    /// The weight, which is the variance at η, and the residual y − μ.
-    pub(super) fn weight_and_residual(self, y: f64, eta: f64) -> (f64, f64) {
-        match self {
-            Self::Poisson => (eta.exp(), y - eta.exp()),
-            Self::Binomial => {
-                // Taking 1 − μ by subtraction would round to 0, and separation look like a solution.
-                let odds = (-eta.abs()).exp();
-                let (likely, unlikely) = (1.0 / (1.0 + odds), odds / (1.0 + odds));
-                let (mean, rest) = if eta < 0.0 { (unlikely, likely) } else { (likely, unlikely) };
-                (mean * rest, y * rest - (1.0 - y) * mean)
-            }
-            Self::Gaussian => (1.0, y - eta),
-        }
-    }
-
-    /// One row's share of the deviance.
-    pub(super) fn deviance(self, y: f64, eta: f64) -> f64 {
-        let x_ln_x = |x: f64| if x > 0.0 { x * x.ln() } else { 0.0 };
-        match self {
-            Self::Poisson if y == 0.0 => 2.0 * eta.exp(),
-            Self::Poisson => {
-                // In this form a large count that is fitted well cancels no digits.
-                let log_ratio = eta - y.ln();
-                2.0 * y * (log_ratio.exp_m1() - log_ratio)
-            }
-            Self::Binomial => {
-                let loss = if eta < 0.0 { -y * eta } else { (1.0 - y) * eta };
-                2.0 * (loss + (-eta.abs()).exp().ln_1p() + x_ln_x(y) + x_ln_x(1.0 - y))
-            }
-            Self::Gaussian => (y - eta).powi(2),
+impl From<Family> for gramlin_regression::Family {
+    fn from(family: Family) -> Self {
+        match family {
+            Family::Poisson => Self::Poisson,
+            Family::Binomial => Self::Binomial,
+            Family::Gaussian => Self::Gaussian,
         }
     }
 }

@@ -1,18 +1,16 @@
-//! The Newton loop. X is placed once; each step sends two vectors and gets one back.
+//! The call to [`Glm`], between the checks of the table and the report.
 
-use super::Family;
-use super::centring::Centring;
-use super::checks::{self, Inflation};
-use super::state::State;
+use super::{Family, checks};
 use crate::Dataset;
-use anyhow::{Context, Result, ensure};
-use gramlin_linalg_gpu::{Design, Error, Executor, Penalty, PinnedVector, Placement, Stats};
+use anyhow::{Result, anyhow};
+use gramlin_linalg_gpu::{Placement, Stats};
+use gramlin_regression::{Design, Executor, Glm, GlmOutcome, GlmStep, Penalty};
 use std::io;
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-/// The fit has converged once a step moves no row's linear predictor by more than this, relatively.
-/// A test on the deviance would not do: under separation it settles while β runs away.
-const TOLERANCE: f64 = 1e-8;
+/// Tighter than the default, so that all ten printed digits are right.
+const TOLERANCE: f64 = 1e-14;
 
 /// What to fit: β minimises the deviance plus `ridge` times the sum of the squared slopes.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +37,19 @@ pub struct Step {
     pub number: usize,
     /// The deviance after it, without the penalty.
     pub deviance: f64,
-    /// The largest relative change that the full step makes to a row's linear predictor.
+    /// The largest relative change that it made to a row's linear predictor.
     pub change: f64,
     /// How often it was halved.
     pub halvings: u32,
-    /// How long it took.
+    /// How long it took. The first includes the work before it.
     pub time: Duration,
+}
+
+impl Step {
+    fn new(step: &GlmStep, time: Duration) -> Self {
+        let (number, deviance) = (step.number(), step.deviance());
+        Self { number, deviance, change: step.change(), halvings: step.halvings(), time }
+    }
 }
 
 /// A fit that has converged.
@@ -78,78 +83,44 @@ pub fn fit(
     let ((n, p), stats_before) = (data.x().shape(), executor.stats());
     checks::check_ridge(model.ridge)?;
     checks::check_shape(n, p, model)?;
-    let centring = Centring::of(data);
-    checks::check_columns(data, &centring, model.ridge)?;
-    let mut state = State::start(data, model)?;
+    checks::check_columns(data, model.ridge)?;
+    checks::check_response(data, model.family)?;
 
-    // The shift is applied inside each product, so X is centred with no copy and no lost digits.
-    let design = Design::new(executor, data.x())?.shifted(&centring.shift)?;
-    // Made after the design, these are pinned if that went to the GPU.
-    let mut weights = PinnedVector::zeros(executor, n)?;
-    let mut residuals = PinnedVector::zeros(executor, n)?;
-    let mut penalty = vec![model.ridge; p];
-    penalty[p - 1] = 0.0;
+    // The fit has its own intercept, so the column of ones stays behind.
+    let design = Design::new(executor, data.x().subcols(0, p - 1))?;
+    let glm = Glm::new(model.family.into())
+        .penalty(Penalty::Ridge(model.ridge))
+        .max_steps(model.max_steps)
+        .tolerance(TOLERANCE);
 
-    let mut steps = Vec::<Step>::new();
-    let (inverse, inflation) = loop {
-        let started = Instant::now();
-        state.reweigh(&mut weights, &mut residuals);
-        let failed =
-            |why| checks::not_converged(data, model, &centring, &state.beta, &weights, why);
-        // The first weights are all equal, so a singular matrix is then the columns' own fault.
-        let singular = |column| match steps.len() {
-            0 => checks::collinear(data, column),
-            _ => failed("the weights made the columns collinear"),
-        };
-
-        let gram = design.resident_gram(&weights).context("cannot form XᵀWX")?;
-        let factor = match gram.factor(&Penalty::Diagonal(&penalty)) {
-            Err(Error::NotPositiveDefinite { pivot, .. }) => return Err(singular(pivot)),
-            factor => factor?,
-        };
-        let converged = steps.last().is_some_and(|step| step.change <= TOLERANCE);
-        if steps.is_empty() || converged {
-            // Rounding in a long sum can lift a pivot that should be 0 over the factor's own test.
-            let inverse = factor.inverse()?;
-            let inflation = Inflation::new(gram.to_mat()?.as_ref(), &penalty, inverse.as_ref());
-            if let Some(column) = inflation.collinear_column() {
-                return Err(singular(column));
-            }
-            if converged {
-                break (inverse, inflation);
-            }
-        }
-        if steps.len() == model.max_steps {
-            return Err(failed(&format!("it was still moving after {} steps", steps.len())));
-        }
-
-        let mut gradient = design.transpose_mul(&residuals)?;
-        (0..p).for_each(|j| gradient[j] -= penalty[j] * state.beta[j]);
-        let beta_step = factor.solve(&gradient)?;
-        let eta_step = design.mul(&beta_step)?;
-
-        let change = state.relative_change(&eta_step);
-        let halvings = state.advance(&beta_step, &eta_step);
-        let (number, deviance) = (steps.len() + 1, state.deviance);
-        let step = Step { number, deviance, change, halvings, time: started.elapsed() };
-        on_step(&step)?;
+    let (mut steps, mut reported, mut started) = (Vec::new(), Ok(()), Instant::now());
+    let outcome = glm.fit_with(&design, &data.y, |step| {
+        let step = Step::new(step, started.elapsed());
         steps.push(step);
+        (reported, started) = (on_step(&step), Instant::now());
+        if reported.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    reported?;
+    let fit = match outcome.map_err(|error| checks::explain(data, error))? {
+        GlmOutcome::Unconverged(end) => {
+            return Err(checks::not_converged(data, model.family, &end));
+        }
+        outcome => outcome.converged()?,
     };
 
-    let dispersion = state.dispersion(inverse.as_ref())?;
-    let (mut coefficients, variances) = centring.undo(&state.beta, inverse.as_ref());
-    coefficients[p - 1] += state.origin;
-    let standard_errors: Vec<f64> =
-        variances.iter().map(|v| v.sqrt() * dispersion.sqrt()).collect();
-    let finite = coefficients.iter().chain(&standard_errors).all(|value| value.is_finite());
-    ensure!(finite, "the estimates overflow; rescale the columns");
+    let dispersion = fit.dispersion().ok_or_else(|| {
+        anyhow!(
+            "too few rows: the fit passes through them all, which leaves nothing to estimate the \
+             dispersion from; raise --ridge"
+        )
+    })?;
     Ok(Fit {
-        coefficients,
-        standard_errors,
-        deviance: state.deviance,
+        coefficients: fit.parameters().to_vec(),
+        standard_errors: fit.standard_errors()?,
+        deviance: fit.deviance(),
         dispersion,
         steps,
-        warning: inflation.warning(data),
+        warning: checks::warning(data, fit.variance_inflation()),
         placement: design.placement().clone(),
         stats: executor.stats().since(&stats_before),
     })

@@ -61,7 +61,7 @@ impl SplitMix {
                 }
                 count
             }
-            Family::Binomial => f64::from(family.link(self.uniform()) < eta),
+            Family::Binomial => f64::from(self.uniform() < 1.0 / (1.0 + (-eta).exp())),
             Family::Gaussian => {
                 eta + (-2.0 * self.uniform().ln()).sqrt() * (TAU * self.uniform()).cos()
             }

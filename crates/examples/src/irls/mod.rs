@@ -1,13 +1,11 @@
 //! Generalised linear models by iteratively reweighted least squares. Start reading at [`fit`].
 
-mod centring;
 mod checks;
 mod family;
 mod fit;
 mod generate;
 mod options;
 pub mod report;
-mod state;
 
 pub use family::Family;
 pub use fit::{Fit, Model, Step, fit};

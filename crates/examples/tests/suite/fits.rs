@@ -114,11 +114,11 @@ fn the_device_agrees_with_the_cpu() {
 #[test]
 fn the_design_is_uploaded_once() {
     let (n, p) = (1000, 32);
-    let data = generate(n, p, Poisson).unwrap();
+    let data = generate(n, p + 1, Poisson).unwrap();
     let fit = fit(&device(), &data, Model::new(Poisson, 0.0)).unwrap();
-    // Each step sends weights and residuals, and the standard errors take one more set of weights.
+    // Beside X, the weights go up to centre it, and then the response. No step sends a row's worth.
     let (steps, sent) = (fit.steps.len(), fit.stats.bytes_to_device as usize);
-    let long_operands = 8 * n * (p + 2 * steps + 1);
+    let long_operands = 8 * n * (p + 2);
     assert!((long_operands..long_operands + 8 * 8 * p * steps).contains(&sent), "{sent}");
-    assert!(fit.stats.bytes_to_host as usize <= 8 * (steps * (n + 8 * p) + 4 * p * p));
+    assert!(fit.stats.bytes_to_host as usize <= 8 * (steps * 8 * p + 2 * p * p));
 }
