@@ -56,10 +56,10 @@ fn a_solve_uploads_nothing_and_looks_in_only_every_few_iterations() {
         assert_same_solution(&second, &first);
         let moved = (stats.bytes_to_device, stats.device_allocations, stats.pinned_allocations);
         assert_eq!((moved, stats.library_calls), ((0, 0, 0), 0));
-        // The true residual at each end, and then t and β.
+        // The true residual at each end, and then the answer.
         let iterations = second.convergence().unwrap().iterations();
         assert!(iterations > 4);
-        assert_eq!(stats.waits as usize, iterations.div_ceil(8) + 4);
+        assert_eq!(stats.waits as usize, iterations.div_ceil(8) + 3);
         let answer = 8 * (system.beta_dim() + system.private_dim()) as u64;
         assert!(stats.bytes_to_host <= answer + 64 * stats.waits);
     }

@@ -168,9 +168,13 @@ impl Steps for DeviceSteps<'_> {
 
     fn finish(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
         let beta = self.vector(Slot::Beta);
+        // Queued first, so that it shares the wait for t.
+        let fetched = self.operator.call.fetch(beta)?;
         let mut t = self.download(self.operator.back_substitute(beta)?)?;
         t.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
-        Ok((t, self.download(beta)?))
+        let mut beta = zeroed_vec(beta.len())?;
+        beta.copy_from_slice(fetched.read()?);
+        Ok((t, beta))
     }
 
     fn multiply(&mut self, x: &[f64], repeats: usize) -> Result<Vec<f64>> {
