@@ -183,10 +183,6 @@ impl Pattern {
         &self.terms[self.term_starts[row] as usize..self.term_starts[row + 1] as usize]
     }
 
-    pub fn uses_of(&self, tile: usize) -> &[Use] {
-        &self.uses[self.use_starts[tile] as usize..self.use_starts[tile + 1] as usize]
-    }
-
     pub fn blocks_of(&self, output: usize) -> &[Block] {
         &self.blocks[self.block_starts[output] as usize..self.block_starts[output + 1] as usize]
     }
