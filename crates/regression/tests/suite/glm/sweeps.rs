@@ -2,13 +2,11 @@
 
 use super::oracle::Oracle;
 use super::{FAMILIES, Sample, assert_same_fit, fit};
+use crate::shards::on_shards;
 use faer::Mat;
 use gramlin_cpu_reference as reference;
-use gramlin_linalg_gpu::internal::Collective;
-use gramlin_regression::{
-    CustomFamily, Design, DesignMatrix, Executor, Family, Glm, Penalty, RowTerms,
-};
-use gramlin_testkit::{Rng, assert_close_vector, device, device_generations, executors, for_all};
+use gramlin_regression::{CustomFamily, Design, Executor, Family, Glm, Penalty, RowTerms};
+use gramlin_testkit::{Rng, assert_close_vector, device_generations, executors, for_all};
 use proptest::prelude::any;
 
 #[test]
@@ -139,28 +137,23 @@ fn a_custom_family_is_fitted_on_either_side() {
     }
 }
 
-/// The only shard of a design, which makes a fit take the route for many.
-struct Shard<'a>(Design<'a>);
-
-impl Collective for Shard<'_> {
-    fn is_whole(&self) -> bool {
-        false
-    }
-}
-
-impl DesignMatrix for Shard<'_> {
-    fn local(&self) -> &Design<'_> {
-        &self.0
-    }
-}
-
 #[test]
-fn the_route_for_a_sharded_design_gives_the_same_fit() {
-    let (sample, device) = (Sample::new(&Family::Gamma, (100, 5), 8), device());
-    let glm = sample.model(&Family::Gamma).penalty(Penalty::Ridge(1.0));
-    let expected = fit(&glm, &device, &sample.x, &sample.y).unwrap();
-    for executor in [Executor::cpu(), device] {
-        let shard = Shard(Design::new(&executor, &sample.x).unwrap());
-        assert_same_fit(&glm.fit(&shard, &sample.y).unwrap(), &expected, 1e-11);
+fn shared_rows_give_every_process_the_same_fit() {
+    for family in FAMILIES.iter().chain([&Family::custom(OwnGamma)]) {
+        let like = if matches!(family, Family::Custom(_)) { &Family::Gamma } else { family };
+        let (sample, penalty) = (Sample::new(like, (21, 2), 8), Penalty::Ridge(1.0));
+        let design = Design::new(&Executor::cpu(), &sample.x).unwrap();
+        let expected = sample.model(family).penalty(penalty).fit(&design, &sample.y).unwrap();
+        let shares = on_shards(&sample.x, |shard, rows| {
+            let glm = Glm::new(family.clone()).penalty(penalty);
+            let glm =
+                glm.weights(&sample.weights[rows.clone()]).offset(&sample.offset[rows.clone()]);
+            let fit = glm.fit(shard, &sample.y[rows]).unwrap();
+            (fit.leverages(shard).unwrap(), fit)
+        });
+        assert_same_fit(&shares[0].1, &expected, 1e-9);
+        shares.iter().for_each(|(_, fit)| assert_same_fit(fit, &shares[0].1, 0.0));
+        let leverages: Vec<f64> = shares.into_iter().flat_map(|share| share.0).collect();
+        assert_close_vector(&leverages, &expected.leverages(&design).unwrap(), 1e-9);
     }
 }
