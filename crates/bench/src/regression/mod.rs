@@ -1,5 +1,6 @@
 //! The suite `regression`: whole fits beside scikit-learn's and glum's.
 
+mod glm;
 mod ridge;
 
 use crate::harness::{Bench, real_gpu};
@@ -17,5 +18,6 @@ pub fn run(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
     if python.is_none() {
         eprintln!("skipped scikit-learn and glum: no --python was given");
     }
-    ridge::run(bench, python, gpu.as_ref())
+    ridge::run(bench, python, gpu.as_ref())?;
+    glm::run(bench, python, gpu.as_ref())
 }
