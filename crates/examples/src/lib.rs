@@ -1,12 +1,14 @@
 //! What the programs in `examples/` are made of, kept in a library so that it can be tested.
 
 mod dataset;
+mod digits;
 pub mod doctor;
 pub mod irls;
 pub mod material_point;
 mod memory;
 mod program;
 mod random;
+pub mod ridge;
 pub mod sae;
 pub mod table;
 
@@ -21,6 +23,7 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/products.md")]
 #[doc = include_str!("../../../docs/streaming.md")]
 #[doc = include_str!("../../../docs/ridge.md")]
+#[doc = include_str!("../../../docs/least-squares.md")]
 #[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/batched-lu.md")]
 #[doc = include_str!("../../../docs/batched-cholesky.md")]

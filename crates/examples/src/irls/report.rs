@@ -2,6 +2,7 @@
 
 use super::{Fit, Model, Step};
 use crate::Dataset;
+use crate::digits::digits;
 use serde_json::json;
 use std::io::{Result, Write};
 
@@ -87,16 +88,4 @@ fn terms<'a>(data: &'a Dataset, fit: &'a Fit) -> impl Iterator<Item = (&'a str, 
     let term =
         |(j, name): (usize, &'a String)| (&**name, fit.coefficients[j], fit.standard_errors[j]);
     data.terms.iter().enumerate().map(term)
-}
-
-/// Ten significant digits, with an exponent only where it is shorter.
-fn digits(value: f64) -> String {
-    if value == 0.0 || value == 1.0 {
-        value.abs().to_string()
-    } else if (1e-4..1e9).contains(&value.abs()) {
-        let decimals = (9.0 - value.abs().log10().floor()) as usize;
-        format!("{value:.decimals$}")
-    } else {
-        format!("{value:.9e}")
-    }
 }

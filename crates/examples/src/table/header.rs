@@ -58,13 +58,24 @@ impl Header {
         )
     }
 
-    /// The positions of the response and of the predictors.
-    pub(super) fn select(&self, selection: Selection) -> Result<(usize, Vec<usize>)> {
+    /// The positions of the response and of the predictors. Neither can be the column of `folds`.
+    pub(super) fn select(
+        &self,
+        selection: Selection,
+        folds: Option<usize>,
+    ) -> Result<(usize, Vec<usize>)> {
         let first_name = self.names.iter().find(|name| !name.is_empty()).map_or("", |name| name);
         let response = self.find(selection.response.unwrap_or(first_name))?;
+        ensure!(
+            Some(response) != folds,
+            "{:?} is the response, so it cannot be --folds too",
+            self.name(response)
+        );
         let mut predictors = Vec::new();
         if selection.columns.is_empty() {
-            predictors.extend(self.named(0..self.len()).filter(|&at| at != response));
+            predictors.extend(
+                self.named(0..self.len()).filter(|&at| at != response && Some(at) != folds),
+            );
         }
         for item in selection.columns {
             predictors.extend(self.expand(item.trim())?);
@@ -74,6 +85,10 @@ impl Header {
             let name = self.name(at);
             self.find(name)?;
             ensure!(at != response, "{name:?} is the response, so it cannot be in --columns too");
+            ensure!(
+                Some(at) != folds,
+                "{name:?} holds the folds, so it cannot be in --columns too"
+            );
             ensure!(seen.insert(at), "--columns names {name:?} twice");
         }
         Ok((response, predictors))
@@ -112,7 +127,7 @@ impl Header {
         })
     }
 
-    fn find(&self, name: &str) -> Result<usize> {
+    pub(super) fn find(&self, name: &str) -> Result<usize> {
         match self.matches(name.trim())[..] {
             [at] => Ok(at),
             [first, second, ..] => bail!(

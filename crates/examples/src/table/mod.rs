@@ -1,5 +1,6 @@
 //! Reads a response and its predictors from a CSV file, in one pass.
 
+mod folds;
 mod header;
 mod lines;
 mod number;
@@ -8,6 +9,7 @@ mod totals;
 
 use crate::Dataset;
 use anyhow::{Context, Result, bail, ensure};
+pub use folds::FoldLabels;
 use header::Header;
 use number::Numbers;
 use records::Records;
@@ -22,6 +24,15 @@ pub struct Selection<'a> {
     pub response: Option<&'a str>,
     /// Names and `FIRST..LAST` ranges; if there are none, every other column that has a name.
     pub columns: &'a [String],
+}
+
+/// Which rows to read, and how they are grouped.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rows<'a> {
+    /// Only this many, from the top. What follows them is not looked at.
+    pub first: Option<usize>,
+    /// The column that names each row's fold. It is no predictor.
+    pub folds: Option<&'a str>,
 }
 
 /// [`read`] on a file, which its errors name.
@@ -42,15 +53,29 @@ pub fn read(
     selection: Selection,
     check_response: impl Fn(f64) -> Result<()>,
 ) -> Result<Dataset> {
+    Ok(read_rows(source, selection, Rows::default(), check_response)?.0)
+}
+
+/// [`read`] for some of the rows, with their folds if there is a column of them.
+pub fn read_rows(
+    source: impl Read,
+    selection: Selection,
+    wanted: Rows,
+    check_response: impl Fn(f64) -> Result<()>,
+) -> Result<(Dataset, Option<FoldLabels>)> {
     let mut records = Records::new(source)?;
     let mut numbers = Numbers::new(records.delimiter());
     let first = records.next()?.context("the file is empty")?;
     let header = Header::new(first.fields(), first.line_of(0))?;
-    let (response, predictors) = header.select(selection)?;
+    let fold_column = wanted.folds.map(|name| header.find(name)).transpose()?;
+    let (response, predictors) = header.select(selection, fold_column)?;
+    let mut folds = fold_column.map(|at| (at, FoldLabels::default()));
 
     let (mut rows, mut y) = (Vec::new(), Vec::new());
     let (mut last_line, mut is_labelled) = (0, false);
-    while let Some(record) = records.next()? {
+    while wanted.first != Some(y.len())
+        && let Some(record) = records.next()?
+    {
         if record.len() != header.len() {
             bail!(header.wrong_length(record.line_of(0), record.len()));
         }
@@ -66,9 +91,15 @@ pub fn read(
             rows.push(cell(at)?);
         }
         rows.push(1.0);
+        if let Some((at, folds)) = &mut folds {
+            folds.push(record.field(*at)).with_context(|| place(*at))?;
+        }
         (last_line, is_labelled) = (record.last_line(), record.fields().any(totals::is_label));
     }
     ensure!(!y.is_empty(), "there are no rows below the header");
+    if let Some(first) = wanted.first.filter(|&first| first > y.len()) {
+        bail!("--first asks for {first} rows, but there are only {}", y.len());
+    }
     numbers.finish()?;
 
     let names = predictors.iter().map(|&at| header.name(at)).chain([Dataset::INTERCEPT]);
@@ -78,5 +109,5 @@ pub fn read(
         !totals::ends_with_totals(&data, is_labelled),
         "line {last_line} holds the totals of the rows above it; remove it"
     );
-    Ok(data)
+    Ok((data, folds.map(|(_, folds)| folds)))
 }

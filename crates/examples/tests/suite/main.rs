@@ -7,6 +7,7 @@ mod material_point;
 mod options;
 mod reference_data;
 mod reports;
+mod ridge;
 mod sae;
 mod tables;
 
