@@ -2,38 +2,20 @@
 
 use super::{Doubled, Model, total};
 use crate::Result;
-use faer::{MatMut, MatRef};
+use faer::MatRef;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
 use gramlin_linalg_gpu::internal::{pieces, task_count};
+use pulp::Simd;
 use std::sync::OnceLock;
 
 /// Rows are copied this many at a time, by columns, and read twice from the cache.
 const BLOCK_ROWS: usize = 32;
 /// The multiply-adds that an entry of X is worth.
 const ENTRY_COST: usize = 32;
-const LANES: usize = 8;
 
-/// Doubled numbers with their halves apart, so that loops over them vectorise.
-#[derive(Clone, Copy)]
-struct Pack<const N: usize> {
-    high: [f64; N],
-    low: [f64; N],
-}
-
-impl<const N: usize> Pack<N> {
-    const ZERO: Self = Self { high: [0.0; N], low: [0.0; N] };
-
-    #[inline(always)]
-    fn get(&self, at: usize) -> Doubled {
-        Doubled { high: self.high[at], low: self.low[at] }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, at: usize, term: Doubled) {
-        Doubled { high: self.high[at], low: self.low[at] } = self.get(at) + term;
-    }
-}
+/// A high and a low half for each row of a block.
+type Halves = [[f64; BLOCK_ROWS]; 2];
 
 /// XᵀWr, then Σ wr and Σ wr².
 pub(super) fn sums(
@@ -67,42 +49,75 @@ impl pulp::WithSimd for Task<'_> {
     type Output = Result<()>;
 
     #[inline(always)]
-    fn with_simd<S: pulp::Simd>(self, _: S) -> Result<()> {
+    fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
         let Self { x, y, weights, model, part } = self;
-        let p = x.ncols();
+        let (p, zero) = (x.ncols(), simd.splat_f64s(0.0));
         let mut block = zeroed_vec::<[f64; BLOCK_ROWS]>(p)?;
-        let mut lanes = vec![Pack::<LANES>::ZERO; p];
+        let mut sums = zeroed_vec::<[S::f64s; 2]>(p)?;
         for rows in pieces(0..x.nrows(), BLOCK_ROWS) {
             // Rows past the end keep finite entries, and their residuals stay 0.
-            MatMut::from_column_major_slice_mut(block.as_flattened_mut(), BLOCK_ROWS, p)
-                .subrows_mut(0, rows.len())
-                .copy_from(x.get(rows.clone(), ..));
+            copy_rows(x.get(rows.clone(), ..), &mut block);
 
-            let mut fitted = Pack::<BLOCK_ROWS>::ZERO;
+            let mut fitted: Halves = [[0.0; BLOCK_ROWS]; 2];
+            let [high, low] = fitted.each_mut().map(|half| S::as_mut_simd_f64s(half).0);
             for (column, &coefficient) in block.iter().zip(model.coefficients) {
-                for (i, &entry) in column.iter().enumerate() {
-                    fitted.add(i, Doubled::product(entry, coefficient));
+                let coefficient = [simd.splat_f64s(coefficient), zero];
+                for ((high, low), &entry) in
+                    high.iter_mut().zip(&mut *low).zip(S::as_simd_f64s(column).0)
+                {
+                    [*high, *low] = add_product(simd, [*high, *low], coefficient, entry);
                 }
             }
-            let mut weighted = Pack::<BLOCK_ROWS>::ZERO;
+            let mut weighted: Halves = [[0.0; BLOCK_ROWS]; 2];
             for (i, row) in rows.enumerate().filter(|&(_, row)| weights[row] > 0.0) {
-                let residual = Doubled::from(y[row]) - (fitted.get(i) + model.intercept);
-                let residual = residual.normalised();
-                weighted.add(i, residual * weights[row]);
-                part[p] += weighted.get(i);
-                part[p + 1] += weighted.get(i) * residual.high;
+                let fitted = Doubled { high: fitted[0][i], low: fitted[1][i] } + model.intercept;
+                let residual = (Doubled::from(y[row]) - fitted).normalised();
+                let term = residual * weights[row];
+                (weighted[0][i], weighted[1][i]) = (term.high, term.low);
+                part[p] += term;
+                part[p + 1] += term * residual.high;
             }
-            for (column, sums) in block.iter().zip(&mut lanes) {
-                for first in (0..BLOCK_ROWS / LANES).map(|group| group * LANES) {
-                    for lane in 0..LANES {
-                        sums.add(lane, weighted.get(first + lane) * column[first + lane]);
-                    }
+            let [high, low] = weighted.each_ref().map(|half| S::as_simd_f64s(half).0);
+            for (column, sum) in block.iter().zip(&mut sums) {
+                for ((&high, &low), &entry) in high.iter().zip(low).zip(S::as_simd_f64s(column).0) {
+                    *sum = add_product(simd, *sum, [high, low], entry);
                 }
             }
         }
-        for (sum, lanes) in part.iter_mut().zip(&lanes) {
-            (0..LANES).for_each(|lane| *sum += lanes.get(lane));
+        for (total, sum) in part.iter_mut().zip(&sums) {
+            let lanes: &[f64] = bytemuck::cast_slice(sum);
+            let (high, low) = lanes.split_at(lanes.len() / 2);
+            high.iter().zip(low).for_each(|(&high, &low)| *total += Doubled { high, low });
         }
         Ok(())
     }
+}
+
+/// Reads along whichever lines are contiguous.
+#[inline(always)]
+fn copy_rows(x: MatRef<f64>, block: &mut [[f64; BLOCK_ROWS]]) {
+    if let Some(x) = x.try_as_row_major() {
+        for (i, row) in (0..BLOCK_ROWS).zip(x.row_iter()) {
+            block.iter_mut().zip(row.as_slice()).for_each(|(column, &entry)| column[i] = entry);
+        }
+        return;
+    }
+    for (to, from) in block.iter_mut().zip(x.col_iter()) {
+        match from.try_as_col_major() {
+            Some(from) => to[..x.nrows()].copy_from_slice(from.as_slice()),
+            None => to.iter_mut().zip(from.iter()).for_each(|(to, from)| *to = *from),
+        }
+    }
+}
+
+/// `sum + a * b` in each lane, as [`Doubled`] has it.
+#[inline(always)]
+fn add_product<S: Simd>(simd: S, sum: [S::f64s; 2], a: [S::f64s; 2], b: S::f64s) -> [S::f64s; 2] {
+    let product = simd.mul_f64s(a[0], b);
+    let rest = simd.mul_add_f64s(a[1], b, simd.mul_add_f64s(a[0], b, simd.neg_f64s(product)));
+    let high = simd.add_f64s(sum[0], product);
+    let taken = simd.sub_f64s(high, sum[0]);
+    let kept = simd.sub_f64s(high, taken);
+    let lost = simd.add_f64s(simd.sub_f64s(sum[0], kept), simd.sub_f64s(product, taken));
+    [high, simd.add_f64s(sum[1], simd.add_f64s(lost, rest))]
 }
