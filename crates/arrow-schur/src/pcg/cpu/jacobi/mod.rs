@@ -1,80 +1,20 @@
 //! The preconditioner. Scalar Jacobi is block Jacobi with blocks of order 1.
 
+mod shape;
+
 use super::kernels::OuterProducts;
 use super::operator::Operator;
 use super::rows::Message;
 use super::tasks::Pass;
 use super::tiles::Band;
-use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern, Tile};
+use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern};
 use crate::small::{self, triangle};
 use crate::{Preconditioner, Result};
 use gramlin_core::internal::zeroed_vec;
 use pulp::Simd;
+use shape::Shape;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-/// A tile's `count` blocks, which are interleaved. Places past its last channel hold an identity.
-#[derive(Clone, Copy)]
-struct Shape {
-    order: usize,
-    count: usize,
-    channels: usize,
-    /// The channels of a block, or 0 for scalar Jacobi.
-    width: usize,
-}
-
-impl Shape {
-    fn new(tile: Tile, kind: Preconditioner) -> Self {
-        let ((basis, channels), width) = (tile.shape(), tile.jacobi_channels as usize);
-        match kind {
-            Preconditioner::ScalarJacobi => {
-                Self { order: 1, count: tile.len(), channels, width: 0 }
-            }
-            Preconditioner::BlockJacobi => {
-                Self { order: basis * width, count: channels.div_ceil(width), channels, width }
-            }
-        }
-    }
-
-    /// The basis function and the channel of one unknown of one block.
-    #[inline(always)]
-    fn place(self, unknown: usize, block: usize) -> Option<[usize; 2]> {
-        let place = match self.width {
-            0 => [block / self.channels, block % self.channels],
-            width => [unknown / width, block * width + unknown % width],
-        };
-        Some(place).filter(|place| place[1] < self.channels)
-    }
-
-    /// Whether interleaved vectors are just the tile.
-    fn is_in_place(self) -> bool {
-        self.width <= 1 || self.count == 1
-    }
-
-    /// Visits each entry of the tile: its index there, and among interleaved vectors.
-    #[inline(always)]
-    fn for_each_entry(self, mut visit: impl FnMut(usize, usize)) {
-        for (function, offset) in
-            (0..self.order / self.width).flat_map(|l| (0..self.width).map(move |s| (l, s)))
-        {
-            let first = (function * self.width + offset) * self.count;
-            for (block, channel) in (offset..self.channels).step_by(self.width).enumerate() {
-                visit(function * self.channels + channel, first + block);
-            }
-        }
-    }
-
-    /// `values`, which are like the tile, as interleaved vectors.
-    #[inline(always)]
-    fn interleave(self, values: &[f64], to: &mut Vec<f64>) {
-        to.clear();
-        if self.is_in_place() {
-            return to.extend_from_slice(values);
-        }
-        to.resize(self.order * self.count, 0.0);
-        self.for_each_entry(|entry, interleaved| to[interleaved] = values[entry]);
-    }
-}
 
 /// The row and column of each entry of a triangle.
 fn lower(order: usize) -> impl Iterator<Item = (usize, usize)> {
