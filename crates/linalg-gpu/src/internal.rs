@@ -16,7 +16,7 @@ pub use crate::simd::lookahead::Lookahead;
 pub use crate::simd::partition::{READ_COST, pieces, task_count};
 pub use crate::simd::prefetch;
 pub use crate::symmetric::TOLERANCE as SYMMETRY_TOLERANCE;
-pub use crate::symmetric::host::mirror_lower;
+pub use crate::symmetric::host::{mirror_lower, pack_lower, unpack_lower};
 
 use crate::{CholeskyFactor, Design, Executor, Penalty, ResidentGram, Result};
 use faer::{Mat, MatRef};

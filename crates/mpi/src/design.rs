@@ -1,9 +1,9 @@
 //! A design whose rows lie in the ranks of a communicator.
 
 use crate::team::{Step, Team};
-use crate::triangle::check_sum;
 use crate::{AsVector, Design, DeviceVector, Executor, IntoMatRef, Result};
-use gramlin_core::internal::{check_len, too_large};
+use gramlin_core::internal::{check_len, non_finite, too_large};
+use gramlin_linalg_gpu::internal::split_shift;
 use mpi::traits::Communicator;
 use std::fmt;
 use std::ops::Range;
@@ -65,7 +65,8 @@ impl<'a> ShardedDesign<'a> {
     ///
     /// # Errors
     /// Any rank's `local`; `ShapeMismatch` on a rank whose number of columns is not rank 0's; and
-    /// `InvalidArgument` for an inter-communicator or when MPI is not running.
+    /// `InvalidArgument` for a [shift](Design::shifted) unlike rank 0's, for an inter-communicator,
+    /// or when MPI is not running.
     pub fn from_local(
         communicator: &(impl Communicator + ?Sized),
         local: Result<Design<'a>>,
@@ -74,6 +75,8 @@ impl<'a> ShardedDesign<'a> {
         let local = team.meet(step, local)?;
         let shapes = team.gather(step, vec![local.nrows() as u64, local.ncols() as u64])?;
         team.agree(check_len("the number of columns", shapes[1] as usize, local.ncols()))?;
+        // The fits centre the rows as they are stored, and then allow for one shift.
+        team.meet(step.with_numbers(split_shift(&local).1.unwrap_or_default()), Ok(()))?;
         let count = |shapes: &[u64]| {
             let add = |sum: usize, &rows| sum.checked_add(rows as usize);
             let sum = shapes.iter().step_by(2).try_fold(0, add);
@@ -181,6 +184,11 @@ impl<'a> ShardedDesign<'a> {
         });
         self.team.end(self.team.meet(step, outcome))
     }
+}
+
+/// Refuses a sum of finite terms that has overflowed.
+pub(crate) fn check_sum(what: &'static str, sum: &[f64]) -> Result<()> {
+    if sum.iter().all(|entry| entry.is_finite()) { Ok(()) } else { Err(non_finite(what, None)) }
 }
 
 impl fmt::Debug for ShardedDesign<'_> {

@@ -1,9 +1,9 @@
 //! The Cholesky factor of a sharded design's Gram.
 
 use crate::faer::{Mat, MatRef};
-use crate::gram::OnFirst;
+use crate::first::OnFirst;
 use crate::team::Step;
-use crate::{AsMatrix, AsVector, Penalty, Result, triangle};
+use crate::{AsMatrix, AsVector, Penalty, Result};
 use gramlin_core::internal::{check_len, zeroed_vec};
 use gramlin_linalg_gpu::CholeskyFactor;
 use gramlin_linalg_gpu::internal::{checked_rhs, finite_host_copy, zeros};
@@ -47,7 +47,7 @@ impl ShardedFactor {
     /// # Errors
     /// When memory runs out on any rank.
     pub fn lower(&self) -> Result<Mat<f64>> {
-        self.factor.ask_triangle("lower", CholeskyFactor::lower, triangle::unpack_lower)
+        self.factor.ask_lower("lower", CholeskyFactor::lower)
     }
 
     /// H⁻¹, exactly symmetric.
@@ -55,7 +55,7 @@ impl ShardedFactor {
     /// # Errors
     /// When it overflows, or memory runs out on any rank.
     pub fn inverse(&self) -> Result<Mat<f64>> {
-        self.factor.ask_triangle("inverse", CholeskyFactor::inverse, triangle::unpack_symmetric)
+        self.factor.ask_symmetric("inverse", CholeskyFactor::inverse)
     }
 
     /// H⁻¹·`rhs`.

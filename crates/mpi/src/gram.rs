@@ -1,13 +1,16 @@
 //! The Gram of a sharded design, summed on rank 0's host.
 
+use crate::design::check_sum;
 use crate::factor::{ShardedFactor, with_penalty};
 use crate::faer::Mat;
-use crate::team::{Step, Team};
-use crate::{AsVector, Penalty, Result, ShardedDesign, triangle};
+use crate::first::OnFirst;
+use crate::team::Step;
+use crate::{AsVector, Penalty, Result, ShardedDesign};
 use gramlin_linalg_gpu::ResidentGram;
-use gramlin_linalg_gpu::internal::{check_penalty, checked_rhs, gram_on_host};
+use gramlin_linalg_gpu::internal::{
+    check_penalty, checked_rhs, gram_on_host, mirror_lower, pack_lower, unpack_lower,
+};
 use std::fmt;
-use std::rc::Rc;
 
 /// Xᵀ diag(w) X from [`ShardedDesign::resident_gram`], kept on rank 0. It outlives the design.
 ///
@@ -22,47 +25,6 @@ use std::rc::Rc;
 /// ```
 pub struct ShardedGram(OnFirst<ResidentGram>);
 
-/// A square matrix, or its factor, that only rank 0 holds.
-pub(crate) struct OnFirst<T> {
-    pub(crate) team: Rc<Team>,
-    pub(crate) order: usize,
-    value: Option<T>,
-    /// Tells it from the others that the same ranks have made.
-    serial: u64,
-}
-
-impl<T> OnFirst<T> {
-    pub(crate) fn new(team: &Rc<Team>, order: usize, value: Option<T>) -> Self {
-        Self { team: team.clone(), order, value, serial: team.serial() }
-    }
-
-    /// A whole call: every rank has checked its own arguments, and rank 0 does the `work`.
-    pub(crate) fn ask<A>(
-        &self,
-        name: &'static str,
-        arguments: Result<A>,
-        digest: impl FnOnce(Step, &A) -> Step,
-        work: impl FnOnce(&T, A) -> Result<Vec<f64>>,
-    ) -> Result<Vec<f64>> {
-        let step = Step::new(name).with(self.serial);
-        let step = arguments.as_ref().map_or(step, |arguments| digest(step, arguments));
-        let work = |arguments| self.value.as_ref().map_or(Ok(Vec::new()), |v| work(v, arguments));
-        self.team.end(self.team.broadcast(step, arguments, work))
-    }
-
-    /// A matrix of which only the lower triangle travels.
-    pub(crate) fn ask_triangle(
-        &self,
-        name: &'static str,
-        work: impl FnOnce(&T) -> Result<Mat<f64>>,
-        unpack: fn(&[f64], usize) -> Result<Mat<f64>>,
-    ) -> Result<Mat<f64>> {
-        let pack = |value: &T, ()| triangle::pack(work(value)?.as_ref());
-        let packed = self.ask(name, Ok(()), |step, ()| step, pack)?;
-        self.team.agree(unpack(&packed, self.order))
-    }
-}
-
 impl ShardedGram {
     /// p, the number of rows and of columns.
     pub fn order(&self) -> usize {
@@ -74,7 +36,7 @@ impl ShardedGram {
     /// # Errors
     /// When memory runs out on any rank.
     pub fn to_mat(&self) -> Result<Mat<f64>> {
-        self.0.ask_triangle("to_mat", ResidentGram::to_mat, triangle::unpack_symmetric)
+        self.0.ask_symmetric("to_mat", ResidentGram::to_mat)
     }
 
     /// The Cholesky factor of this matrix plus `penalty`. Every rank passes the whole penalty, and
@@ -107,7 +69,7 @@ impl ShardedDesign<'_> {
     pub fn gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<Mat<f64>> {
         let (term, packed) = packed(self.local.gram(weights));
         let sum = self.team.end(self.team.sum(self.step("gram"), packed))?;
-        triangle::unpack_sum(&sum, term)
+        unpack_sum(&sum, term)
     }
 
     /// Xᵀ diag(w) X, left on rank 0, to factor under any number of penalties.
@@ -115,8 +77,12 @@ impl ShardedDesign<'_> {
     /// # Errors
     /// As [`Self::gram`].
     pub fn resident_gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<ShardedGram> {
-        let sum = sum_on_first(self, self.step("resident_gram"), self.local.gram(weights));
-        Ok(ShardedGram(OnFirst::new(&self.team, self.ncols(), self.team.end(sum)?)))
+        let (term, mut kept) = (self.local.gram(weights), None);
+        self.team.end(with_sum(self, self.step("resident_gram"), term, |sum| {
+            kept = Some(sum);
+            Ok(Vec::new())
+        }))?;
+        Ok(ShardedGram(OnFirst::new(&self.team, self.ncols(), kept)))
     }
 
     /// The β that solves (Xᵀ diag(w) X + ridge·I) β = rhs. Rank 0 solves, on its CPU.
@@ -145,20 +111,6 @@ impl ShardedDesign<'_> {
     }
 }
 
-/// The sum of the ranks' Grams on rank 0, and `None` on the others.
-pub(crate) fn sum_on_first(
-    design: &ShardedDesign,
-    step: Step,
-    term: Result<Mat<f64>>,
-) -> Result<Option<ResidentGram>> {
-    let mut kept = None;
-    with_sum(design, step, term, |sum| {
-        kept = Some(sum);
-        Ok(Vec::new())
-    })?;
-    Ok(kept)
-}
-
 /// What rank 0's `work` makes of the sum of the ranks' Grams, on every rank.
 fn with_sum(
     design: &ShardedDesign,
@@ -169,12 +121,19 @@ fn with_sum(
     let (term, packed) = packed(term);
     let sum = design.team.sum_on_first(step, packed)?;
     design.team.broadcast(step, Ok(sum), |sum| {
-        work(gram_on_host(design.local.executor(), triangle::unpack_sum(&sum, term)?))
+        work(gram_on_host(design.local.executor(), unpack_sum(&sum, term)?))
     })
 }
 
 /// A rank's Gram, which later takes the sum so that nothing can then run out, and its triangle.
 fn packed(term: Result<Mat<f64>>) -> (Mat<f64>, Result<Vec<f64>>) {
-    let packed = term.as_ref().map_err(Clone::clone).and_then(|term| triangle::pack(term.as_ref()));
+    let packed = term.as_ref().map_err(Clone::clone).and_then(|term| pack_lower(term.as_ref()));
     (term.unwrap_or_else(|_| Mat::new()), packed)
+}
+
+fn unpack_sum(packed: &[f64], mut room: Mat<f64>) -> Result<Mat<f64>> {
+    check_sum("the Gram matrix", packed)?;
+    unpack_lower(packed, &mut room);
+    mirror_lower(room.as_mut());
+    Ok(room)
 }

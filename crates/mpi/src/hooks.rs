@@ -1,8 +1,7 @@
 //! What lets the fits run on a sharded design.
 
 use crate::team::Step;
-use crate::{Design, DesignMatrix, Result, ShardedDesign, gram};
-use gramlin_linalg_gpu::ResidentGram;
+use crate::{Design, DesignMatrix, Result, ShardedDesign};
 use gramlin_linalg_gpu::internal::Collective;
 
 impl DesignMatrix for ShardedDesign<'_> {
@@ -32,12 +31,12 @@ impl Collective for ShardedDesign<'_> {
         self.team.sum(Step::new("a sum"), Ok(values))
     }
 
-    fn sum_gram(&self, gram: ResidentGram) -> Result<ResidentGram> {
-        if self.is_whole() {
-            return Ok(gram);
-        }
-        let sum = gram::sum_on_first(self, Step::new("a sum of Grams"), gram.to_mat())?;
-        Ok(sum.unwrap_or(gram))
+    fn combine(
+        &self,
+        values: Vec<f64>,
+        merge: impl Fn(&mut [f64], &[f64]) -> Result<()>,
+    ) -> Result<Vec<f64>> {
+        self.team.combine(Step::new("a merge"), values, merge)
     }
 
     fn gather(&self, values: Vec<f64>) -> Result<Vec<f64>> {

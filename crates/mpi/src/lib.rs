@@ -4,10 +4,10 @@
 mod design;
 mod executor;
 mod factor;
+mod first;
 mod gram;
 mod hooks;
 mod team;
-mod triangle;
 
 pub use design::ShardedDesign;
 pub use executor::executor_for_rank;

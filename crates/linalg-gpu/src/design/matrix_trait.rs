@@ -1,7 +1,9 @@
 //! The one trait that fits are written against.
 
 use super::Design;
-use crate::{ResidentGram, Result};
+use crate::Result;
+use crate::symmetric::host::{mirror_lower, pack_lower, unpack_lower};
+use faer::Mat;
 
 /// A design that a fit can take: a [`Design`], or one whose rows are shared among processes.
 ///
@@ -45,9 +47,28 @@ pub trait Collective {
         Ok(values)
     }
 
-    /// The sum of every process's `gram`. Only the first process can count on it.
-    fn sum_gram(&self, gram: ResidentGram) -> Result<ResidentGram> {
+    /// The sum of every process's symmetric `gram`, of which one triangle travels.
+    fn sum_gram(&self, mut gram: Mat<f64>) -> Result<Mat<f64>> {
+        if !self.is_whole() {
+            unpack_lower(&self.sum(pack_lower(gram.as_ref())?)?, &mut gram);
+            mirror_lower(gram.as_mut());
+        }
         Ok(gram)
+    }
+
+    /// Every process's `values`, of one length, merged into one in a fixed order, with the same bits
+    /// on all. `merge` takes those of later rows into those of earlier ones.
+    fn combine(
+        &self,
+        mut values: Vec<f64>,
+        merge: impl Fn(&mut [f64], &[f64]) -> Result<()>,
+    ) -> Result<Vec<f64>> {
+        if !self.is_whole() && !values.is_empty() {
+            let (all, len) = (self.gather(values.clone())?, values.len());
+            values.copy_from_slice(&all[..len]);
+            all[len..].chunks(len).try_for_each(|later| merge(&mut values, later))?;
+        }
+        Ok(values)
     }
 
     /// Every process's `values`, of any lengths, in the order of the rows.

@@ -1,8 +1,8 @@
-//! Checking that a square matrix on the host is symmetric, and making it so.
+//! Checking that a square matrix on the host is symmetric, making it so, and packing it.
 
-use faer::{MatMut, MatRef};
+use faer::{Mat, MatMut, MatRef};
 use gramlin_core::Result;
-use gramlin_core::internal::not_symmetric;
+use gramlin_core::internal::{not_symmetric, zeroed_vec};
 use std::ops::Range;
 
 /// How far mirrored entries may differ, as a share of the geometric mean of their diagonal entries.
@@ -49,5 +49,23 @@ pub fn mirror_lower(mut matrix: MatMut<'_, f64>) {
     let order = matrix.nrows();
     for band in bands(order) {
         for_each_below(order, band, |row, column| matrix[(column, row)] = matrix[(row, column)]);
+    }
+}
+
+/// The lower triangle, column by column.
+pub fn pack_lower(matrix: MatRef<f64>) -> Result<Vec<f64>> {
+    let order = matrix.nrows();
+    let mut packed = zeroed_vec(order * (order + 1) / 2)?;
+    let entries = (0..order).flat_map(|j| matrix.get(j.., j).iter());
+    packed.iter_mut().zip(entries).for_each(|(packed, entry)| *packed = *entry);
+    Ok(packed)
+}
+
+/// Overwrites the lower triangle with one from [`pack_lower`].
+pub fn unpack_lower(mut packed: &[f64], matrix: &mut Mat<f64>) {
+    for j in 0..matrix.ncols() {
+        let (column, rest) = packed.split_at(matrix.nrows() - j);
+        matrix.col_as_slice_mut(j)[j..].copy_from_slice(column);
+        packed = rest;
     }
 }

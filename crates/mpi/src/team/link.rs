@@ -81,18 +81,34 @@ impl Link {
         }
     }
 
+    /// [`Self::add_up`] for a `merge` that needs whole vectors. Its failure stops no message.
+    pub(super) fn merge_up(
+        &self,
+        values: &mut [f64],
+        later: &mut [f64],
+        merge: impl Fn(&mut [f64], &[f64]) -> Result<()>,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        for &child in &self.children {
+            self.receive_pieces(child, later);
+            outcome = outcome.and_then(|()| merge(values, later));
+        }
+        if let Some(parent) = self.parent {
+            self.send_pieces(parent, values);
+        }
+        outcome
+    }
+
     /// Joins the first `len` of each rank's `values` in rank 0's. All have room for the whole.
     pub(super) fn join_up<T: Equivalence>(&self, values: &mut [T], mut len: usize) {
         for &child in &self.children {
             let more = self.process(child).receive::<u64>().0 as usize;
-            for piece in values[len..len + more].chunks_mut(PIECE) {
-                self.process(child).receive_into(piece);
-            }
+            self.receive_pieces(child, &mut values[len..len + more]);
             len += more;
         }
         if let Some(parent) = self.parent {
             self.send(parent, &[len as u64]);
-            values[..len].chunks(PIECE).for_each(|piece| self.send(parent, piece));
+            self.send_pieces(parent, &values[..len]);
         }
     }
 
@@ -109,6 +125,16 @@ impl Link {
     /// The child with the most descendants goes first.
     fn send_down<T: Equivalence>(&self, piece: &[T]) {
         self.children.iter().rev().for_each(|&child| self.send(child, piece));
+    }
+
+    fn receive_pieces<T: Equivalence>(&self, rank: usize, values: &mut [T]) {
+        for piece in values.chunks_mut(PIECE) {
+            self.process(rank).receive_into(piece);
+        }
+    }
+
+    fn send_pieces<T: Equivalence>(&self, rank: usize, values: &[T]) {
+        values.chunks(PIECE).for_each(|piece| self.send(rank, piece));
     }
 
     fn send<T: Equivalence>(&self, rank: usize, piece: &[T]) {

@@ -15,7 +15,7 @@ pub(crate) use ballot::Step;
 use crate::{Error, Result};
 use ballot::{Ballot, Offer, Stop};
 use gramlin_core::Memory;
-use gramlin_core::internal::{is_device_failure, out_of_memory};
+use gramlin_core::internal::{is_device_failure, out_of_memory, zeroed_vec};
 use link::{Link, PIECE};
 use mpi::traits::{Communicator, Equivalence};
 use std::cell::{Cell, RefCell};
@@ -100,6 +100,20 @@ impl Team {
         let mut sum = self.sum_on_first(step, values)?;
         self.link.copy_down(&mut sum);
         Ok(sum)
+    }
+
+    /// All ranks' `values` merged in pairs, as for a sum, on every rank.
+    pub(crate) fn combine(
+        &self,
+        step: Step,
+        mut values: Vec<f64>,
+        merge: impl Fn(&mut [f64], &[f64]) -> Result<()>,
+    ) -> Result<Vec<f64>> {
+        let step = step.with(values.len());
+        let mut later = self.meet(step, zeroed_vec(values.len()))?;
+        self.meet(step, self.link.merge_up(&mut values, &mut later, merge))?;
+        self.link.copy_down(&mut values);
+        Ok(values)
     }
 
     /// All ranks' `values` in the order of the ranks, on every rank.

@@ -34,7 +34,14 @@ fn sums_and_gathers(world: &World, design: &ShardedDesign, len: usize) {
     let (size, term) = (world.size() as usize, |rank| Rng::new(rank as u64).vector(len));
     let terms: Vec<Vec<f64>> = (0..size).map(term).collect();
     let in_pairs = |i: usize| terms.chunks(2).map(|pair| pair[0][i] + pair[1][i]).sum::<f64>();
+    let add = |sums: &mut [f64], terms: &[f64]| {
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        Ok(())
+    };
     let sum = design.sum(term(rank(world))).unwrap();
+    assert!(design.combine(term(rank(world)), add).unwrap() == sum);
+    let merged = design.combine(term(rank(world)), |_, _| fail_if(rank(world) == size - 2));
+    assert_eq!(cause_on(world, size - 2, design.agree(merged)), singular(0));
     assert!(sum.into_iter().eq((0..len).map(in_pairs)), "the order of the sum has changed");
 
     let part = |rank: usize| terms[rank][..[len / 2, len, 0, len / 3][rank]].to_vec();

@@ -151,9 +151,7 @@ impl<'a, D: DesignMatrix> Evaluator<'a, D> {
                 gram => gram?,
             },
         };
-        if !self.design.is_whole() {
-            gram = unpacked(&self.design.sum(packed(Vec::new(), gram.as_ref())?)?, p)?;
-        }
+        gram = self.design.sum_gram(gram)?;
         self.reduce(totals, &mut gram);
         Ok(gram.is_all_finite().then(|| gram_on_host(self.executor(), gram)))
     }

@@ -1,6 +1,6 @@
 //! The factor from the normal equations, when they are good enough.
 
-use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
+use super::factor::{Factor, column_norms, whiten};
 use super::problem::{LEAST_NORM, Problem};
 use super::{condition, penalty};
 use crate::{DesignMatrix, Error, Executor, Penalty, Result};
@@ -8,19 +8,14 @@ use faer::Mat;
 use gramlin_core::internal::non_finite;
 use gramlin_device_runtime::internal::ExecutorInternals;
 use gramlin_linalg_gpu::cholesky;
-use gramlin_linalg_gpu::internal::{factor_on_host, mirror_lower, zeros};
+use gramlin_linalg_gpu::internal::{factor_on_host, zeros};
 
 /// Up to here each refinement gains about six digits, and the covariance keeps as many.
 const MAX_CONDITION: f64 = 1e5;
 
 /// `None` when it takes a QR.
 pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Option<Factor>> {
-    let mut gram = problem.centred.gram(&*problem.weights.values)?;
-    if !problem.design.is_whole() {
-        let sum = problem.design.sum(pack_upper(gram.as_ref())?)?;
-        gram = unpack_upper(&sum, problem.columns())?;
-        mirror_lower(gram.as_mut().transpose_mut());
-    }
+    let gram = problem.design.sum_gram(problem.centred.gram(&*problem.weights.values)?)?;
     Factor::broadcast(problem.design, || factor_gram(problem, gram))
 }
 

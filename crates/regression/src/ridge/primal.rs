@@ -19,9 +19,9 @@ const TOLERANCE_BOUNDS: (f64, f64) = (1e-9, 1e-3);
 
 pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Result<Estimates> {
     let (executor, columns) = (sample.x.executor(), sample.x.ncols());
-    let moments = moments(design, sample)?;
-    let moments = MatRef::from_column_major_slice(&moments, columns, columns + sample.y.ncols());
-    let (gram, products) = moments.split_at_col(columns);
+    let (gram, products) = moments(design, sample)?;
+    let products = MatRef::from_column_major_slice(&products, columns, sample.y.ncols());
+    let gram = gram.as_ref();
     let unknowns = Unknowns::new(sample, gram);
     let system = System {
         executor,
@@ -52,22 +52,20 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
     Ok(estimates)
 }
 
-/// XᵀWX and then XᵀWY over all processes, packed by columns.
-fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<Vec<f64>> {
+/// XᵀWX, and XᵀWY packed by columns, over all processes.
+fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<(Mat<f64>, Vec<f64>)> {
     let (x, weights, targets) = (&sample.x, &*sample.weights.values, sample.y.ncols());
     let (gram, columns) = (x.gram(weights)?, x.ncols());
-    let mut moments = zeroed_vec(columns * (columns + targets))?;
-    let both = MatMut::from_column_major_slice_mut(&mut moments, columns, columns + targets);
-    let (mut left, mut products) = both.split_at_col_mut(columns);
-    left.copy_from(gram);
+    let mut packed = zeroed_vec(columns * targets)?;
+    let mut products = MatMut::from_column_major_slice_mut(&mut packed, columns, targets);
     for some in pieces(0..targets, TARGETS_IN_A_PASS) {
         // Left on the host, it passes through scratch, and a loop of fits allocates nothing.
         let y = Design::new(&Executor::cpu(), sample.y.get(.., some.clone()))?;
         x.xt_diag_y_into(&y, weights, products.as_mut().get_mut(.., some))?;
     }
-    let moments = design.sum(moments)?;
-    let are_finite = moments.iter().all(|moment| moment.is_finite());
-    if are_finite { Ok(moments) } else { Err(non_finite("the Gram matrix", None)) }
+    let (gram, products) = (design.sum_gram(gram)?, design.sum(packed)?);
+    let are_finite = gram.is_all_finite() && products.iter().all(|product| product.is_finite());
+    if are_finite { Ok((gram, products)) } else { Err(non_finite("the Gram matrix", None)) }
 }
 
 /// The columns that are not all 0 once centred, with their scales. The others' coefficients are 0.

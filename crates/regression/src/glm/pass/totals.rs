@@ -58,11 +58,10 @@ impl Totals {
 
     /// The totals over the rows of all processes.
     pub(in crate::glm) fn across(self, design: &impl DesignMatrix) -> Result<Self> {
-        let maxima = design.gather(self.0[MAXIMA].to_vec())?;
-        let mut totals = design.sum(self.0)?;
-        for (index, total) in totals[MAXIMA].iter_mut().enumerate() {
-            *total = maxima[index..].iter().step_by(MAXIMA.len()).fold(0.0, |a, &b| b.max(a));
-        }
+        let totals = design.combine(self.0, |totals, other| {
+            merge(totals, other);
+            Ok(())
+        })?;
         Ok(Self(totals))
     }
 }

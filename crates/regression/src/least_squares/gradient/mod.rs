@@ -41,8 +41,12 @@ impl Gradient {
             |call, design| gpu::sums(call, design, problem.given_y, problem.given_weights, model),
         )?;
         // The processes' sums cancel, so they too are added in doubled precision.
-        let gathered = problem.design.gather(bytemuck::cast_vec(local))?;
-        let mut columns = total(bytemuck::cast_slice(&gathered), p + 2);
+        let local = bytemuck::cast_slice(&total(&local, p + 2)).to_vec();
+        let sums = problem.design.combine(local, |sums, terms| {
+            add(bytemuck::cast_slice_mut(sums), bytemuck::cast_slice(terms));
+            Ok(())
+        })?;
+        let mut columns = bytemuck::cast_slice::<_, Doubled>(&sums).to_vec();
         if !columns.iter().all(|sum| sum.rounded().is_finite()) {
             return Err(non_finite("the sums of the residuals", None));
         }
@@ -55,8 +59,10 @@ impl Gradient {
 /// The sum of the rows of `parts`, in order.
 fn total(parts: &[Doubled], width: usize) -> Vec<Doubled> {
     let mut sums = vec![Doubled::default(); width];
-    for part in parts.chunks(width) {
-        sums.iter_mut().zip(part).for_each(|(sum, term)| *sum = (*sum + *term).normalised());
-    }
+    parts.chunks(width).for_each(|part| add(&mut sums, part));
     sums
+}
+
+fn add(sums: &mut [Doubled], terms: &[Doubled]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = (*sum + *term).normalised());
 }

@@ -3,7 +3,7 @@
 mod local;
 mod triangle;
 
-use super::factor::{Factor, column_norms, pack_upper, packed_len, unpack_upper, whiten};
+use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
 use super::problem::{LEAST_NORM, Problem, too_small};
 use super::{condition, penalty};
 use crate::{DesignMatrix, Executor, Result};
@@ -23,12 +23,14 @@ pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Factor> {
         problem.centred.mul(&vec![0.0; p])?;
         return Err(non_finite("the QR decomposition", None));
     }
-    let gathered = design.gather(pack_upper(own.as_ref())?)?;
+    let packed = design.combine(pack_upper(own.as_ref())?, |earlier, later| {
+        let mut both = unpack_upper(earlier, order)?;
+        merge(problem.centred.executor(), &mut both, unpack_upper(later, order)?);
+        pack_upper(both.as_ref()).map(|both| earlier.copy_from_slice(&both))
+    })?;
+    drop(own);
     let factor = Factor::broadcast(design, || {
-        let mut whole = own;
-        for other in gathered.chunks(packed_len(order)).skip(1) {
-            merge(problem.centred.executor(), &mut whole, unpack_upper(other, order)?);
-        }
+        let whole = unpack_upper(&packed, order)?;
         // Without the row and column of the ones, it is the R of exactly centred columns.
         factor_triangle(problem, whole.get(ones.., ones..)).map(Some)
     })?;
