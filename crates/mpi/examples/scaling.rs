@@ -23,7 +23,7 @@ const EMPTY_STEPS: usize = 200;
 /// Times a Newton step on single-threaded ranks beside the same step in one process.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench mpi")]
-struct Options {
+pub struct Options {
     /// The rows of all ranks together. Rank 0 also holds a copy of all of them.
     #[arg(long, default_value_t = ROWS)]
     rows: usize,
@@ -82,7 +82,7 @@ fn race(
 }
 
 /// Every rank runs it, and rank 0 writes the report.
-fn run(world: &SimpleCommunicator, options: &Options, out: &mut impl Write) -> Result<()> {
+pub fn run(world: &SimpleCommunicator, options: &Options, out: &mut impl Write) -> Result<()> {
     let &Options { rows: n, columns: p, .. } = options;
     let (rank, ranks) = (world.rank() as usize, world.size() as usize);
     let exec = Executor::builder().device(DeviceChoice::Cpu).threads(1).build()?;

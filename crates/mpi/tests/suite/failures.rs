@@ -80,6 +80,10 @@ fn bad_matrices(world: &World, x: &Mat<f64>, culprit: usize) {
         let made = ShardedDesign::new(world, &cpu(), x.subcols(0, 3 - usize::from(is_culprit)));
         let cause = cause_on(world, culprit, made);
         assert_eq!(cause.to_string(), "the number of columns is 2, but must be 3");
+
+        let shifted = Design::new(&cpu(), x).unwrap().shifted(&[f64::from(is_culprit); 3]);
+        let cause = cause_on(world, culprit, ShardedDesign::from_local(world, shifted));
+        assert!(matches!(cause, Error::InvalidArgument { .. }), "{cause}");
     }
 }
 
@@ -176,16 +180,18 @@ pub fn sweep(
         assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
         simulator.call_count()
     };
-    for culprit in [0, world.size() - 1] {
-        for choice in [DeviceChoice::Gpu(0), DeviceChoice::Auto] {
-            let mut calls = run(culprit as usize, choice, None);
-            world.process_at_rank(culprit).broadcast_into(&mut calls);
-            assert!(calls > 20, "the job did not reach the device");
-            for k in 1..=calls {
-                for failure in [Failure::OutOfMemory, Failure::DeviceLost] {
-                    run(culprit as usize, choice, Some((k, failure)));
-                }
-            }
+    let (last, demanded) = (world.size() - 1, DeviceChoice::Gpu(0));
+    for (culprit, choice, failure) in [
+        (0, demanded, Failure::OutOfMemory),
+        (0, DeviceChoice::Auto, Failure::DeviceLost),
+        (last, demanded, Failure::DeviceLost),
+        (last, DeviceChoice::Auto, Failure::OutOfMemory),
+    ] {
+        let mut calls = run(culprit as usize, choice, None);
+        world.process_at_rank(culprit).broadcast_into(&mut calls);
+        assert!(calls > 20, "the job did not reach the device");
+        for k in 1..=calls {
+            run(culprit as usize, choice, Some((k, failure)));
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod executor;
 mod failures;
+mod fits;
 mod hooks;
 mod launch;
 mod lifetime;
 mod operations;
+mod programs;
 mod shards;
 mod traffic;
