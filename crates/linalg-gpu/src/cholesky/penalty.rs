@@ -17,7 +17,7 @@ pub enum Penalty<'a> {
     /// A diagonal S, with one entry ≥ 0 for each column. A zero leaves its column unpenalised.
     Diagonal(&'a [f64]),
     /// A full S, which need not be definite itself. It must be symmetric up to rounding,
-    /// |sᵢⱼ − sⱼᵢ| ≤ 10⁻⁸·√|sᵢᵢ|·√|sⱼⱼ|, and its lower triangle is used.
+    /// as for [`cholesky()`](crate::cholesky()), and its lower triangle is used.
     Matrix(MatRef<'a, f64>),
 }
 

@@ -13,7 +13,8 @@ fn grid(x: usize, y: usize) -> Launch {
     Launch { grid: [x as u32, y as u32, 1], block: [(TILE * TILE) as u32, 1, 1], shared_bytes: 0 }
 }
 
-/// Which of the square matrices on this call's device are not finite or not symmetric.
+/// Which of the square matrices on this call's device may be at fault. The kernel holds mirrored
+/// entries to their diagonal alone, so the host has the last word.
 pub(super) fn find_faulty(call: &Call, matrices: &[Matrices]) -> Result<Vec<usize>> {
     let flags = call.mapped_output::<u32>(matrices.len())?;
     for (item, matrix) in matrices.iter().enumerate() {

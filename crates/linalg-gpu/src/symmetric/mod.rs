@@ -24,7 +24,7 @@ pub(crate) fn check_entries(threads: &Threads, matrix: Matrices) -> Result<()> {
     check_entries_of_each(threads, &[matrix])?.into_iter().collect()
 }
 
-/// [`check_entries`] for each, with one wait on each GPU. Only a faulty matrix is read back.
+/// [`check_entries`] for each, with one wait on each GPU. Only a suspect matrix is read back.
 pub(crate) fn check_entries_of_each(
     threads: &Threads,
     matrices: &[Matrices],

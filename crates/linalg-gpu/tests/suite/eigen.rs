@@ -5,7 +5,8 @@ use crate::spd_matrices::{diagonal, with_condition};
 use gramlin_cpu_reference::{self as reference, RATIO_LIMIT, eigen_ratios};
 use gramlin_linalg_gpu::faer::{Mat, MatRef, Scale, mat};
 use gramlin_linalg_gpu::{
-    Design, DeviceChoice, Error, Executor, Memory, SymmetricEigen, symmetric_eigen,
+    Design, DeviceChoice, DeviceMatrix, Error, Executor, Memory, Penalty, SymmetricEigen,
+    spd_solve_or_qr, symmetric_eigen,
 };
 use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
@@ -116,6 +117,40 @@ fn within_rounding_the_lower_triangle_is_used() {
     for exec in executors() {
         let eigen = symmetric_eigen(&exec, mat![[2.0, 1e-9], [0.0, 2.0]]).unwrap();
         assert_eq!(eigen.values(), [2.0, 2.0]);
+    }
+}
+
+#[test]
+fn rounding_beside_a_zero_diagonal_passes_and_a_single_triangle_does_not() {
+    let rounded = [
+        mat![[0.0, 1.0 + 1e-12], [1.0, 0.0]],
+        mat![[0.0, 0.0], [1e-17, 1.0]],
+        mat![[3e-17, 2e-17, 0.0], [-1e-17, 1e-17, 1e-16], [0.0, 0.0, 1.0]],
+    ];
+    let faulty = [
+        mat![[0.0, 1.0], [0.0, 0.0]],
+        mat![[0.0, 1e-10], [2e-10, 1.0]],
+        mat![[1e-20, 0.5e-20, 0.0], [0.0, 1e-20, 0.0], [0.0, 0.0, 1.0]],
+        mat![[1e-12, 1e-14, 0.0], [2e-14, 1e-12, 0.0], [0.0, 0.0, 1.0]],
+    ];
+    for exec in executors() {
+        for scale in [1e-200, 1.0, 1e200] {
+            for (matrices, passes) in [(&rounded[..], true), (&faulty[..], false)] {
+                for a in matrices.iter().map(|a| a * Scale(scale)) {
+                    let on_device = DeviceMatrix::from_matrix(&exec, &a).unwrap();
+                    for outcome in [symmetric_eigen(&exec, &a), symmetric_eigen(&exec, &on_device)]
+                    {
+                        let is_refused =
+                            matches!(outcome, Err(Error::NotSymmetric { row: 1, column: 0, .. }));
+                        assert!(if passes { outcome.is_ok() } else { is_refused }, "{a:?}");
+                    }
+                }
+            }
+        }
+        let gram =
+            Design::new(&exec, &Mat::identity(2, 2)).unwrap().resident_gram(&[1.0; 2]).unwrap();
+        gram.factor(&Penalty::Matrix(rounded[1].as_ref())).unwrap();
+        spd_solve_or_qr(&exec, &rounded[0], mat![[1.0], [1.0]]).unwrap();
     }
 }
 
