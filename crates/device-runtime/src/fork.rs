@@ -13,13 +13,18 @@ pub(crate) fn watch() {
         extern "C" fn in_child() {
             GENERATION.fetch_add(1, Ordering::Relaxed);
         }
-        static WATCH: std::sync::Once = std::sync::Once::new();
-        // SAFETY: the handler only touches an atomic, which is allowed between fork and exec.
-        WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+        use std::sync::atomic::AtomicBool;
+        // Not a `Once`, which a child could inherit half run. Two handlers do no harm.
+        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+        if !IS_WATCHING.load(Ordering::Acquire) {
+            // SAFETY: the handler only touches an atomic, which is allowed between fork and exec.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+            IS_WATCHING.store(true, Ordering::Release);
+        }
     }
 }
 
-/// How many forks lie between this process and the first one that watched for them.
+/// 0 in the first process that watched for forks, and larger in each child than in its parent.
 pub(crate) fn generation() -> u32 {
     watch();
     GENERATION.load(Ordering::Relaxed)
@@ -31,4 +36,13 @@ pub(crate) fn check_same_process(made_in: u32) -> Result<()> {
         return Err(gpu_unavailable("CUDA was started before this process was forked"));
     }
     Ok(())
+}
+
+/// Makes CUDA this process's, unless it is an ancestor's. It comes before every lock on the way to
+/// starting CUDA, since a child that inherits one of them locked would wait for ever.
+pub(crate) fn claim_cuda() -> Result<()> {
+    const NOBODY: u32 = u32::MAX;
+    static OWNER: AtomicU32 = AtomicU32::new(NOBODY);
+    let claim = OWNER.compare_exchange(NOBODY, generation(), Ordering::SeqCst, Ordering::SeqCst);
+    claim.map(drop).or_else(check_same_process)
 }

@@ -27,7 +27,9 @@ use internal::{Card, ExecutorInternals};
 pub mod internal {
     pub use crate::card::{Card, CardCeiling};
     pub use crate::driver::{Launch, Source};
-    pub use crate::executor::{BuilderInternals, ExecutorInternals, with_default_gpu};
+    pub use crate::executor::{
+        BuilderInternals, ExecutorInternals, calibrate_card, with_default_gpu,
+    };
     pub use crate::gpu::{
         Call, DeviceBuffer, DeviceSlice, Gpu, KernelArgument, KernelArguments, Lines, Pipeline,
         Ptx, Readback, Reservation, Scratch, Sender, Stages,

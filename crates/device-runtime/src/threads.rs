@@ -18,6 +18,15 @@ enum Pool {
     Own(ThreadPool),
 }
 
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // Ending a pool takes its workers' locks, which a forked child may have inherited locked.
+        if fork::generation() > 0 {
+            std::mem::forget(std::mem::replace(&mut self.0, Pool::CallingThread));
+        }
+    }
+}
+
 impl Threads {
     /// The caller's rayon pool, or the global one.
     pub(crate) fn ambient() -> Self {

@@ -1,5 +1,6 @@
 //! What the sibling crates need. Nothing here is a stable API.
 
+pub use crate::cholesky::check_order;
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
 pub use crate::cholesky::gpu::factor as factor_on_device;

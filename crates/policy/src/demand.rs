@@ -6,6 +6,9 @@ use crate::{Decision, DispatchOp, GpuDispatchPolicy};
 /// How many Grams a design is expected to serve when its maker does not say.
 pub const DEFAULT_DESIGN_USES: usize = 50;
 
+/// The matrices that an eigendecomposition holds on the card: its vectors, and cuSOLVER's workspace.
+pub const EIGEN_SQUARES: usize = 5;
+
 /// A vendor library, which must start before its first use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
@@ -26,6 +29,7 @@ pub struct Demand {
     pub(crate) resident_bytes: usize,
     pub(crate) one_off_bytes: usize,
     pub(crate) uses: usize,
+    room: usize,
     pub(crate) libraries: [bool; 2],
     pub(crate) is_single_precision: bool,
 }
@@ -42,6 +46,7 @@ impl Demand {
             resident_bytes: 0,
             one_off_bytes: 0,
             uses: 1,
+            room: 0,
             libraries: [false; 2],
             is_single_precision: false,
         }
@@ -97,6 +102,17 @@ impl Demand {
         Self { one_off_bytes: self.one_off_bytes.saturating_add(bytes), ..self }
     }
 
+    /// Bytes that a GPU run must allocate at once, since it cannot take them in pieces.
+    #[inline]
+    pub const fn occupies(self, bytes: usize) -> Self {
+        Self { room: self.room.saturating_add(bytes), ..self }
+    }
+
+    /// The sum of what it [occupies](Self::occupies).
+    pub const fn room(&self) -> usize {
+        self.room
+    }
+
     /// How many uses share the start-up and the one-off upload. 0 counts as 1.
     #[inline]
     pub const fn expected_uses(self, uses: usize) -> Self {
@@ -127,9 +143,10 @@ impl From<DispatchOp> for Demand {
         const OWN_CHOLESKY: usize = 128;
         let bytes = |dimensions: [usize; 3]| dimensions.into_iter().fold(8, usize::saturating_mul);
         let demand = Self::new(op);
+        let whole = |demand: Self, bytes| demand.upload(bytes).occupies(bytes);
         let product = |batch, m, n, k| {
-            let operands = demand.upload(bytes([batch, m, k])).upload(bytes([batch, k, n]));
-            operands.download(bytes([batch, m, n])).needs(Library::Blas)
+            let operands = [[batch, m, k], [batch, k, n], [batch, m, n]].map(bytes);
+            operands.into_iter().fold(demand, whole).needs(Library::Blas)
         };
         let designs = |n, columns, weights, [rows_out, columns_out]: [usize; 2]| {
             let each_use = demand.upload(bytes([weights, n, 1]));
@@ -142,15 +159,19 @@ impl From<DispatchOp> for Demand {
             BatchedGemm { batch, m, n, k } => product(batch, m, n, k),
             Gemv { m, k } => product(1, m, 1, k),
             Trsm { m, n } => {
-                in_place(demand.upload(bytes([1, m, m])), bytes([1, m, n])).needs(Library::Blas)
+                let b = bytes([1, m, n]);
+                whole(whole(demand, bytes([1, m, m])), b).download(b).needs(Library::Blas)
             }
             Potrf { p, batch } if p > OWN_CHOLESKY => {
-                in_place(demand, bytes([batch, p, p])).needs(Library::Solver)
+                let a = bytes([batch, p, p]);
+                whole(demand, a).download(a).needs(Library::Solver)
             }
             Potrf { p, batch } | SmallDenseBatchedPotrf { p, batch } => {
                 in_place(demand, bytes([batch, p, p]))
             }
-            SymmetricEigen { p } => in_place(demand, bytes([1, p, p])).needs(Library::Solver),
+            SymmetricEigen { p } => in_place(demand, bytes([1, p, p]))
+                .occupies(bytes([EIGEN_SQUARES, p, p]))
+                .needs(Library::Solver),
             XtDiagX { n, p } => designs(n, p, 1, [p, p]),
             XtDiagY { n, px, q } => designs(n, px.saturating_add(q), 1, [px, q]),
             JointHessian2x2 { n, pa, pb } => {

@@ -119,10 +119,7 @@ impl ArrowSystem {
         let _span = tracing::debug_span!("arrow", n = self.nrows(), k = self.beta_dim()).entered();
         match &self.side {
             Side::Host => cpu(),
-            Side::Device(resident) => match gpu(resident) {
-                Err(error) if self.executor().falls_back(&error) => cpu(),
-                outcome => outcome,
-            },
+            Side::Device(resident) => self.executor().or_on_cpu(gpu(resident), cpu),
             Side::Lost(error) => Err(error.clone()),
         }
     }

@@ -81,11 +81,8 @@ impl ArrowSystem {
             return Ok(());
         };
         self.release();
-        if self.executor().falls_back(&error) {
-            return Ok(());
-        }
-        self.side = Side::Lost(error.clone());
-        Err(error)
+        let outcome = self.executor().or_on_cpu(Err(error), || Ok(()));
+        outcome.inspect_err(|error| self.side = Side::Lost(error.clone()))
     }
 
     fn place_again(&mut self) -> Result<()> {

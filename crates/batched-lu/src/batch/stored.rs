@@ -70,7 +70,8 @@ impl<T: Scalar> Stored<T> {
                 (Some(gpu.enter("factors", on_gpu)?), exec.placement_on(gpu))
             }
             _ => {
-                let demand = Demand::new(twins.op(order, systems, 0)).upload(len * size_of::<T>());
+                let bytes = len * size_of::<T>();
+                let demand = Demand::new(twins.op(order, systems, 0)).upload(bytes).occupies(bytes);
                 exec.place(demand.single_precision(!is_f64::<T>()), on_gpu)?
             }
         };

@@ -16,14 +16,8 @@ use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
 /// Where an executor's CUDA functions come from. The default is the machine's own libraries.
-#[derive(Clone)]
-pub struct Source(Arc<Symbols>);
-
-impl Default for Source {
-    fn default() -> Self {
-        Self(Symbols::system())
-    }
-}
+#[derive(Clone, Default)]
+pub struct Source(Option<Arc<Symbols>>);
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -35,23 +29,28 @@ impl Source {
     pub(crate) const IS_BUILT: bool = true;
 
     pub fn new(source: Arc<dyn SymbolSource>) -> Self {
-        Self(Symbols::new(source))
+        Self(Some(Symbols::new(source)))
+    }
+
+    /// The machine's own are set up under a lock, so only once CUDA is claimed.
+    fn symbols(&self) -> Arc<Symbols> {
+        self.0.clone().unwrap_or_else(Symbols::system)
     }
 
     pub(crate) fn cuda_version(&self) -> Result<u32> {
-        self.0.source().open(DRIVER_FILE).map_err(|reason| {
+        self.symbols().source().open(DRIVER_FILE).map_err(|reason| {
             let missing = reason.starts_with(DRIVER_FILE) && reason.contains("No such file");
             let reason = if missing { format!("{DRIVER_FILE} not found") } else { reason };
             gpu_unavailable(format!("no CUDA driver ({reason})"))
         })?;
         let mut version = 0;
         // SAFETY: the pointer is to a local.
-        self.0.select(|| check(unsafe { sys::cuDriverGetVersion(&mut version) }))?;
+        self.symbols().select(|| check(unsafe { sys::cuDriverGetVersion(&mut version) }))?;
         Ok(version.unsigned_abs())
     }
 
     pub(crate) fn card_count(&self) -> Result<u32> {
-        self.0.select(|| {
+        self.symbols().select(|| {
             check_cust(cust::init(cust::CudaFlags::empty()))
                 .map_err(|error| gpu_unavailable(format!("CUDA cannot start ({error})")))?;
             check_cust(Device::num_devices())
@@ -60,7 +59,7 @@ impl Source {
 
     pub(crate) fn card(&self, ordinal: usize) -> Result<Card> {
         let count = self.card_count()?;
-        self.0.select(|| {
+        self.symbols().select(|| {
             let Some(index) = u32::try_from(ordinal).ok().filter(|&index| index < count) else {
                 return Err(gpu_unavailable(format!("no GPU {ordinal}: the driver sees {count}")));
             };
@@ -70,12 +69,12 @@ impl Source {
 
     /// cust's `Context::new` would replace the thread's current context, so this retains by hand.
     pub(crate) fn retain(&self, card: &Card) -> Result<Box<dyn Driver>> {
-        self.0.select(|| {
+        self.symbols().select(|| {
             let device = check_cust(Device::get_device(card.ordinal as u32))?.as_raw();
             let mut context = null_mut();
             // SAFETY: the pointer is to a local.
             check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) })?;
-            let (symbols, context) = (self.0.clone(), RawHandle(context.cast()));
+            let (symbols, context) = (self.symbols(), RawHandle(context.cast()));
             Ok(Box::new(PrimaryContext { symbols, device, context }) as Box<dyn Driver>)
         })
     }

@@ -136,6 +136,7 @@ impl Source {
 impl Source {
     /// The driver's CUDA version as text, if it is new enough to load our kernels.
     pub(crate) fn check_driver(&self) -> Result<String> {
+        crate::fork::claim_cuda()?;
         let text = |version: u32| format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
         match self.cuda_version()? {
             version @ OLDEST_CUDA.. => Ok(text(version)),

@@ -4,10 +4,10 @@ use super::{DeviceChoice, Executor};
 use crate::gpu::lock;
 use crate::{Result, fork};
 use gramlin_core::internal::gpu_unavailable;
-use gramlin_policy::{DispatchOp, GpuDispatchPolicy};
+use gramlin_policy::DispatchOp;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 thread_local! {
     static STAND_IN: RefCell<Option<Executor>> = const { RefCell::new(None) };
@@ -19,7 +19,8 @@ thread_local! {
 /// but does not lower the thresholds. `None` means too little work, no usable GPU,
 /// `GRAMLIN_DEVICE=cpu` or an unknown value of that variable; the reason is traced.
 pub fn route_through_gpu(op: DispatchOp) -> Option<Executor> {
-    let decision = GpuDispatchPolicy::default().decide(op);
+    let policy = stand_in().map(|gpu| gpu.0.options.policy.clone());
+    let decision = policy.unwrap_or_default().decide(op);
     if !decision.use_gpu() {
         tracing::debug!(?op, reason = %decision, "not routed through the GPU");
         return None;
@@ -29,24 +30,27 @@ pub fn route_through_gpu(op: DispatchOp) -> Option<Executor> {
         .ok()
 }
 
+fn stand_in() -> Option<Executor> {
+    STAND_IN.try_with(|stand_in| stand_in.borrow().clone()).ok()?
+}
+
 fn default_gpu() -> Result<Executor> {
     static BY_ORDINAL: Mutex<BTreeMap<usize, Result<Executor>>> = Mutex::new(BTreeMap::new());
-    static FIRST_USED_IN: OnceLock<u32> = OnceLock::new();
 
     let ordinal = match DeviceChoice::from_environment(|| Ok(0))? {
         DeviceChoice::Cpu => return Err(gpu_unavailable("GRAMLIN_DEVICE=cpu")),
         DeviceChoice::Auto => 0,
         DeviceChoice::Gpu(ordinal) => ordinal,
     };
-    if let Ok(Some(executor)) = STAND_IN.try_with(|stand_in| stand_in.borrow().clone()) {
+    if let Some(executor) = stand_in() {
         return Ok(executor);
     }
-    // Checked before the lock, which a child may have inherited locked.
-    fork::check_same_process(*FIRST_USED_IN.get_or_init(fork::generation))?;
+    fork::claim_cuda()?;
     lock(&BY_ORDINAL).entry(ordinal).or_insert_with(|| Executor::gpu(ordinal)).clone()
 }
 
-/// Runs `work` with `executor` as this thread's default GPU, so that tests can use a simulated one.
+/// Runs `work` with `executor` as this thread's default GPU and its policy as the default one, so
+/// that tests can use a simulated card.
 pub fn with_default_gpu<R>(executor: &Executor, work: impl FnOnce() -> R) -> R {
     let previous = STAND_IN.replace(Some(executor.clone()));
     let outcome = work();

@@ -48,8 +48,9 @@ pub trait ExecutorInternals {
     /// Whether the CPU ever answers for the GPU, so that host copies are worth keeping.
     fn may_fall_back(&self) -> bool;
 
-    /// Whether the CPU should answer after `error`. If so, the fallback is counted and traced.
-    fn falls_back(&self, error: &Error) -> bool;
+    /// The GPU's `outcome`, unless the device failed and this executor falls back: then what `cpu`
+    /// gives. The fallback is counted and traced only if the CPU could answer.
+    fn or_on_cpu<R>(&self, outcome: Result<R>, cpu: impl FnOnce() -> Result<R>) -> Result<R>;
 }
 
 impl Executor {
@@ -74,8 +75,7 @@ impl Executor {
     ) -> Result<R> {
         let _span = tracing::debug_span!("run", ?demand).entered();
         match self.decide(&demand)?.0.map(|device| device.enter("run", gpu)) {
-            Some(Err(error)) if self.falls_back(&error) => cpu(),
-            Some(outcome) => outcome,
+            Some(outcome) => self.or_on_cpu(outcome, cpu),
             None => cpu(),
         }
     }
@@ -127,10 +127,9 @@ impl ExecutorInternals for Executor {
         let (gpu, reason) = self.decide(&op.into())?;
         match gpu.map(|gpu| gpu.enter("upload", upload)).transpose() {
             Ok(resident) => Ok((resident, Placement::new(gpu.map(Gpu::card), reason))),
-            Err(error) if self.falls_back(&error) => {
+            Err(error) => self.or_on_cpu(Err(error.clone()), || {
                 Ok((None, Placement::new(None, Reason::FellBack(error))))
-            }
-            Err(error) => Err(error),
+            }),
         }
     }
 
@@ -142,12 +141,19 @@ impl ExecutorInternals for Executor {
         self.0.choice == DeviceChoice::Auto
     }
 
-    fn falls_back(&self, error: &Error) -> bool {
-        let falls_back = self.may_fall_back() && is_device_failure(error);
-        if falls_back {
+    fn or_on_cpu<R>(&self, outcome: Result<R>, cpu: impl FnOnce() -> Result<R>) -> Result<R> {
+        let error = match outcome {
+            Err(error) if self.may_fall_back() && is_device_failure(&error) => error,
+            outcome => return outcome,
+        };
+        let answer = cpu();
+        // An error that the input is at fault for is an answer too.
+        let is_no_answer =
+            |error: &Error| is_device_failure(error) || matches!(error, Error::OutOfMemory { .. });
+        if !answer.as_ref().is_err_and(is_no_answer) {
             self.0.counters.fallbacks.add(1);
             tracing::warn!(%error, "the GPU failed, so the CPU answers");
         }
-        falls_back
+        answer
     }
 }

@@ -2,6 +2,7 @@
 
 use super::placement::Reason;
 use super::{DeviceChoice, Executor, Placement};
+use crate::gpu::Gpu;
 use crate::{Card, Result};
 use gramlin_policy::DispatchOp;
 use gramlin_policy::internal::{Demand, Estimate, Machine, Service, Verdict};
@@ -77,12 +78,18 @@ impl Executor {
     }
 
     fn weigh(&self, demand: &Demand) -> Result<Reason> {
-        let forgone = self.0.ledger.forgone();
+        let (forgone, needed) = (self.0.ledger.forgone(), demand.room());
         let mut estimate = self.estimate(demand);
         // Loading the driver is slow too, so the card is looked at only once the best one would win.
-        if self.0.card.get().is_none() && estimate.verdict(forgone).use_gpu() {
+        if self.0.card.get().is_none()
+            && estimate.verdict(forgone).use_gpu()
+            && needed <= self.room()
+        {
             self.card()?;
             estimate = self.estimate(demand);
+        }
+        if needed > self.room() {
+            return Ok(Reason::NoRoom { needed, free: self.room() });
         }
         estimate.needs().iter().try_for_each(|service| self.has_started(service).map(drop))?;
         Ok(Reason::Predicted(estimate, estimate.verdict(forgone)))
@@ -90,7 +97,6 @@ impl Executor {
 
     fn estimate(&self, demand: &Demand) -> Estimate {
         let (card, options) = (self.known_card(), &self.0.options);
-        let limit = options.memory_limit.unwrap_or(usize::MAX);
         let is_warm = |service| {
             self.0.ledger.is_paid_for[service as usize].load(Relaxed)
                 || matches!(self.has_started(service), Ok(true))
@@ -98,11 +104,22 @@ impl Executor {
         let machine = Machine {
             threads: self.0.threads.count(),
             card: card.map(|card| card.attributes),
-            memory: card.map_or(limit, |card| limit.min(card.total_memory())),
+            memory: self.capacity(),
             is_warm: Service::ALL.map(is_warm),
             measured: self.0.measured.get(),
         };
         Estimate::new(&options.policy, &machine, demand)
+    }
+
+    /// The most device memory that the executor can hold, as far as is known.
+    fn capacity(&self) -> usize {
+        let limit = self.0.options.memory_limit.unwrap_or(usize::MAX);
+        self.known_card().map_or(limit, |card| limit.min(card.total_memory()))
+    }
+
+    /// What its own designs, vectors and factors leave of that. Caches give way.
+    fn room(&self) -> usize {
+        self.capacity().saturating_sub(self.started().map_or(0, Gpu::buffer_bytes))
     }
 
     fn known_card(&self) -> Option<&Card> {

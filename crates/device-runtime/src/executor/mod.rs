@@ -10,6 +10,7 @@ mod forecast;
 mod placement;
 
 pub use builder::{BuilderInternals, ExecutorBuilder};
+pub use calibration::calibrate_card;
 pub use choice::DeviceChoice;
 pub use default_gpu::{route_through_gpu, with_default_gpu};
 pub use diagnosis::Finding;
@@ -19,7 +20,7 @@ pub use placement::Placement;
 use crate::gpu::Gpu;
 use crate::stats::Counters;
 use crate::threads::Threads;
-use crate::{Card, Rates, Result, Stats};
+use crate::{Card, Rates, Result, Stats, fork};
 use forecast::Ledger;
 use gramlin_core::internal::gpu_unavailable;
 use std::ffi::c_void;
@@ -123,28 +124,33 @@ impl Executor {
             DeviceChoice::Auto => None,
             DeviceChoice::Gpu(ordinal) => Some(*ordinal),
         };
-        let card = card.get_or_init(|| {
+        start_once(card, || {
             let ordinal = ordinal.map_or_else(|| options.own_card(), Ok)?;
             let mut card = options.source.usable_card(ordinal)?;
             if let Some(ceiling) = options.ceiling {
                 card.lower_to(ceiling);
             }
             Ok(card)
-        });
-        card.as_ref().map_err(Clone::clone)
+        })
     }
 
     /// Starts CUDA once. A failure is remembered, so a loop does not pay for it again.
     fn start(&self) -> Result<&Gpu> {
         let Shared { options, threads, counters, gpu, .. } = &*self.0;
         let card = self.card()?;
-        let started = gpu.get_or_init(|| {
+        let gpu = start_once(gpu, || {
             let limit = options.memory_limit.unwrap_or(usize::MAX);
             Gpu::start(&options.source, card.clone(), limit, threads.clone(), counters.clone())
-        });
-        let gpu = started.as_ref().map_err(Clone::clone)?;
+        })?;
         gpu.check_usable().map(|()| gpu)
     }
+}
+
+fn start_once<T>(cell: &OnceLock<Result<T>>, start: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if cell.get().is_none() {
+        fork::claim_cuda()?;
+    }
+    cell.get_or_init(start).as_ref().map_err(Clone::clone)
 }
 
 impl fmt::Debug for Executor {

@@ -22,6 +22,7 @@ pub(super) enum Reason {
     Variable(DeviceChoice),
     BelowFloor(Decision),
     Predicted(Estimate, Verdict),
+    NoRoom { needed: usize, free: usize },
     Unavailable(Error),
     FellBack(Error),
     AlreadyThere,
@@ -34,7 +35,11 @@ impl Reason {
             Self::Demanded(choice) | Self::Variable(choice) => *choice != DeviceChoice::Cpu,
             Self::Predicted(_, verdict) => verdict.use_gpu(),
             Self::AlreadyThere => true,
-            Self::BelowFloor(_) | Self::Unavailable(_) | Self::FellBack(_) | Self::Empty => false,
+            Self::BelowFloor(_)
+            | Self::NoRoom { .. }
+            | Self::Unavailable(_)
+            | Self::FellBack(_)
+            | Self::Empty => false,
         }
     }
 }
@@ -80,6 +85,9 @@ impl fmt::Display for Reason {
             Self::Variable(choice) => write!(f, "{VARIABLE}={choice}"),
             Self::BelowFloor(decision) => decision.fmt(f),
             Self::Predicted(_, verdict) => verdict.fmt(f),
+            Self::NoRoom { needed, free } => {
+                write!(f, "it needs {needed} bytes of device memory, and at most {free} are free")
+            }
             Self::Unavailable(error) => error.fmt(f),
             Self::FellBack(error) => write!(f, "the GPU failed ({error})"),
             Self::AlreadyThere => f.write_str("the data was already there"),

@@ -6,6 +6,7 @@ use crate::Result;
 use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
 const POOLED_BLOCKS: usize = 32;
 const POOLED_BYTES: usize = 512 << 20;
@@ -64,6 +65,7 @@ impl<T> DeviceBuffer<T> {
 
 impl<T> Drop for DeviceBuffer<T> {
     fn drop(&mut self) {
+        self.gpu.0.buffer_bytes.fetch_sub(self.slice().bytes(), Relaxed);
         if self.pooled
             && !self.gpu.0.context.is_inherited()
             && let Some(block) = self.block.take()
@@ -89,6 +91,7 @@ impl Call<'_> {
             None if bytes > 0 => Some(self.allocate_block(bytes)?),
             reused => reused,
         };
+        self.gpu().0.buffer_bytes.fetch_add(bytes, Relaxed);
         Ok(DeviceBuffer { block, len, pooled: true, gpu: self.gpu().clone(), element: PhantomData })
     }
 }

@@ -49,6 +49,7 @@ struct Shared {
     threads: Arc<Threads>,
     memory_limit: usize,
     reserved: AtomicUsize,
+    buffer_bytes: AtomicUsize,
     context: Arc<Context>,
 }
 
@@ -70,6 +71,7 @@ impl Gpu {
             threads,
             memory_limit,
             reserved: AtomicUsize::new(0),
+            buffer_bytes: AtomicUsize::new(0),
             context,
         })))
     }

@@ -27,6 +27,11 @@ impl Gpu {
         Reservation { gpu: self.clone(), bytes }
     }
 
+    /// The bytes of all live buffers.
+    pub(crate) fn buffer_bytes(&self) -> usize {
+        self.0.buffer_bytes.load(Relaxed)
+    }
+
     /// The bytes of all live reservations.
     pub fn reserved(&self) -> usize {
         self.0.reserved.load(Relaxed)

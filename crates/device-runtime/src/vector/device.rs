@@ -46,14 +46,12 @@ impl<T: Element> DeviceVector<T> {
                     Some(values) => call.upload(buffer.slice(), values)?,
                     None => call.fill_zero(buffer.slice())?,
                 }
-                Ok(buffer)
+                Ok(Place::Device(buffer))
             })
         };
-        match executor.home_of_vectors()?.map(on_gpu) {
-            Some(Ok(buffer)) => Ok(Self(Place::Device(buffer))),
-            Some(Err(error)) if !executor.falls_back(&error) => Err(error),
-            _ => Ok(Self(Place::Host(values.map_or_else(|| zeroed_vec(len), copy_of)?))),
-        }
+        let on_host = || values.map_or_else(|| zeroed_vec(len), copy_of).map(Place::Host);
+        let made = executor.home_of_vectors()?.map(on_gpu);
+        made.map_or_else(on_host, |made| executor.or_on_cpu(made, on_host)).map(Self)
     }
 
     /// Wraps device memory that you own, without a copy. Dropping the vector does not free it.

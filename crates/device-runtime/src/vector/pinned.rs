@@ -32,11 +32,9 @@ impl<T: Element> PinnedVector<T> {
             let block = gpu.enter("pin", |call| call.allocate_pinned(bytes))?;
             Ok(Place::Pinned { block, len, gpu: gpu.clone() })
         };
-        match executor.home_of_vectors()?.filter(|_| len > 0).map(pin) {
-            Some(Ok(place)) => Ok(Self(place)),
-            Some(Err(error)) if !executor.falls_back(&error) => Err(error),
-            _ => Ok(Self(Place::Plain(zeroed_vec(len)?))),
-        }
+        let plain = || zeroed_vec(len).map(Place::Plain);
+        let pinned = executor.home_of_vectors()?.filter(|_| len > 0).map(pin);
+        pinned.map_or_else(plain, |pinned| executor.or_on_cpu(pinned, plain)).map(Self)
     }
 
     /// A copy of `values`.

@@ -37,8 +37,8 @@ fn each_card_gets_the_work_that_it_is_good_at() {
         (Card::v100(), [true, true, true]),
         // Its memory is fast, but 32 threads outrun its `f64` arithmetic.
         (Card::rtx3090(), [false, true, false]),
-        // A design that must be streamed needs more work for each byte.
-        (Card::h100().with_memory(64 << 20), [true, false, true]),
+        // The product does not fit, and a design that streams needs more work for each byte.
+        (Card::h100().with_memory(64 << 20), [false, false, true]),
     ] {
         let (simulator, exec) = auto(card.clone(), 32);
         let ops = [HUGE, narrow, wide];

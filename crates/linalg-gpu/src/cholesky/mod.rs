@@ -32,7 +32,7 @@ pub fn pivot_tolerance(order: usize) -> f64 {
 
 /// cuSOLVER counts a matrix's entries in 32 bits. The limit holds on the CPU too, so that an input
 /// gives the same error everywhere.
-pub(crate) fn check_order(what: &'static str, order: usize) -> Result<()> {
+pub fn check_order(what: &'static str, order: usize) -> Result<()> {
     const LIMIT: usize = i32::MAX.isqrt() as usize;
     if order <= LIMIT { Ok(()) } else { Err(too_large(what, LIMIT)) }
 }

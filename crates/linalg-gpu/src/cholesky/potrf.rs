@@ -10,8 +10,9 @@ use gramlin_policy::DispatchOp;
 
 /// The Cholesky factor of a symmetric positive definite matrix, kept on the side that made it.
 ///
-/// `a` must be symmetric up to rounding, |aᵢⱼ − aⱼᵢ| ≤ 10⁻⁸·√|aᵢᵢ|·√|aⱼⱼ|. Its lower triangle is
-/// used, and it is left unchanged.
+/// `a` must be symmetric up to rounding: |aᵢⱼ − aⱼᵢ| may reach 10⁻⁸ of |aᵢⱼ| or of √|aᵢᵢ·aⱼⱼ|, and
+/// beside a zero on the diagonal 10⁻¹³ of the largest entry. Its lower triangle is used, and it is
+/// left unchanged.
 ///
 /// # Errors
 /// [`Error::NotPositiveDefinite`](crate::Error::NotPositiveDefinite) at the first pivot that is at most 4·p·ε times its diagonal
@@ -88,5 +89,7 @@ fn factor_batch(exec: &Executor, matrices: &[Matrices]) -> Result<Vec<Result<Cho
 pub(super) fn demand(exec: &Executor, order: usize, matrices: &[Matrices]) -> Demand {
     let demand = Demand::new(DispatchOp::Potrf { p: order, batch: matrices.len() });
     let demand = matrices.iter().fold(demand, |demand, matrix| matrix.add_to(demand, exec));
+    let demand =
+        demand.occupies(matrices.len().saturating_mul(gpu::factor_len(order) * size_of::<f64>()));
     if gpu::needs_solver(order) { demand.needs(Library::Solver) } else { demand }
 }

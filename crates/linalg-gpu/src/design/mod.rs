@@ -174,11 +174,10 @@ impl<'a> Design<'a> {
             tracing::debug_span!("design", name, n = self.nrows(), p = self.ncols()).entered();
         let host = self.data.copies.host();
         let Some(design) = self.on_device() else { return self.lend_on_host(cpu) };
-        match design.panels.gpu.enter(name, |call| gpu(call, design)) {
-            Err(error) if host.is_some() && self.executor().falls_back(&error) => {
-                self.lend_on_host(cpu)
-            }
-            outcome => outcome,
+        let outcome = design.panels.gpu.enter(name, |call| gpu(call, design));
+        match host {
+            Some(_) => self.executor().or_on_cpu(outcome, || self.lend_on_host(cpu)),
+            None => outcome,
         }
     }
 

@@ -27,10 +27,8 @@ impl Design<'_> {
             self.lend_on_device(call, |a| other.lend_on_device(call, |b| gpu(call, a, b)))
         };
         let are_on_host = self.data.copies.host().is_some() && other.data.copies.host().is_some();
-        match home.enter(name, on_device) {
-            Err(error) if are_on_host && executor.falls_back(&error) => on_host(),
-            outcome => outcome,
-        }
+        let outcome = home.enter(name, on_device);
+        if are_on_host { executor.or_on_cpu(outcome, on_host) } else { outcome }
     }
 
     fn gpu(&self) -> Option<&Gpu> {

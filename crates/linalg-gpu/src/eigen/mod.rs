@@ -12,6 +12,7 @@ use crate::{DeviceMatrix, DeviceVector, Executor, Result};
 use gramlin_core::internal::{non_finite, too_large};
 use gramlin_device_runtime::internal::{Demand, ExecutorInternals, Library};
 use gramlin_policy::DispatchOp;
+use gramlin_policy::internal::EIGEN_SQUARES;
 
 const DECOMPOSITION: &str = "the eigendecomposition";
 
@@ -83,7 +84,9 @@ pub fn symmetric_eigen(exec: &Executor, a: impl AsMatrix) -> Result<SymmetricEig
     if order == 0 {
         return cpu::decompose(exec.threads(), a);
     }
-    let demand = Demand::new(DispatchOp::SymmetricEigen { p: order }).needs(Library::Solver);
+    let demand = Demand::new(DispatchOp::SymmetricEigen { p: order })
+        .needs(Library::Solver)
+        .occupies(EIGEN_SQUARES * a.geometry().bytes());
     exec.run(
         a.add_to(demand, exec).download(order * size_of::<f64>()),
         || cpu::decompose(exec.threads(), a),
@@ -95,8 +98,7 @@ pub fn symmetric_eigen(exec: &Executor, a: impl AsMatrix) -> Result<SymmetricEig
 pub(crate) fn where_it_lies(exec: &Executor, a: Matrices) -> Result<SymmetricEigen> {
     checked_order(a)?;
     match a.device().map(|(home, _)| home.enter("eigen", |call| gpu::decompose(call, a))) {
-        Some(Err(error)) if exec.falls_back(&error) => cpu::decompose(exec.threads(), a),
-        Some(outcome) => outcome,
+        Some(outcome) => exec.or_on_cpu(outcome, || cpu::decompose(exec.threads(), a)),
         None => cpu::decompose(exec.threads(), a),
     }
 }

@@ -88,9 +88,9 @@ impl Design<'_> {
             queued.check()?;
             match solved {
                 // With no cuSOLVER, the GPU's Gram is still good.
-                Err(error @ Error::GpuUnavailable { .. }) if executor.falls_back(&error) => {
+                Err(Error::GpuUnavailable { .. }) => executor.or_on_cpu(solved, || {
                     solve_on_host(resident::download(call, gram.slice(), p)?)
-                }
+                }),
                 solved => solved,
             }
         };

@@ -76,12 +76,9 @@ impl ResidentGram {
         };
         let factor =
             |call: &Call| cholesky::gpu::factor(executor, call, gram.slice(), order, penalty);
-        match gram.gpu().enter("factor", factor) {
-            Err(error) if executor.falls_back(&error) => {
-                cholesky::cpu::factor(executor, self.to_mat()?.as_ref(), penalty)
-            }
-            outcome => outcome,
-        }
+        executor.or_on_cpu(gram.gpu().enter("factor", factor), || {
+            cholesky::cpu::factor(executor, self.to_mat()?.as_ref(), penalty)
+        })
     }
 
     /// The eigendecomposition, made where the Gram lies. The Gram itself is left as it is.

@@ -46,13 +46,14 @@ impl DeviceMatrix {
     pub fn from_matrix(executor: &Executor, matrix: impl AsMatrix) -> Result<Self> {
         let (from, (rows, columns)) = (matrix.matrices(), matrix.matrices().shape());
         let mut copy = Self::zeros(executor, rows, columns)?;
-        match copy.matrices_mut().assign(from) {
-            Err(error) if copy.is_on_gpu() && executor.falls_back(&error) => {
-                copy.entries = device_vector_on_host(zeroed_vec(copy.entries.len())?);
-                copy.matrices_mut().assign(from)?;
-            }
-            outcome => outcome?,
+        let outcome = copy.matrices_mut().assign(from);
+        if !copy.is_on_gpu() {
+            return outcome.map(|()| copy);
         }
+        executor.or_on_cpu(outcome, || {
+            copy.entries = device_vector_on_host(zeroed_vec(copy.entries.len())?);
+            copy.matrices_mut().assign(from)
+        })?;
         Ok(copy)
     }
 

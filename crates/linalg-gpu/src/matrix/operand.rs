@@ -160,6 +160,12 @@ impl<'a> Matrices<'a> {
             _ => demand.upload(self.geometry.bytes()),
         }
     }
+
+    /// [`Self::add_to`] for entries that must be on the device all at once.
+    pub(crate) fn add_whole_to(self, demand: Demand, executor: &Executor) -> Demand {
+        let is_there = self.device().is_some_and(|(gpu, _)| executor.owns(gpu));
+        self.add_to(demand, executor).occupies(if is_there { 0 } else { self.geometry.bytes() })
+    }
 }
 
 impl<'a> From<MatRef<'a, f64>> for Matrices<'a> {

@@ -76,8 +76,8 @@ pub(super) fn run(
 ) -> Result<Verdict> {
     let is_updated = contents == Contents::Updated;
     let is_at_risk = is_updated && output.as_ref().device().is_some();
-    let pass = |demand| output.as_ref().add_to(demand, executor);
-    let demand = pass(if is_updated { pass(demand) } else { demand }).needs(Library::Blas);
+    let demand = output.as_ref().add_whole_to(demand, executor).needs(Library::Blas);
+    let demand = if is_updated { output.as_ref().add_to(demand, executor) } else { demand };
 
     let (output, settled) = (RefCell::new(output), RefCell::new(None));
     let cpu_twin =

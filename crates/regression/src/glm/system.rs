@@ -92,13 +92,14 @@ impl<'a, D: DesignMatrix> Evaluator<'a, D> {
         trial: Trial,
         Evaluation { totals, hessian }: Evaluation,
     ) -> Result<Result<Factored, Defect>> {
-        match self.factor_from(&totals, hessian) {
-            Err(error) if self.design.is_whole() && self.executor().falls_back(&error) => {
-                let (totals, hessian) = self.passes.run(trial, Sequel::DownloadGramAndWeights)?;
-                self.factor_from(&totals, hessian)
-            }
-            outcome => outcome,
+        let outcome = self.factor_from(&totals, hessian);
+        if !self.design.is_whole() {
+            return outcome;
         }
+        self.problem.design.executor().or_on_cpu(outcome, || {
+            let (totals, hessian) = self.passes.run(trial, Sequel::DownloadGramAndWeights)?;
+            self.factor_from(&totals, hessian)
+        })
     }
 
     fn factor_from(&self, totals: &Totals, hessian: Hessian) -> Result<Result<Factored, Defect>> {

@@ -56,12 +56,10 @@ fn factor_gram(problem: &Problem<impl DesignMatrix>, mut gram: Mat<f64>) -> Resu
 /// Factors where the policy says, and brings the factor to the host.
 fn upper_factor(executor: &Executor, matrix: Mat<f64>) -> Result<Mat<f64>> {
     let mut upper = zeros(matrix.nrows(), matrix.ncols())?;
-    match cholesky(executor, &matrix)?.lower_into(upper.as_mut().transpose_mut()) {
-        Err(error) if executor.falls_back(&error) => {
-            factor_on_host(executor, matrix.as_ref(), &Penalty::None)?
-                .lower_into(upper.as_mut().transpose_mut())?
-        }
-        outcome => outcome?,
-    }
+    let outcome = cholesky(executor, &matrix)?.lower_into(upper.as_mut().transpose_mut());
+    executor.or_on_cpu(outcome, || {
+        factor_on_host(executor, matrix.as_ref(), &Penalty::None)?
+            .lower_into(upper.as_mut().transpose_mut())
+    })?;
     Ok(upper)
 }

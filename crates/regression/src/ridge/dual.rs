@@ -13,12 +13,14 @@ use super::{RidgeForm, matrix_of};
 use crate::Result;
 use faer::{ColRef, Mat, MatRef};
 use gramlin_linalg_gpu::gemm;
+use gramlin_linalg_gpu::internal::check_order;
 
 /// A 1 − h below this share of their sum is lost in the rounding of the others.
 const TOLERANCE: f64 = 1e-12;
 
 pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
     let (x, rows) = (&sample.x, &sample.rows);
+    check_order("the number of rows of a dual fit", rows.len())?;
     if !sample.settings.has_intercept {
         // Centring finds a NaN in a row of weight 0, which the slabs never read.
         x.transpose_mul(&*sample.weights.values)?;

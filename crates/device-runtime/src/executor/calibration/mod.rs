@@ -5,6 +5,7 @@ mod gpu;
 
 use super::{DeviceChoice, Executor, ExecutorInternals};
 use crate::Result;
+use crate::gpu::Call;
 use gramlin_core::internal::is_device_failure;
 use gramlin_policy::Rates;
 use std::time::{Duration, Instant};
@@ -37,20 +38,23 @@ impl Executor {
         if let Some(rates) = self.0.measured.get() {
             return Ok(*rates);
         }
-        let mut rates = cpu::measure(self.threads())?;
-        let on_gpu =
-            self.start().and_then(|gpu| gpu.enter("calibrate", |call| gpu::measure(call, rates)));
-        self.trim();
-        match on_gpu {
-            Ok(with_the_card) => rates = with_the_card,
-            Err(error)
-                if !matches!(self.0.choice, DeviceChoice::Gpu(_)) && is_device_failure(&error) =>
-            {
-                tracing::debug!(%error, "only the CPU was calibrated");
-            }
-            Err(error) => return Err(error),
-        }
+        let rates = calibrate_card(self, cpu::measure(self.threads())?)?;
         Ok(*self.0.measured.get_or_init(|| rates))
+    }
+}
+
+/// `rates` with those of the card. Only a demanded GPU must be measured.
+pub fn calibrate_card(executor: &Executor, rates: Rates) -> Result<Rates> {
+    let measure = |call: &Call| gpu::measure(call, rates);
+    let outcome = executor.start().and_then(|gpu| gpu.enter("calibrate", measure));
+    executor.trim();
+    let is_demanded = matches!(executor.0.choice, DeviceChoice::Gpu(_));
+    match outcome {
+        Err(error) if !is_demanded && is_device_failure(&error) => {
+            tracing::debug!(%error, "only the CPU was calibrated");
+            Ok(rates)
+        }
+        outcome => outcome,
     }
 }
 

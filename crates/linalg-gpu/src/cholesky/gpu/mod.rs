@@ -77,11 +77,14 @@ pub(super) fn needs_solver(order: usize) -> bool {
     order > small::MAX_ORDER
 }
 
+pub(super) fn factor_len(order: usize) -> usize {
+    if needs_solver(order) { order * order } else { small::factor_len(order) }
+}
+
 impl DeviceFactor {
     /// Uninitialised room.
     fn allocate(call: &Call, order: usize) -> Result<Self> {
-        let len = if needs_solver(order) { order * order } else { small::factor_len(order) };
-        Ok(Self { data: call.alloc(len)?, order })
+        Ok(Self { data: call.alloc(factor_len(order))?, order })
     }
 
     pub(super) fn into_public(self, exec: &Executor, log_det: f64) -> CholeskyFactor {

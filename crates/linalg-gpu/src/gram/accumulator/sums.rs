@@ -59,7 +59,8 @@ impl Rows<'_> {
         let vectors = n.saturating_mul(size_of::<f64>() * (1 + usize::from(weighted.is_some())));
         let demand = Demand::new(DispatchOp::XtDiagX { n, p })
             .upload(vectors)
-            .download(p * p * size_of::<f64>());
+            .download(p * p * size_of::<f64>())
+            .occupies(p * p * size_of::<f64>());
         let sums = executor.run(
             sending(demand, executor, self.design.x, n),
             || self.on_host(executor.threads(), weighted),

@@ -74,8 +74,8 @@ fn product(
         product_on_device(call, weights, &mut product.as_mut().into(), add_panels, blame)?;
         Ok(product)
     };
-    let demand =
-        Demand::new(DispatchOp::XtDiagY { n, px: p, q }).download(p * q * size_of::<f64>());
+    let result = p * q * size_of::<f64>();
+    let demand = Demand::new(DispatchOp::XtDiagY { n, px: p, q }).download(result).occupies(result);
     let demand = y.add_to(x.add_to(demand, executor), executor);
     let bytes = n.saturating_mul(size_of::<f64>());
     let demand = match weights {

@@ -78,7 +78,7 @@ impl<'a> Product<'a> {
         }
 
         let [a, b] = self.factors;
-        let demand = b.add_to(a.add_to(Demand::new(self.op()), executor), executor);
+        let demand = b.add_whole_to(a.add_whole_to(Demand::new(self.op()), executor), executor);
         let contents = if beta == 0.0 { Contents::Replaced } else { Contents::Updated };
         let cpu = |c: MatricesMut| cpu::multiply(executor, &self, beta, c);
         match output::run(executor, demand, c, contents, cpu, |c| gpu::multiply(&self, beta, c))? {

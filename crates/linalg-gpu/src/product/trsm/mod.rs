@@ -95,7 +95,7 @@ impl<'a> System<'a> {
         if x.as_ref().geometry().is_empty() {
             return Ok(());
         }
-        let demand = self.a.add_to(Demand::new(self.op), executor);
+        let demand = self.a.add_whole_to(Demand::new(self.op), executor);
         let (demand, contents) = match self.b {
             Some(b) => (b.add_to(demand, executor), Contents::Replaced),
             None => (demand, Contents::Updated),

@@ -104,13 +104,10 @@ pub(super) fn decompose(executor: &Executor, a: MatRef<f64>) -> Result<(Vec<f64>
         let (values, vectors) = eigen.into_parts();
         Ok((values, vectors.to_mat()?))
     };
-    match fetch(symmetric_eigen(executor, a)?) {
-        Err(error) if executor.falls_back(&error) => {
-            let copy = matrix_of(a.nrows(), a.ncols(), |i, j| a[(i, j)])?;
-            fetch(gram_on_host(executor, copy).eigen()?)
-        }
-        outcome => outcome,
-    }
+    executor.or_on_cpu(fetch(symmetric_eigen(executor, a)?), || {
+        let copy = matrix_of(a.nrows(), a.ncols(), |i, j| a[(i, j)])?;
+        fetch(gram_on_host(executor, copy).eigen()?)
+    })
 }
 
 /// Of the columns whose singular Gram this is, the last with a large part in a dependence.
