@@ -45,6 +45,24 @@ pub fn in_own_process(variables: &[(&str, &str)], body: impl FnOnce()) {
     assert!(stdout.contains(STARTED), "{test} did not run:\n{stdout}");
 }
 
+/// Runs `work` in a forked child, and asserts that it returns true without hanging. It is for use
+/// within [`in_own_process`].
+#[cfg(unix)]
+pub fn in_forked_child(work: impl FnOnce() -> bool) {
+    // SAFETY: the test has the process to itself, and the child never returns from here.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(60);
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            libc::_exit(i32::from(!outcome.unwrap_or(false)));
+        }
+        let mut status = -1;
+        assert_eq!(libc::waitpid(child, &mut status, 0), child);
+        assert_eq!(status, 0);
+    }
+}
+
 fn read(pipe: Option<impl Read>) -> String {
     std::io::read_to_string(pipe.expect("it is piped")).expect("the output is text")
 }

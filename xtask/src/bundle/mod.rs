@@ -60,7 +60,7 @@ fn build(arguments: &str) -> Result<Vec<Program>> {
 }
 
 impl Program {
-    /// The program that one of cargo's JSON messages announces, unless it is xtask's own.
+    /// The program that one of cargo's JSON messages announces, if a GPU machine has a use for it.
     fn in_message(line: &str) -> Option<Self> {
         let message: Value = serde_json::from_str(line).ok()?;
         let built = PathBuf::from(message["executable"].as_str()?);
@@ -69,7 +69,8 @@ impl Program {
         let target = &message["target"];
         let (kind, name) = (target["kind"][0].as_str()?, target["name"].as_str()?);
         let bundled = match (package, message["profile"]["test"].as_bool()?, kind) {
-            ("xtask", ..) => return None,
+            // The trials are about the simulator, and about a program that cargo builds for them.
+            ("xtask" | "trials", ..) => return None,
             (_, true, "lib") => format!("tests/{package}-lib"),
             (_, true, _) => format!("tests/{package}-{name}"),
             (_, false, "example") => format!("examples/{name}"),
@@ -108,6 +109,7 @@ mod tests {
     #[test]
     fn leaves_out_what_is_not_a_program_of_ours() {
         assert_eq!(place("xtask", "bin", "xtask", true), None);
+        assert_eq!(place("crates/trials", "test", "suite", true), None);
         assert_eq!(Program::in_message(r#"{"reason": "build-finished", "success": true}"#), None);
         assert_eq!(Program::in_message(r#"{"executable": null}"#), None);
     }

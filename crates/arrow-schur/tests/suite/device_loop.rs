@@ -1,15 +1,13 @@
 //! What the matrix-free route moves, allocates and waits for, and what it does when a device fails.
 
 use gramlin_arrow_schur::{
-    ArrowProblem, ArrowSystem, DeviceChoice, Error, Executor, LadderOutcome, Method, Outcome, Pcg,
-    Result, Ridges, Solution, Stats,
+    ArrowProblem, ArrowSystem, Error, Executor, LadderOutcome, Method, Outcome, Pcg, Result,
+    Ridges, Solution, Stats,
 };
 use gramlin_cpu_reference::PlainArrow;
-use gramlin_simulator::{Card, Failure, Simulator};
+use gramlin_simulator::{Card, Simulator};
 use gramlin_testkit::arrow::{Form, SaeShape, describe};
-use gramlin_testkit::{
-    assert_close_vector, assert_same_bits, column, device, executors, gpu_always_wins, on_simulator,
-};
+use gramlin_testkit::{assert_same_bits, column, device, executors};
 
 const RIDGES: Ridges = Ridges::new(0.5, 1.0);
 
@@ -151,42 +149,5 @@ fn each_kind_of_failure_is_the_same_on_both_sides() {
         let found =
             outcome(&executor, &[[1e-290, 0.0, 0.0, 1e-290]], 1e-100, [1.0, 0.0, 0.0, 1e100]);
         assert!(matches!(found, Err(Error::NonFinite { place: None, .. })), "{found:?}");
-    }
-}
-
-#[test]
-fn whichever_call_fails_auto_answers_and_nothing_leaks() {
-    let shape =
-        SaeShape { rows: 2, orders: 1..=1, active: 1..=1, channels: 1, basis: vec![2], seed: 1 };
-    let problem = describe(&shape.sparse(), Form::Sparse).unwrap();
-    let job = |executor: Executor| {
-        let mut system = ArrowSystem::new(&executor, &problem)?;
-        system.set_gradients(&[1.0, 2.0], &[3.0, 4.0])?;
-        let method = Method::Pcg(Pcg::new().max_iterations(1));
-        let solution = system.solve_with_ladder(RIDGES, &method)?.into_solution()?;
-        Ok([solution.t(), solution.beta()].concat())
-    };
-    let expected = job(Executor::cpu()).unwrap();
-    let run = |choice, failure: Option<(u64, Failure)>| {
-        let simulator = Simulator::new(Card::h100().with_multiprocessors(1));
-        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let executor = on_simulator(&simulator).device(choice).policy(gpu_always_wins()).build();
-        match executor.and_then(job) {
-            Ok(found) => assert_close_vector(&found, &expected, 1e-12),
-            Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),
-        }
-        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-        assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
-        assert!(failure.is_some() || simulator.launched().contains(&"arrow_advance".into()));
-        simulator.call_count()
-    };
-    for (choice, failure) in [
-        (DeviceChoice::Auto, Failure::OutOfMemory),
-        (DeviceChoice::Auto, Failure::DeviceLost),
-        (DeviceChoice::Gpu(0), Failure::LaunchFailed),
-    ] {
-        for k in 1..=run(choice, None) {
-            run(choice, Some((k, failure)));
-        }
     }
 }

@@ -4,11 +4,8 @@ use crate::checks::*;
 use gramlin_arrow_schur::{
     ArrowProblem, ArrowSystem, DeviceChoice, Error, Executor, Method, Outcome, Ridges,
 };
-use gramlin_simulator::{Card, Failure, Simulator};
 use gramlin_testkit::arrow::{Form, SaeShape};
-use gramlin_testkit::{
-    assert_close_vector, device, device_generations, eager_auto, executors, for_all,
-};
+use gramlin_testkit::{assert_close_vector, device, device_generations, executors, for_all};
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
@@ -90,26 +87,6 @@ fn a_second_solve_sends_only_vectors_and_allocates_nothing() {
     // It waits for the rows' verdict, the sums, the factor, its pivots, the solve, t and β: never
     // for a run.
     assert!(moved.device_allocations == 0 && moved.waits <= 7, "{moved:?}");
-}
-
-#[test]
-fn whichever_call_fails_auto_gives_the_answer() {
-    let (simulator, plain) = (Simulator::new(Card::h100()), ragged(3, 1).sparse());
-    let executor = eager_auto(&simulator);
-    let system = system(&executor, &plain, Form::Sparse);
-    let calls_of_a_solve = || {
-        let before = simulator.call_count();
-        assert_solves(&solve(&system, RIDGES, &Method::Direct), &plain, RIDGES);
-        simulator.call_count() - before
-    };
-    // The first solve also loads modules.
-    calls_of_a_solve();
-    for k in 1..=calls_of_a_solve() {
-        simulator.fail_call(k, Failure::OutOfMemory);
-        calls_of_a_solve();
-    }
-    assert!(executor.stats().fallbacks > 0);
-    assert_eq!(simulator.violations(), [""; 0]);
 }
 
 #[test]

@@ -99,23 +99,9 @@ fn auto_spreads_the_upload_over_the_expected_uses() {
 }
 
 #[test]
-fn auto_gives_the_cpus_answer_wherever_the_device_fails() {
-    let (first, second) = (model(1), with_new_gradients(with_smaller_jacobians(model(1))));
+fn after_a_failure_the_whole_ladder_is_the_cpus() {
+    let second = with_new_gradients(with_smaller_jacobians(model(1)));
     let expected = system(&Executor::cpu(), &second, Form::Sparse);
-    let method = Method::Pcg(Pcg::new().max_iterations(1).tolerance(0.9));
-    let run = |failure: Option<u64>| {
-        let simulator = Simulator::new(Card::h100().with_multiprocessors(1));
-        failure.inspect(|&call| simulator.fail_call(call, Failure::DeviceLost));
-        let mut system = system(&eager_auto(&simulator), &first, Form::Sparse);
-        system.replace_values(&describe(&second, Form::Sparse).unwrap()).unwrap();
-        let calls = simulator.call_count();
-        if failure.is_some() {
-            assert_eq!(solve(&system, RIDGES, &method), solve(&expected, RIDGES, &method));
-        }
-        calls
-    };
-    (1..=run(None)).for_each(|call| _ = run(Some(call)));
-
     for method in every_method() {
         let simulator = Simulator::new(Card::h100());
         let system = system(&eager_auto(&simulator), &second, Form::Sparse);

@@ -2,9 +2,9 @@
 
 use crate::sample::{Sample, bits, cost, failed};
 use gramlin_batched_lu::{
-    DeviceVector, Error, Executor, GpuDispatchPolicy, Interleaved, PinnedVector, Rate, Rates,
+    DeviceVector, Error, GpuDispatchPolicy, Interleaved, PinnedVector, Rate, Rates,
 };
-use gramlin_simulator::{Card, Failure, Live, Simulator};
+use gramlin_simulator::{Card, Failure, Simulator};
 use gramlin_testkit::{device_builder, gpu_always_wins, on_simulator, simulated};
 
 /// A few pieces' worth of [`Sample`]s of order 3.
@@ -97,49 +97,6 @@ fn a_limit_below_one_system_is_an_error_or_a_fallback() {
     let status = sample.solver(&exec).solve_inplace(&mut a, &mut pivots, &mut b).unwrap();
     sample.assert_solutions(&status, &b);
     assert_eq!(exec.stats().fallbacks, 1);
-}
-
-#[test]
-fn the_cpu_finishes_in_place_whichever_call_fails() {
-    let sample = Sample::new(3, 110, 1, &[1, 50, 109]);
-    let active: Vec<bool> = (0..110).map(|k| k % 5 != 2).collect();
-    let simulator = Simulator::new(Card::h100());
-    let start = || {
-        let builder = on_simulator(&simulator).policy(gpu_always_wins());
-        builder.memory_limit(SMALL_CARD).threads(1).build().unwrap()
-    };
-    let solve = |exec: &Executor| {
-        let ((mut a, mut pivots, mut b), old) = (sample.inputs(), sample.inputs());
-        let status = sample.solver(exec).only(&active).solve_inplace(&mut a, &mut pivots, &mut b);
-        assert_eq!(failed(&status.unwrap()), sample.singular);
-        assert_eq!(bits(&a), bits(&sample.blend(&active, &sample.factors, &old.0)));
-        assert_eq!(pivots, sample.blend(&active, &sample.pivots, &old.1));
-        assert_eq!(bits(&b), bits(&sample.blend(&active, &sample.x, &old.2)));
-    };
-    // One executor serves throughout, so that its module is loaded once and it must recover.
-    let exec = start();
-    solve(&exec);
-    exec.trim();
-    let before = simulator.call_count();
-    assert!(cost(&exec, || solve(&exec)).launches > 3);
-    let calls = simulator.call_count() - before;
-    for failure in [Failure::LaunchFailed, Failure::OutOfMemory] {
-        for call in 1..=calls {
-            exec.trim();
-            simulator.fail_call(call, failure);
-            let fallbacks = cost(&exec, || solve(&exec)).fallbacks;
-            // Smaller pieces answer a failed allocation.
-            assert!(fallbacks == 1 || failure == Failure::OutOfMemory, "call {call}");
-        }
-    }
-    drop(exec);
-    assert_eq!((simulator.violations(), simulator.live()), (vec![], Live::default()));
-
-    // Losing the card also loses the pieces that are under way.
-    let exec = start();
-    solve(&exec);
-    simulator.fail_call(calls * 2 / 3, Failure::DeviceLost);
-    assert_eq!(cost(&exec, || solve(&exec)).fallbacks, 1);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use faer::Mat;
 use gramlin_cpu_reference as reference;
-use gramlin_linalg_gpu::{Design, DeviceChoice, Error, Executor, Penalty};
-use gramlin_simulator::{Card, Failure, Library, Simulator};
+use gramlin_linalg_gpu::{Design, Error, Executor, Penalty};
+use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, gpu_always_wins, in_own_process, on_simulator,
     simulated,
@@ -85,36 +85,6 @@ fn a_missing_library_falls_back_or_is_named() {
         let error = demanded.solve_normal_equations(&[1.0; 30], &vec![1.0; p], 1.0).unwrap_err();
         assert!(matches!(error, Error::GpuUnavailable { .. }), "{error}");
         assert!(error.to_string().contains(name), "{error}");
-    }
-}
-
-#[test]
-fn whichever_call_fails_the_answer_is_right_or_an_error_and_nothing_leaks() {
-    let mut rng = Rng::new(4);
-    let (x, w, shift) = (rng.matrix(20, 3), rng.weights(20), rng.vector(3));
-    let job = |exec: Executor| {
-        let design = Design::new(&exec, &x)?.shifted(&shift)?;
-        design.mul(&design.solve_normal_equations(&w, &design.transpose_mul(&w)?, 0.5)?)
-    };
-    let expected = job(Executor::cpu()).unwrap();
-    let run = |choice, failure: Option<(u64, Failure)>| {
-        let simulator = Simulator::new(Card::h100());
-        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let policy = gpu_always_wins();
-        match on_simulator(&simulator).device(choice).policy(policy).build().and_then(job) {
-            Ok(fitted) => assert_close_vector(&fitted, &expected, 1e-12),
-            Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),
-        }
-        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-        assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
-        simulator.call_count()
-    };
-    for choice in [DeviceChoice::Auto, DeviceChoice::Gpu(0)] {
-        for k in 1..=run(choice, None) {
-            for failure in [Failure::OutOfMemory, Failure::DeviceLost] {
-                run(choice, Some((k, failure)));
-            }
-        }
     }
 }
 

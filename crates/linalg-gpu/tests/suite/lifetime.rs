@@ -7,7 +7,8 @@ use gramlin_linalg_gpu::{
     ResidentDesignGram, ResidentGram,
 };
 use gramlin_testkit::{
-    Rng, assert_close, device, device_builder, executors, gpu_always_wins, in_own_process,
+    Rng, assert_close, device, device_builder, executors, gpu_always_wins, in_forked_child,
+    in_own_process,
 };
 use std::cell::RefCell;
 use std::sync::OnceLock;
@@ -40,22 +41,6 @@ fn a_design_is_made_on_one_thread_used_from_eight_and_dropped_on_another() {
         std::thread::spawn(move || drop(design)).join().unwrap();
         exec.trim();
         assert_eq!(exec.stats().device_bytes, 0);
-    }
-}
-
-/// Runs `work` in a forked child, and asserts that it returns true without hanging.
-fn in_forked_child(work: impl FnOnce() -> bool) {
-    // SAFETY: the test has the process to itself, and the child never returns from here.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::alarm(60);
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            libc::_exit(i32::from(!outcome.unwrap_or(false)));
-        }
-        let mut status = -1;
-        assert_eq!(libc::waitpid(child, &mut status, 0), child);
-        assert_eq!(status, 0);
     }
 }
 

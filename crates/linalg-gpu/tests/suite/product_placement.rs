@@ -61,41 +61,6 @@ fn host_operands_cross_once_as_they_lie_with_one_wait() {
 }
 
 #[test]
-fn whichever_call_fails_an_update_is_made_once_or_is_an_error() {
-    let mut rng = Rng::new(3);
-    let (a, old) = (rng.matrix(3, 3), rng.matrix(3, 3));
-    let new = reference::gemm(a.as_ref(), a.as_ref()) + &old;
-    let run = |is_resident: bool, failure: Option<(u64, Failure)>| {
-        let simulator = Simulator::new(Card::h100());
-        let exec = eager_auto(&simulator);
-        gemm(&exec, &a, &a).unwrap();
-        let home = if is_resident { exec.clone() } else { gramlin_linalg_gpu::Executor::cpu() };
-        let mut c = DeviceMatrix::from_matrix(&home, &old).unwrap();
-        assert_eq!(c.is_on_gpu(), is_resident);
-
-        let before = simulator.call_count();
-        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let outcome = gemm_into(&exec, 1.0, &a, &a, 1.0, &mut c);
-        let calls = simulator.call_count() - before;
-        match outcome.and_then(|()| c.to_mat()) {
-            Ok(c) => assert_close(c, &new, 1e-12),
-            Err(error) => assert!(is_resident, "{failure:?}: {error}"),
-        }
-        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-        calls
-    };
-    for is_resident in [false, true] {
-        let calls = run(is_resident, None);
-        assert!(calls > 5, "the GPU was not used");
-        for k in 1..=calls {
-            for failure in [Failure::LaunchFailed, Failure::DeviceLost] {
-                run(is_resident, Some((k, failure)));
-            }
-        }
-    }
-}
-
-#[test]
 fn a_failure_in_the_middle_of_a_long_download_leaves_the_output_for_the_cpu() {
     // Just more than crosses the bus with one wait.
     const ROWS: usize = (4 << 20) + 1;

@@ -5,13 +5,13 @@ use gramlin_cpu_reference as reference;
 use gramlin_device_runtime::internal::with_default_gpu;
 use gramlin_linalg_gpu::ndarray::Array2;
 use gramlin_linalg_gpu::{
-    Design, DeviceChoice, DeviceVector, Error, Executor, GpuDispatchPolicy, Layout, Penalty,
-    PinnedVector, Place, Rate, Rates, ResidentDesignGram,
+    Design, DeviceVector, Error, Executor, GpuDispatchPolicy, Layout, Penalty, PinnedVector, Place,
+    Rate, Rates, ResidentDesignGram,
 };
-use gramlin_simulator::{Card, Failure, Simulator};
+use gramlin_simulator::{Card, Simulator};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, assert_same_bits, device_builder, for_all,
-    gpu_always_wins, on_simulator, simulated,
+    on_simulator, simulated,
 };
 use proptest::prelude::any;
 use std::sync::{Arc, Mutex};
@@ -292,35 +292,4 @@ fn a_resident_design_gram_declines_what_does_not_fit() {
     let (exec, x) = (limited(2 << 20), Array2::ones((3052, 128)));
     assert!(with_default_gpu(&exec, || ResidentDesignGram::try_new(x.view())).is_none());
     assert_partly_resident(&Design::new(&exec, &x).unwrap());
-}
-
-#[test]
-fn whichever_call_of_a_stream_fails_the_answer_is_right_or_an_error() {
-    let mut rng = Rng::new(7);
-    let (x, w) = (rng.matrix(330, 4), rng.weights(330));
-    let expected = reference::gram(x.as_ref(), &w);
-    let run = |choice, failure: Option<(u64, Failure)>| {
-        let simulator = Simulator::new(Card::h100().with_multiprocessors(1).with_memory(10_000));
-        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let policy = gpu_always_wins();
-        let job = |exec: Executor| {
-            let design = Design::new(&exec, &x)?;
-            assert!(
-                failure.is_some() || design.placement().is_gpu() && design.resident_rows() < 330
-            );
-            design.gram(&w)
-        };
-        match on_simulator(&simulator).device(choice).policy(policy).build().and_then(job) {
-            Ok(gram) => assert_close(gram, &expected, 1e-13),
-            Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),
-        }
-        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-        assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
-        simulator.call_count()
-    };
-    for choice in [DeviceChoice::Auto, DeviceChoice::Gpu(0)] {
-        for k in 1..=run(choice, None) {
-            run(choice, Some((k, [Failure::OutOfMemory, Failure::DeviceLost][k as usize % 2])));
-        }
-    }
 }

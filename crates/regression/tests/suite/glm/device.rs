@@ -2,12 +2,10 @@
 
 use super::{FAMILIES, Sample, assert_same_fit, fit};
 use faer::Mat;
-use gramlin_linalg_gpu::{DeviceChoice, Stats};
+use gramlin_linalg_gpu::Stats;
 use gramlin_regression::{Design, DeviceVector, Executor, Family, Glm, GlmFit, Penalty};
-use gramlin_simulator::{Card, Failure, Simulator};
-use gramlin_testkit::{
-    assert_close_vector, device, device_builder, gpu_always_wins, on_simulator, simulated,
-};
+use gramlin_simulator::{Card, Simulator};
+use gramlin_testkit::{assert_close_vector, device, device_builder, simulated};
 use std::ops::ControlFlow;
 
 /// The fit, and what each of its steps but the first asked of the device.
@@ -99,29 +97,5 @@ fn a_streamed_design_crosses_the_bus_once_a_step() {
         assert_eq!(found.weights().is_on_gpu(), has_room);
         let vectors = if has_room { 0 } else { 3 * n };
         assert_eq!(steps[0].bytes_to_device as usize, 8 * (streamed * p + vectors + 4 * p));
-    }
-}
-
-#[test]
-fn after_a_failure_at_any_call_auto_gives_the_cpus_answer() {
-    let sample = Sample::new(&Family::Gamma, (12, 2), 5);
-    let glm = Glm::new(Family::Gamma).weights(&sample.weights);
-    let expected = fit(&glm, &Executor::cpu(), &sample.x, &sample.y).unwrap();
-    let run = |choice, failure: Option<(u64, Failure)>| {
-        let simulator = Simulator::new(Card::h100());
-        failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-        let executor = on_simulator(&simulator).device(choice).policy(gpu_always_wins()).build();
-        match executor.and_then(|executor| fit(&glm, &executor, &sample.x, &sample.y)) {
-            Ok(found) => assert_same_fit(&found, &expected, 1e-11),
-            Err(error) => assert_ne!(choice, DeviceChoice::Auto, "{failure:?}: {error}"),
-        }
-        assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-        assert!(simulator.live().is_empty(), "{failure:?}: {:?}", simulator.live());
-        simulator.call_count()
-    };
-    for k in 1..=run(DeviceChoice::Auto, None) {
-        let failure = if k % 2 == 0 { Failure::OutOfMemory } else { Failure::LaunchFailed };
-        run(DeviceChoice::Auto, Some((k, Failure::DeviceLost)));
-        run(if k % 3 == 0 { DeviceChoice::Gpu(0) } else { DeviceChoice::Auto }, Some((k, failure)));
     }
 }

@@ -4,8 +4,7 @@ use super::{assert_each_close, fit_on, parameters};
 use gramlin_linalg_gpu::DeviceVector;
 use gramlin_regression::faer::MatRef;
 use gramlin_regression::{Design, Executor, LeastSquares};
-use gramlin_simulator::{Card, Failure, Simulator};
-use gramlin_testkit::{Rng, device, device_builder, device_generations, eager_auto};
+use gramlin_testkit::{Rng, device, device_builder, device_generations};
 
 #[test]
 fn the_normal_equations_leave_the_rows_on_the_device() {
@@ -55,25 +54,5 @@ fn the_bits_depend_on_neither_threads_nor_layout() {
         let (one, three) = (fit(1, by_rows), fit(3, by_rows));
         assert_eq!((parameters(&one), one.covariance()), (parameters(&three), three.covariance()));
         assert_eq!(parameters(&one), parameters(&fit(2, by_rows.to_owned().as_ref())));
-    }
-}
-
-#[test]
-fn auto_answers_whichever_call_fails() {
-    let (x, y, exact) = super::accuracy::polynomial(3, 1.0);
-    for qr in [false, true] {
-        let run = |failure: Option<(u64, Failure)>| {
-            let simulator = Simulator::new(Card::h100());
-            failure.inspect(|&(k, failure)| simulator.fail_call(k, failure));
-            let fit = fit_on(&eager_auto(&simulator), &LeastSquares::new().always_qr(qr), &x, &y);
-            let fit = fit.unwrap_or_else(|error| panic!("{failure:?}: {error}"));
-            assert_each_close(&parameters(&fit), &exact, 1e-15);
-            assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-            simulator.call_count()
-        };
-        for k in 1..=run(None) {
-            run(Some((k, Failure::OutOfMemory)));
-            run(Some((k, Failure::DeviceLost)));
-        }
     }
 }

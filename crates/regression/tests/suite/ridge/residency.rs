@@ -1,15 +1,14 @@
 //! What crosses the bus, what memory a fit takes, and what happens when the device fails.
 
 use super::oracle::Problem;
-use super::{assert_each_close, routes, scores, summary, terms};
+use super::{assert_each_close, scores, summary, terms};
 use gramlin_linalg_gpu::{
     DeviceChoice, DeviceMatrix, DeviceVector, GpuDispatchPolicy, Rate, Rates,
 };
 use gramlin_regression::{Criterion, Design, Executor, Folds, Result, Ridge, RidgePath};
-use gramlin_simulator::{Card, Failure, Simulator};
+use gramlin_simulator::{Card, Simulator};
 use gramlin_testkit::{
-    assert_close, assert_close_vector, device, device_builder, eager_auto, in_own_process,
-    on_simulator,
+    assert_close, assert_close_vector, device, device_builder, in_own_process, on_simulator,
 };
 
 fn fit(executor: &Executor, problem: &Problem, ridge: &Ridge) -> Result<RidgePath> {
@@ -71,30 +70,6 @@ fn operands_may_lie_on_the_device() {
     let found = Ridge::new(&[1.0]).weights(&weights).fit_many(&design, &y).unwrap();
     let expected = problem.ridge(&[1.0]).fit_many(&design, &problem.y).unwrap();
     assert_eq!(found.model(0, 1), expected.model(0, 1));
-}
-
-#[test]
-fn whichever_call_fails_auto_gives_the_cpus_answer() {
-    for (shape, route) in [([9, 2, 1], 0), ([5, 6, 1], 1)] {
-        let problem = Problem { scales: true, ..Problem::new(4, shape) };
-        let ridge = problem.ridge(&[0.5]).folds(Folds::seeded(2, 1)).keep_folds(true);
-        let ridge = &routes(&ridge)[route];
-        let expected = fit(&Executor::cpu(), &problem, ridge).unwrap();
-        let run = |failure: Option<(u64, Failure)>| {
-            let simulator = Simulator::new(Card::h100().with_multiprocessors(1));
-            failure.inspect(|&(call, failure)| simulator.fail_call(call, failure));
-            let found = fit(&eager_auto(&simulator), &problem, ridge);
-            assert_same_path(
-                &found.unwrap_or_else(|error| panic!("{failure:?}: {error}")),
-                &expected,
-            );
-            assert_eq!(simulator.violations(), [""; 0], "{failure:?}");
-            simulator.call_count()
-        };
-        for call in 1..=run(None) {
-            run(Some((call, [Failure::OutOfMemory, Failure::DeviceLost][call as usize % 2])));
-        }
-    }
 }
 
 #[test]
