@@ -10,6 +10,7 @@ mod lu;
 mod problem;
 mod python;
 mod regression;
+mod scale;
 mod scratch;
 
 use anyhow::Result;
@@ -48,6 +49,8 @@ enum Suite {
     Regression,
     /// Arrow systems: the product with S, the preconditioners and the ridge ladder.
     Arrow,
+    /// Time and peak memory at ten times the other suites' sizes. It takes up to 10 GiB.
+    Scale,
 }
 
 fn run(options: &Options) -> Result<()> {
@@ -65,6 +68,7 @@ fn run(options: &Options) -> Result<()> {
                 Suite::Lu => lu::run(&mut bench)?,
                 Suite::Regression => regression::run(&mut bench, options.python.as_deref())?,
                 Suite::Arrow => arrow::run(&mut bench)?,
+                Suite::Scale => scale::run(&mut bench)?,
             }
         }
     }

@@ -67,6 +67,16 @@ impl Bench {
         Ok(())
     }
 
+    /// Prints a line that is no comparison. One with no `json` is only for the table.
+    pub fn print(&self, json: Option<serde_json::Value>, line: &str) -> Result<()> {
+        match (self.format, json) {
+            (Some(Format::Json), Some(json)) => writeln!(stdout(), "{json}")?,
+            (Some(Format::Table), _) => writeln!(stdout(), "{line}")?,
+            _ => {}
+        }
+        Ok(())
+    }
+
     pub fn finish(self) -> Result<()> {
         let targets = self.rows.iter().filter(|row| row.target.is_some()).count();
         let misses = self.rows.iter().filter(|row| row.is_miss()).count();

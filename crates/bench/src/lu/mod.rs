@@ -5,6 +5,8 @@ mod gpu;
 mod systems;
 mod vendor;
 
+pub use systems::all_solved;
+
 use crate::harness::{Bench, real_gpu};
 use anyhow::Result;
 use gramlin_device_runtime::internal::ExecutorInternals;
