@@ -2,11 +2,14 @@
 
 mod bench;
 mod bundle;
+mod chart;
 mod ci;
 mod header;
+mod package;
 mod ptx;
 mod shell;
 mod tools;
+mod workspace;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -29,6 +32,10 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Draws the output of `bench --json` as docs/performance.svg.
+    Chart(chart::Options),
+    /// Packages the published crates, and runs a program outside the checkout on them and on git.
+    Package,
     /// Puts the test, example and benchmark programs in target/bundle, for a GPU machine without Rust.
     Bundle,
 }
@@ -39,6 +46,8 @@ fn main() -> ExitCode {
         Task::Header => header::run(),
         Task::Ci => ci::run(),
         Task::Bench { arguments } => bench::run(arguments),
+        Task::Chart(options) => chart::run(&options),
+        Task::Package => package::run(),
         Task::Bundle => bundle::run(),
     };
     outcome
