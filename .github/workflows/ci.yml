@@ -32,6 +32,22 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
 
+  portable:
+    name: Builds without CUDA
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      # The oldest Rust that the crates support.
+      - run: rustup toolchain install 1.95 --profile minimal
+      - run: >-
+          cargo +1.95 check --locked --features gramlin-regression/ndarray
+          -p gramlin-regression -p gramlin-arrow-schur -p gramlin-linalg-gpu -p gramlin-batched-lu
+
   gpu:
     name: Tests on a GPU
     # Set the repository variable GPU_RUNNER to true once a runner with these labels, rustup, the
