@@ -1,8 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 mod centring;
+mod doubled;
 mod glm;
 mod least_squares;
+mod penalty;
 mod predict;
 mod ridge;
 mod rows;

@@ -6,7 +6,7 @@ use super::penalty::dot;
 use super::problem::checked_offset;
 use super::system::{Evaluator, Factored};
 use crate::predict::linear_predictor;
-use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Result};
+use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Result, penalty};
 use faer::Mat;
 use gramlin_core::internal::{check_len, invalid_argument, non_finite};
 use gramlin_linalg_gpu::internal::{split_shift, zeros};
@@ -56,8 +56,9 @@ impl GlmFit {
             Centre { of_design: sum(&problem.means, &rest), of_stored: [shift, rest] }
         });
         let entries = (0..p).flat_map(|j| (0..p).map(move |i| (i, j)));
-        let shrunk: f64 =
-            entries.map(|(i, j)| factored.inverse[(i, j)] * problem.penalty.entry(i, j)).sum();
+        let shrunk: f64 = entries
+            .map(|(i, j)| factored.inverse[(i, j)] * penalty::entry(&problem.penalty, i, j))
+            .sum();
         let parameters = problem.uncentred(trial.parameters);
         if !parameters[p].is_finite() {
             return Err(non_finite("the intercept", None));

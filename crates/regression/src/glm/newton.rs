@@ -5,7 +5,7 @@
 
 use super::formulas::Formula;
 use super::pass::{Scalars, Totals, Trial};
-use super::penalty::dot;
+use super::penalty::{check_semidefinite, dot, pull};
 use super::system::{Defect, Evaluation, Evaluator};
 use super::{Glm, GlmFit, GlmOutcome, GlmStep, StopReason, Unconverged};
 use crate::{DesignMatrix, Result};
@@ -129,7 +129,7 @@ impl<D: DesignMatrix> Newton<'_, D> {
 
     fn point(&self, from: &[f64], step: Vec<f64>) -> Point {
         let parameters: Vec<f64> = from.iter().zip(&step).map(|(from, step)| from + step).collect();
-        Point { pull: self.evaluator.problem.penalty.times(&parameters), parameters, step }
+        Point { pull: pull(&self.evaluator.problem.penalty, &parameters), parameters, step }
     }
 
     /// Halves the step until it lowers the penalised deviance. `None` if no step does.
@@ -164,7 +164,7 @@ impl<D: DesignMatrix> Newton<'_, D> {
     /// where they were, and cost no penalty. Along such a line the likelihood rises for ever.
     fn shows_separation(&self, line: &Line, step: Scalars) -> bool {
         let penalty =
-            || dot(&self.evaluator.problem.penalty.times(&line.direction), &line.direction);
+            || dot(&pull(&self.evaluator.problem.penalty, &line.direction), &line.direction);
         step.change > SHORT
             && step.against <= NEGLIGIBLE * step.longest
             && penalty() <= NEGLIGIBLE * line.decrement
@@ -176,7 +176,7 @@ impl<D: DesignMatrix> Newton<'_, D> {
             return Ok(reason);
         }
         let problem = self.evaluator.problem;
-        problem.penalty.check_semidefinite(problem.design.executor())?;
+        check_semidefinite(problem.design.executor(), &problem.penalty)?;
         // A Gaussian's working weights are the prior ones.
         let zeros = vec![0.0; problem.start.len()];
         let point = self.point(&zeros, zeros.clone());

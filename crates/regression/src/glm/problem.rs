@@ -1,12 +1,13 @@
 //! A fit's checked data, in the coordinates that it is solved in, and where it starts.
 
-use super::penalty::{Quadratic, dot};
+use super::penalty::dot;
 use super::{Family, Glm};
 use crate::centring::{Centring, mean};
 use crate::rows::{Weights, checked_response, finite_values};
-use crate::{Design, DesignMatrix, Place, Result};
+use crate::{Design, DesignMatrix, Penalty, Place, Result, penalty};
 use gramlin_core::internal::{invalid_entry, non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::Operand;
+use gramlin_linalg_gpu::internal::check_penalty;
 use std::borrow::Cow;
 
 /// The model is η = origin + intercept + offset + (x − means)·β.
@@ -18,7 +19,7 @@ pub(super) struct Problem<'a> {
     pub(super) has_intercept: bool,
     pub(super) data: Data<'a>,
     pub(super) family: &'a Family,
-    pub(super) penalty: Quadratic,
+    pub(super) penalty: Penalty<'a>,
     /// Taken off a Gaussian response, so that a large mean costs the residuals no digits.
     origin: f64,
     /// The size of a notable change in η. A log or a logit has no units, but a response may.
@@ -45,7 +46,8 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         let (family, has_intercept, p) =
             (&options.family, options.intercept, design.local().ncols());
-        let penalty = Quadratic::new(&options.penalty, p)?;
+        let penalty = options.penalty;
+        check_penalty(&penalty, p)?;
         let given_start = options.start.as_ref().map(|start| {
             let names = ["the number of starting values", "the starting values"];
             finite_values(names, p + usize::from(has_intercept), start.operand())
@@ -56,7 +58,12 @@ impl<'a> Problem<'a> {
             let flags = [has_intercept, options.offset.is_some()].map(f64::from);
             let limits = [f64::from(family), options.max_steps as f64, options.tolerance];
             let start = given_start.iter().flat_map(|start| start.iter().copied());
-            flags.into_iter().chain(limits).chain(start).chain(penalty.entries()).collect()
+            flags
+                .into_iter()
+                .chain(limits)
+                .chain(start)
+                .chain(penalty::entries(&penalty, p))
+                .collect()
         })?;
         let mut data = Data::new(options, design, response)?;
         let (centred, means) = match has_intercept {

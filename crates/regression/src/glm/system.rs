@@ -6,7 +6,7 @@
 use super::pass::{Hessian, Passes, Scalars, Sequel, Totals, Trial};
 use super::penalty::dot;
 use super::problem::Problem;
-use crate::{DesignMatrix, Error, Penalty, Result};
+use crate::{DesignMatrix, Error, Penalty, Result, penalty};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::{non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::ExecutorInternals;
@@ -161,7 +161,8 @@ impl<'a, D: DesignMatrix> Evaluator<'a, D> {
     fn reduce(&self, totals: &Totals, gram: &mut Mat<f64>) {
         for (j, centre) in self.centre(totals).into_iter().enumerate() {
             for (i, border) in totals.border().iter().enumerate().skip(j) {
-                gram[(i, j)] = gram[(i, j)] - border * centre + self.problem.penalty.entry(i, j);
+                gram[(i, j)] =
+                    gram[(i, j)] - border * centre + penalty::entry(&self.problem.penalty, i, j);
             }
         }
         mirror_lower(gram.as_mut());

@@ -1,9 +1,9 @@
 //! What a triangular factor R says about the design: its condition, and any dependent column.
 
 use super::factor::solve_normal;
-use super::penalty;
 use super::problem::Problem;
 use crate::DesignMatrix;
+use crate::penalty;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Col, MatRef, Par};
 

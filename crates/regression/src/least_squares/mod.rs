@@ -1,12 +1,10 @@
 //! Weighted and penalised least squares.
 
 mod condition;
-pub(crate) mod doubled;
 mod factor;
 mod fit;
 mod gradient;
 mod normal;
-mod penalty;
 mod problem;
 mod qr;
 mod refine;

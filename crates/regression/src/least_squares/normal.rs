@@ -1,8 +1,9 @@
 //! The factor from the normal equations, when they are good enough.
 
+use super::condition;
 use super::factor::{Factor, column_norms, whiten};
 use super::problem::{LEAST_NORM, Problem};
-use super::{condition, penalty};
+use crate::penalty;
 use crate::{DesignMatrix, Error, Executor, Penalty, Result};
 use faer::Mat;
 use gramlin_core::internal::non_finite;

@@ -1,7 +1,8 @@
 //! A fit's operands, checked and centred.
 
-use super::{LeastSquares, penalty};
+use super::LeastSquares;
 use crate::centring::{Centring, mean};
+use crate::penalty;
 use crate::rows::{RowValues, Weights, checked_response, compensated_sum};
 use crate::{Design, DesignMatrix, Error, Penalty, Result};
 use gramlin_core::internal::{invalid_argument, non_finite};

@@ -3,11 +3,11 @@
 //! The gradient is formed in doubled precision, so the limit is the exact solution for the given
 //! numbers, to within (κε)², and the factor's errors only slow the approach.
 
-use super::doubled::Doubled;
 use super::factor::{Factor, solve_normal};
 use super::gradient::{Gradient, Model};
-use super::penalty;
 use super::problem::{Problem, shift_of};
+use crate::doubled::Doubled;
+use crate::penalty;
 use crate::{DesignMatrix, Result};
 use faer::MatMut;
 use gramlin_core::internal::non_finite;

@@ -5,13 +5,13 @@ use super::plan::{Plan, THREADS};
 use super::{Hessian, Sequel, Totals, Trial};
 use crate::glm::problem::Problem;
 use crate::glm::system::unless_singular;
-use crate::{Design, DeviceVector, Result};
+use crate::{Design, DeviceVector, Penalty, Result, penalty};
 use gramlin_device_runtime::internal::{
     Call, DeviceBuffer, DeviceSlice, Launch, Ptx, Staged, device_vector_in,
 };
 use gramlin_linalg_gpu::internal::{
-    OnDevice, PanelView, add_panel_gram, download_matrix, gram_on_device, solve_on_device,
-    upload_matrix, zeros,
+    OnDevice, PanelView, add_panel_gram, download_matrix, gram_on_device, mirror_lower,
+    solve_on_device, upload_matrix, zeros,
 };
 use std::ops::Range;
 
@@ -31,8 +31,15 @@ impl Resident {
         let (design, mut vectors) = (&problem.design, [None, None, None]);
         let (n, p) = (design.nrows(), design.ncols());
         let mut penalty_matrix = None;
-        if let Some(matrix) = problem.penalty.matrix() {
-            upload_matrix(call, penalty_matrix.insert(call.alloc(p * p)?).slice(), matrix)?;
+        if let Penalty::Matrix(given) = problem.penalty {
+            let mut matrix = zeros(p, p)?;
+            matrix.copy_from(given);
+            mirror_lower(matrix.as_mut());
+            upload_matrix(
+                call,
+                penalty_matrix.insert(call.alloc(p * p)?).slice(),
+                matrix.as_ref(),
+            )?;
         }
         let count = 1 + problem.data.vectors().iter().flatten().count();
         if !has_room(call, design, count * n * size_of::<f64>())? {
@@ -101,8 +108,10 @@ impl Job<'_> {
     ) -> Result<(Totals, Hessian)> {
         let Self { call, x, problem, resident, trial } = *self;
         let p = trial.columns();
-        let inputs =
-            [&trial.parameters[..p], &trial.step[..p], problem.penalty.diagonal(), trial.pull];
+        let diagonal =
+            if resident.penalty_matrix.is_some() { &Penalty::None } else { &problem.penalty };
+        let diagonal = penalty::entries(diagonal, p);
+        let inputs = [&trial.parameters[..p], &trial.step[..p], &diagonal, trial.pull];
         let small = call.scratch(5 * p + Totals::len(p))?;
         call.upload(small.slice().range(0..4 * p), &inputs.concat())?;
         let [coefficients, step, diagonal, pull, rhs] =

@@ -6,8 +6,8 @@ mod cpu;
 mod gpu;
 mod plan;
 
-use super::doubled::Doubled;
 use super::problem::Problem;
+use crate::doubled::Doubled;
 use crate::{DesignMatrix, Result};
 use gramlin_core::internal::non_finite;
 use gramlin_device_runtime::internal::ExecutorInternals;

@@ -1,11 +1,13 @@
 //! The factor from a QR decomposition of the rows, which does not square their condition number.
 
 mod local;
+mod penalty_rows;
 mod triangle;
 
+use super::condition;
 use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
 use super::problem::{LEAST_NORM, Problem, too_small};
-use super::{condition, penalty};
+use crate::penalty;
 use crate::{DesignMatrix, Executor, Result};
 use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::{Mat, MatMut, MatRef, Par};
@@ -58,7 +60,7 @@ fn factor_triangle(problem: &Problem<impl DesignMatrix>, data: MatRef<f64>) -> R
     if is_penalised {
         // The penalty goes first: it may dwarf the data, whose rows would be lost beneath it.
         let data = std::mem::replace(&mut upper, zeros(p + 1, p + 1)?);
-        merge(executor, &mut upper, penalty::rows(executor, &problem.penalty, p)?);
+        merge(executor, &mut upper, penalty_rows::rows(executor, &problem.penalty, p)?);
         merge(executor, &mut upper, data);
     }
     let mut start = upper.col_as_slice(p)[..p].to_vec();

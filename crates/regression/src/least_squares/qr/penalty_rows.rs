@@ -1,6 +1,6 @@
-//! The penalty S in the forms that the routes need. It has been checked.
+//! A checked penalty as rows to stack under X.
 
-use super::doubled::Doubled;
+use crate::penalty::entry;
 use crate::{Executor, Penalty, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::invalid_argument;
@@ -8,36 +8,6 @@ use gramlin_linalg_gpu::internal::{gram_on_host, zeros};
 
 /// An eigenvalue of the scaled penalty no further below 0 than this is taken for rounding.
 const NEGATIVE_TOLERANCE: f64 = 1e-8;
-
-/// Entry (i, j), from the lower triangle.
-pub(super) fn entry(penalty: &Penalty, i: usize, j: usize) -> f64 {
-    match *penalty {
-        Penalty::Ridge(ridge) if i == j => ridge,
-        Penalty::Diagonal(diagonal) if i == j => diagonal[j],
-        Penalty::Matrix(matrix) => matrix[(i.max(j), i.min(j))],
-        _ => 0.0,
-    }
-}
-
-/// The diagonal, and for a matrix, what lies below it.
-pub(super) fn entries(penalty: &Penalty, order: usize) -> Vec<f64> {
-    let end = |j: usize| if matches!(penalty, Penalty::Matrix(_)) { order } else { j + 1 };
-    (0..order).flat_map(|j| (j..end(j)).map(move |i| entry(penalty, i, j))).collect()
-}
-
-pub(super) fn is_zero(penalty: &Penalty, order: usize) -> bool {
-    !matches!(penalty, Penalty::Matrix(_)) && (0..order).all(|j| entry(penalty, j, j) == 0.0)
-}
-
-/// Entry j of Sβ.
-pub(super) fn times(penalty: &Penalty, coefficients: &[f64], j: usize) -> Doubled {
-    match *penalty {
-        Penalty::Matrix(matrix) => {
-            Doubled::dot(coefficients, matrix.get(j, ..j).iter().chain(matrix.get(j.., j).iter()))
-        }
-        _ => Doubled::product(entry(penalty, j, j), coefficients[j]),
-    }
-}
 
 /// Rows E with EᵀE = S, and a last column of zeros for their responses.
 pub(super) fn rows(executor: &Executor, penalty: &Penalty, order: usize) -> Result<Mat<f64>> {

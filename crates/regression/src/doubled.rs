@@ -8,13 +8,13 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Doubled {
-    pub(super) high: f64,
-    pub(super) low: f64,
+    pub(crate) high: f64,
+    pub(crate) low: f64,
 }
 
 impl Doubled {
     #[inline(always)]
-    pub(super) fn product(a: f64, b: f64) -> Self {
+    pub(crate) fn product(a: f64, b: f64) -> Self {
         let high = a * b;
         Self { high, low: a.mul_add(b, -high) }
     }
@@ -25,7 +25,7 @@ impl Doubled {
 
     /// The same number with all that fits in `high`, which cancellation may have emptied.
     #[inline(always)]
-    pub(super) fn normalised(self) -> Self {
+    pub(crate) fn normalised(self) -> Self {
         Self::from(self.high) + Self::from(self.low)
     }
 
