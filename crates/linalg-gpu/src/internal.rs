@@ -3,6 +3,7 @@
 pub use crate::cholesky::check_order;
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
+pub use crate::cholesky::cpu::factor_from_lower;
 pub use crate::cholesky::gpu::factor as factor_on_device;
 pub use crate::cholesky::gpu::solve_on_device;
 pub use crate::cholesky::pivot_tolerance;

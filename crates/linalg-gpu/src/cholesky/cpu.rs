@@ -25,6 +25,11 @@ pub fn factor(
     Ok(HostFactor::new(exec.threads(), matrix, penalty)?.into_public(exec))
 }
 
+/// The factor whose L is `lower`, which must be finite and have a positive diagonal.
+pub fn factor_from_lower(exec: &Executor, lower: Mat<f64>) -> CholeskyFactor {
+    HostFactor(lower).into_public(exec)
+}
+
 /// Factors checked matrices. When there are enough to go round, each thread takes whole ones.
 pub(super) fn factor_each(
     exec: &Executor,
