@@ -68,7 +68,7 @@ fn step_beside_gram(
     // The time from the end of the first step to the end of the last, for each step between.
     let step = || {
         let mut ends = Vec::new();
-        let outcome = Glm::new(Family::Poisson).fit_with(&design, &data.y, |_| {
+        let outcome = Glm::new(Family::Poisson).fit_with_callback(&design, &data.y, |_| {
             ends.push(Instant::now());
             ControlFlow::Continue(())
         });

@@ -94,7 +94,7 @@ pub fn fit(
         .tolerance(TOLERANCE);
 
     let (mut steps, mut reported, mut started) = (Vec::new(), Ok(()), Instant::now());
-    let outcome = glm.fit_with(&design, &data.y, |step| {
+    let outcome = glm.fit_with_callback(&design, &data.y, |step| {
         let step = Step::new(step, started.elapsed());
         steps.push(step);
         (reported, started) = (on_step(&step), Instant::now());

@@ -231,7 +231,7 @@ fn unlike_options(world: &World, design: &ShardedDesign, y: &[f64]) {
 
     let one_stops =
         |_: &_| if rank(world) == 1 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    let outcome = poisson().fit_with(design, y, one_stops).unwrap();
+    let outcome = poisson().fit_with_callback(design, y, one_stops).unwrap();
     assert!(
         matches!(outcome, GlmOutcome::Unconverged(end) if end.reason() == StopReason::Callback)
     );

@@ -1,12 +1,13 @@
 //! A fit that has converged, and what can be inferred from it.
 
 use super::Family;
+use super::factored::Factored;
 use super::pass::{Scalars, Totals, Trial};
 use super::penalty::dot;
 use super::problem::checked_offset;
-use super::system::{Evaluator, Factored};
+use super::system::Evaluator;
 use crate::predict::linear_predictor;
-use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Result, penalty};
+use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Result};
 use faer::Mat;
 use gramlin_core::internal::{check_len, invalid_argument, non_finite};
 use gramlin_linalg_gpu::internal::{split_shift, zeros};
@@ -51,14 +52,10 @@ impl GlmFit {
     ) -> Result<Self> {
         let (problem, p) = (evaluator.problem, trial.pull.len());
         let centre = problem.has_intercept.then(|| {
-            let (rest, shift) = (evaluator.centre(totals), split_shift(&problem.design).1);
+            let (rest, shift) = (factored.centre.clone(), split_shift(&problem.design).1);
             let shift = shift.map_or_else(|| vec![0.0; p], <[f64]>::to_vec);
             Centre { of_design: sum(&problem.means, &rest), of_stored: [shift, rest] }
         });
-        let entries = (0..p).flat_map(|j| (0..p).map(move |i| (i, j)));
-        let shrunk: f64 = entries
-            .map(|(i, j)| factored.inverse[(i, j)] * penalty::entry(&problem.penalty, i, j))
-            .sum();
         let parameters = problem.uncentred(trial.parameters);
         if !parameters[p].is_finite() {
             return Err(non_finite("the intercept", None));
@@ -69,7 +66,7 @@ impl GlmFit {
             scalars: totals.scalars(),
             steps,
             rows: problem.data.prior.count,
-            edf: (p + usize::from(problem.has_intercept)) as f64 - shrunk,
+            edf: (p + usize::from(problem.has_intercept)) as f64 - factored.shrinkage,
             weights: evaluator.passes.into_weights(trial)?,
             factored,
             centre,
@@ -161,6 +158,8 @@ impl GlmFit {
 
     /// Hⱼⱼ·(H⁻¹)ⱼⱼ for each column, centred if there is an intercept: how far the others inflate
     /// its coefficient's variance. The covariance loses about that many digits' worth to rounding.
+    /// Under a matrix penalty that dwarfs the data, it is that of the combinations of columns
+    /// that the fit was solved for.
     pub fn variance_inflation(&self) -> &[f64] {
         &self.factored.inflation
     }
@@ -173,6 +172,9 @@ impl GlmFit {
 
     /// The factor of H with any intercept eliminated, of order p. Its inverse is the coefficients'
     /// block of H⁻¹, so its `trace_of_solve` and `solve` take a penalty's terms as they are.
+    ///
+    /// A singular matrix penalty 10ᵏ times the Gram costs its solves up to k/2 digits, and its
+    /// trace with that penalty k. [`Self::edf`] and [`Self::log_det`] lose none.
     pub fn factor(&self) -> &CholeskyFactor {
         &self.factored.factor
     }

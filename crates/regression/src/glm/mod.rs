@@ -1,5 +1,7 @@
 //! Generalised linear models, by Newton's method on a design that stays where it is.
 
+mod basis;
+mod factored;
 mod family;
 mod fit;
 mod formulas;
@@ -8,6 +10,7 @@ mod outcome;
 mod pass;
 mod penalty;
 mod problem;
+mod separation;
 mod system;
 
 pub use family::{CustomFamily, Family, RowTerms};
@@ -83,7 +86,8 @@ impl<'a> Glm<'a> {
         Self { offset: Some(RowValues::new(offset)), ..self }
     }
 
-    /// S, of order p. A matrix must be positive semidefinite.
+    /// S, of order p. A matrix must be positive semidefinite. It may outweigh the data by any
+    /// factor, and what is then only the rounding of its entries counts as 0.
     pub fn penalty(self, penalty: Penalty<'a>) -> Self {
         Self { penalty, ..self }
     }
@@ -112,14 +116,15 @@ impl<'a> Glm<'a> {
     /// Fits the model to `response`, which has an entry for each local row.
     ///
     /// # Errors
-    /// Those of [`Self::fit_with`], and [`Error::NoConvergence`](crate::Error::NoConvergence) for
-    /// every [`StopReason`], separation and running out of steps among them.
+    /// Those of [`Self::fit_with_callback`], and
+    /// [`Error::NoConvergence`](crate::Error::NoConvergence) for every [`StopReason`]. Its message
+    /// says which: separation, say, or running out of steps.
     pub fn fit(
         &self,
         design: &impl DesignMatrix,
         response: &(impl AsVector + ?Sized),
     ) -> Result<GlmFit> {
-        self.fit_with(design, response, |_| ControlFlow::Continue(()))?.converged()
+        self.fit_with_callback(design, response, |_| ControlFlow::Continue(()))?.converged()
     }
 
     /// [`Self::fit`] with a callback that sees each step and can stop the fit. If the fit does not
@@ -136,9 +141,9 @@ impl<'a> Glm<'a> {
     ///   tolerance, an indefinite penalty that breaks the fit, or an intercept with no row of
     ///   positive weight.
     /// - [`Error::RankDeficient`](crate::Error::RankDeficient) if a column's variance inflation
-    ///   passes 10¹², the penalty included.
+    ///   passes 10¹², so that neither the data nor the penalty determines its coefficient.
     /// - When memory runs out or the device fails.
-    pub fn fit_with(
+    pub fn fit_with_callback(
         &self,
         design: &impl DesignMatrix,
         response: &(impl AsVector + ?Sized),

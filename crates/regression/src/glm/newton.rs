@@ -3,10 +3,12 @@
 //! Every decision rests on plain arithmetic with totals that all processes share, so they all take
 //! the same branches.
 
+use super::factored::Defect;
 use super::formulas::Formula;
-use super::pass::{Scalars, Totals, Trial};
+use super::pass::{Totals, Trial};
 use super::penalty::{check_semidefinite, dot, pull};
-use super::system::{Defect, Evaluation, Evaluator};
+use super::separation::Evidence;
+use super::system::{Evaluation, Evaluator};
 use super::{Glm, GlmFit, GlmOutcome, GlmStep, StopReason, Unconverged};
 use crate::{DesignMatrix, Result};
 use gramlin_core::internal::{non_finite, rank_deficient};
@@ -19,21 +21,22 @@ const SHORT: f64 = 1e-4;
 /// So short a step may be nothing but rounding.
 const NOISE: f64 = 1e-8;
 
-/// A step shows separation when what speaks against it is this small a share.
-const NEGLIGIBLE: f64 = 1e-4;
 /// A trial that overflows is far too long, so it is halved this often at once.
 const HALVINGS_AFTER_OVERFLOW: u32 = 4;
 
 /// Parameters, and the step that led to them.
 struct Point {
+    /// In the evaluator's coordinates, as is `pull`.
     parameters: Vec<f64>,
-    step: Vec<f64>,
     pull: Vec<f64>,
+    /// In those of the design's columns, as is `step`.
+    of_columns: Vec<f64>,
+    step: Vec<f64>,
 }
 
 impl Point {
     fn trial<'a>(&'a self, formula: Formula<'a>) -> Trial<'a> {
-        Trial { formula, parameters: &self.parameters, step: &self.step, pull: &self.pull }
+        Trial { formula, parameters: &self.of_columns, step: &self.step, pull: &self.pull }
     }
 
     fn objective(&self, totals: &Totals) -> f64 {
@@ -66,13 +69,10 @@ impl<D: DesignMatrix> Newton<'_, D> {
         mut on_step: impl FnMut(&GlmStep) -> ControlFlow<()>,
     ) -> Result<GlmOutcome> {
         let problem = self.evaluator.problem;
-        let mut point = self.point(&problem.start, vec![0.0; problem.start.len()]);
-        let mut here = self.evaluator.evaluate(point.trial(problem.family.formula()))?;
-        if !here.totals.is_finite() || !point.objective(&here.totals).is_finite() {
-            return Err(self.evaluator.blame_start());
-        }
+        let (mut point, mut here) = self.start()?;
+        let mean_prior = problem.data.prior.sum / problem.data.prior.count as f64;
         let (mut steps, mut deviance) = (0, here.totals.scalars().deviance);
-        let (mut after_full_step, mut is_separated) = (None, false);
+        let (mut after_full_step, mut evidence) = (None, Evidence::default());
 
         let reason = loop {
             let Some(direction) = self.evaluator.solve(&mut here, &point.pull)? else {
@@ -97,6 +97,9 @@ impl<D: DesignMatrix> Newton<'_, D> {
                 let fit = GlmFit::new(self.evaluator, trial, &totals, factored, steps)?;
                 return Ok(GlmOutcome::Converged(fit));
             }
+            if evidence.is_final() {
+                break StopReason::Separation;
+            }
             if steps == self.options.max_steps {
                 break StopReason::StepLimit;
             }
@@ -112,9 +115,12 @@ impl<D: DesignMatrix> Newton<'_, D> {
             let scalars = here.totals.scalars();
             (steps, deviance) = (steps + 1, scalars.deviance);
             after_full_step = (halvings == 0).then_some((scalars.change, decrement));
-            is_separated |= self.shows_separation(&line, scalars);
+            if scalars.change > SHORT {
+                let penalty = self.evaluator.penalty();
+                evidence.weigh(scalars, (&line.direction, decrement), &penalty, mean_prior);
+            }
 
-            let parameters = problem.uncentred(&point.parameters);
+            let parameters = problem.uncentred(&point.of_columns);
             let step =
                 GlmStep { number: steps, deviance, change: scalars.change, halvings, parameters };
             let wants_stop = f64::from(on_step(&step).is_break());
@@ -122,14 +128,38 @@ impl<D: DesignMatrix> Newton<'_, D> {
                 break StopReason::Callback;
             }
         };
-        let reason = self.explain(reason, is_separated)?;
-        let parameters = problem.uncentred(&point.parameters);
+        let reason = self.explain(reason, &evidence)?;
+        let parameters = problem.uncentred(&point.of_columns);
         Ok(GlmOutcome::Unconverged(Unconverged { reason, steps, deviance, parameters }))
     }
 
-    fn point(&self, from: &[f64], step: Vec<f64>) -> Point {
-        let parameters: Vec<f64> = from.iter().zip(&step).map(|(from, step)| from + step).collect();
-        Point { pull: pull(&self.evaluator.problem.penalty, &parameters), parameters, step }
+    fn start(&mut self) -> Result<(Point, Evaluation)> {
+        let start = &self.evaluator.problem.start;
+        let (point, mut here) = self.start_at(start)?;
+        self.evaluator.choose_basis(&mut here)?;
+        match self.evaluator.basis.as_ref().map(|basis| basis.parameters_in(start)) {
+            Some(start) => self.start_at(&start),
+            None => Ok((point, here)),
+        }
+    }
+
+    fn start_at(&mut self, parameters: &[f64]) -> Result<(Point, Evaluation)> {
+        let point = self.point(parameters, &vec![0.0; parameters.len()]);
+        let here = self.evaluator.evaluate(point.trial(self.options.family.formula()))?;
+        if !here.totals.is_finite() || !point.objective(&here.totals).is_finite() {
+            return Err(self.evaluator.blame_start());
+        }
+        Ok((point, here))
+    }
+
+    fn point(&self, from: &[f64], step: &[f64]) -> Point {
+        let parameters: Vec<f64> = from.iter().zip(step).map(|(from, step)| from + step).collect();
+        Point {
+            pull: pull(&self.evaluator.penalty(), &parameters),
+            of_columns: self.evaluator.of_columns(&parameters),
+            step: self.evaluator.of_columns(step),
+            parameters,
+        }
     }
 
     /// Halves the step until it lowers the penalised deviance. `None` if no step does.
@@ -137,8 +167,8 @@ impl<D: DesignMatrix> Newton<'_, D> {
         let formula = self.evaluator.problem.family.formula();
         let (mut length, mut halvings) = (1.0, 0);
         while length > 0.0 {
-            let step = line.direction.iter().map(|entry| length * entry).collect();
-            let point = self.point(&from.parameters, step);
+            let step: Vec<f64> = line.direction.iter().map(|entry| length * entry).collect();
+            let point = self.point(&from.parameters, &step);
             let there = self.evaluator.evaluate(point.trial(formula))?;
             let (totals, change) = (&there.totals, there.totals.scalars().change);
             let mut more = HALVINGS_AFTER_OVERFLOW;
@@ -160,18 +190,8 @@ impl<D: DesignMatrix> Newton<'_, D> {
         Ok(None)
     }
 
-    /// Whether the step took rows towards the edge that their responses lie at, left all others
-    /// where they were, and cost no penalty. Along such a line the likelihood rises for ever.
-    fn shows_separation(&self, line: &Line, step: Scalars) -> bool {
-        let penalty =
-            || dot(&pull(&self.evaluator.problem.penalty, &line.direction), &line.direction);
-        step.change > SHORT
-            && step.against <= NEGLIGIBLE * step.longest
-            && penalty() <= NEGLIGIBLE * line.decrement
-    }
-
     /// The deeper reason for a failure. If the columns themselves are at fault, it is an error.
-    fn explain(&mut self, reason: StopReason, is_separated: bool) -> Result<StopReason> {
+    fn explain(&mut self, reason: StopReason, evidence: &Evidence) -> Result<StopReason> {
         if reason == StopReason::Callback {
             return Ok(reason);
         }
@@ -179,12 +199,12 @@ impl<D: DesignMatrix> Newton<'_, D> {
         check_semidefinite(problem.design.executor(), &problem.penalty)?;
         // A Gaussian's working weights are the prior ones.
         let zeros = vec![0.0; problem.start.len()];
-        let point = self.point(&zeros, zeros.clone());
+        let point = self.point(&zeros, &zeros);
         let unweighted = self.evaluator.evaluate(point.trial(Formula::Gaussian))?;
         match self.evaluator.factor(point.trial(Formula::Gaussian), unweighted)? {
             Err(Defect::Dependent { column }) => Err(rank_deficient(column)),
             Err(Defect::Overflow) => Err(non_finite("the Gram matrix or its inverse", None)),
-            Ok(_) if is_separated => Ok(StopReason::Separation),
+            Ok(_) if evidence.explains(reason) => Ok(StopReason::Separation),
             Ok(_) => Ok(reason),
         }
     }

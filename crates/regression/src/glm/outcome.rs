@@ -4,8 +4,8 @@ use super::GlmFit;
 use crate::Result;
 use gramlin_core::internal::no_convergence;
 
-/// A Newton step that has been taken, as the callback of [`Glm::fit_with`](super::Glm::fit_with)
-/// sees it.
+/// A Newton step that has been taken, as the callback of
+/// [`Glm::fit_with_callback`](super::Glm::fit_with_callback) sees it.
 #[derive(Clone, Debug)]
 pub struct GlmStep {
     pub(super) number: usize,
@@ -49,7 +49,7 @@ impl GlmStep {
     }
 }
 
-/// How [`Glm::fit_with`](super::Glm::fit_with) ended.
+/// How [`Glm::fit_with_callback`](super::Glm::fit_with_callback) ended.
 #[derive(Debug)]
 #[must_use]
 #[non_exhaustive]

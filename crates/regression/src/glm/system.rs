@@ -2,61 +2,72 @@
 //!
 //! With G the Gram, h its border and t the sum of the weights, eliminating the intercept leaves
 //! A = G − hhᵀ/t + S, of order p. The columns are centred already, so this cancels few digits.
+//! Once there is a [`Basis`], totals, steps and A are all in its coordinates.
 
+use super::basis::Basis;
 use super::pass::{Hessian, Passes, Scalars, Sequel, Totals, Trial};
 use super::penalty::dot;
 use super::problem::Problem;
 use crate::{DesignMatrix, Error, Penalty, Result, penalty};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::{non_finite, zeroed_vec};
-use gramlin_device_runtime::internal::ExecutorInternals;
+use gramlin_linalg_gpu::ResidentGram;
 use gramlin_linalg_gpu::internal::{gram_on_host, mirror_lower, zeros};
-use gramlin_linalg_gpu::{CholeskyFactor, ResidentGram};
-
-/// Past this variance inflation a Gram's rounding cannot be told from exact dependence.
-const MAX_INFLATION: f64 = 1e12;
 
 pub(super) struct Evaluator<'a, D> {
     pub(super) design: &'a D,
     pub(super) problem: &'a Problem<'a>,
     pub(super) passes: Passes<'a>,
+    pub(super) basis: Option<Basis>,
+    /// [`Basis::uncancelled`] of the latest system, or empty.
+    pub(super) uncancelled: Vec<f64>,
+    /// A matrix penalty has yet to be compared with a Gram, on the host.
+    pub(super) may_need_basis: bool,
 }
 
 /// What the latest pass found.
 pub(super) struct Evaluation {
     pub(super) totals: Totals,
-    hessian: Hessian,
-}
-
-/// A and what comes of it.
-pub(super) struct Factored {
-    pub(super) factor: CholeskyFactor,
-    pub(super) log_det: f64,
-    pub(super) inverse: Mat<f64>,
-    pub(super) inflation: Vec<f64>,
-}
-
-/// Why A has no factor that can be trusted.
-#[derive(Clone, Copy)]
-pub(super) enum Defect {
-    Overflow,
-    Dependent { column: usize },
+    pub(super) hessian: Hessian,
 }
 
 impl<'a, D: DesignMatrix> Evaluator<'a, D> {
     pub(super) fn new(design: &'a D, problem: &'a Problem<'a>) -> Self {
-        Self { design, problem, passes: Passes::new(problem) }
+        Self {
+            design,
+            problem,
+            passes: Passes::new(problem),
+            basis: None,
+            uncancelled: Vec::new(),
+            may_need_basis: matches!(problem.penalty, Penalty::Matrix(_)),
+        }
     }
 
     pub(super) fn evaluate(&mut self, trial: Trial) -> Result<Evaluation> {
-        let sequel = if self.design.is_whole() { Sequel::Solve } else { Sequel::DownloadGram };
+        let stays = self.design.is_whole() && self.basis.is_none() && !self.may_need_basis;
+        let sequel = if stays { Sequel::Solve } else { Sequel::DownloadGram };
         let (totals, hessian) = self.passes.run(trial, sequel)?;
-        Ok(Evaluation { totals: totals.across(self.design)?, hessian })
+        let mut totals = totals.across(self.design)?;
+        if let Some(basis) = &self.basis {
+            totals = totals.mapped(|sum| basis.row_in(sum));
+        }
+        Ok(Evaluation { totals, hessian })
+    }
+
+    pub(super) fn penalty(&self) -> Penalty<'_> {
+        self.basis.as_ref().map_or(self.problem.penalty, Basis::penalty)
+    }
+
+    /// `parameters` in the coordinates of the design's columns.
+    pub(super) fn of_columns(&self, parameters: &[f64]) -> Vec<f64> {
+        self.basis
+            .as_ref()
+            .map_or_else(|| parameters.to_vec(), |basis| basis.parameters_out(parameters))
     }
 
     /// The Newton step from the latest `evaluation`, unless its Hessian is singular.
     pub(super) fn solve(
-        &self,
+        &mut self,
         evaluation: &mut Evaluation,
         pull: &[f64],
     ) -> Result<Option<Vec<f64>>> {
@@ -86,83 +97,45 @@ impl<'a, D: DesignMatrix> Evaluator<'a, D> {
         Ok(intercept.is_finite().then(|| [step, &[intercept][..]].concat()))
     }
 
-    /// Factors and inverts A at `trial`, whose `evaluation` is the latest.
-    pub(super) fn factor(
-        &mut self,
-        trial: Trial,
-        Evaluation { totals, hessian }: Evaluation,
-    ) -> Result<Result<Factored, Defect>> {
-        let outcome = self.factor_from(&totals, hessian);
-        if !self.design.is_whole() {
-            return outcome;
-        }
-        self.problem.design.executor().or_on_cpu(outcome, || {
-            let (totals, hessian) = self.passes.run(trial, Sequel::DownloadGramAndWeights)?;
-            self.factor_from(&totals, hessian)
-        })
-    }
-
-    fn factor_from(&self, totals: &Totals, hessian: Hessian) -> Result<Result<Factored, Defect>> {
-        const SOUND: f64 = -1.0;
-        const OVERFLOWED: f64 = -2.0;
-        let Some(system) = self.system(totals, hessian)? else { return Ok(Err(Defect::Overflow)) };
-        let (p, mut kept) = (system.order(), None);
-        // A verdict or a dependent column, then the log determinant, the inflations and the inverse.
-        let found = self.design.broadcast(|| {
-            let inverted = system.factor(&Penalty::None).and_then(|a| Ok((a.inverse()?, a)));
-            let (inverse, factor) = match inverted {
-                Err(Error::NotPositiveDefinite { pivot, .. }) => return Ok(vec![pivot as f64]),
-                Err(Error::NonFinite { .. }) => return Ok(vec![OVERFLOWED]),
-                outcome => outcome?,
-            };
-            let (reduced, centre) = (system.to_mat()?, self.centre(totals));
-            let inflation =
-                |j| (reduced[(j, j)] + totals.border()[j] * centre[j]) * inverse[(j, j)];
-            if let Some(column) = (0..p).rfind(|&j| inflation(j) > MAX_INFLATION) {
-                return Ok(vec![column as f64]);
-            }
-            let head = [SOUND, factor.log_det()].into_iter().chain((0..p).map(inflation));
-            kept = Some(factor);
-            packed(head.collect(), inverse.as_ref())
-        })?;
-        Ok(match found[0] {
-            SOUND => Ok(Factored {
-                factor: kept.map_or_else(|| system.factor(&Penalty::None), Ok)?,
-                log_det: found[1],
-                inflation: found[2..][..p].to_vec(),
-                inverse: unpacked(&found[2 + p..], p)?,
-            }),
-            OVERFLOWED => Err(Defect::Overflow),
-            column => Err(Defect::Dependent { column: column as usize }),
-        })
-    }
-
     /// A, unless it is known not to be finite.
-    fn system(&self, totals: &Totals, hessian: Hessian) -> Result<Option<ResidentGram>> {
-        let p = totals.border().len();
+    pub(super) fn system(
+        &mut self,
+        totals: &Totals,
+        hessian: Hessian,
+    ) -> Result<Option<ResidentGram>> {
         let mut gram = match hessian {
             Hessian::Solved(system, _) => return Ok(Some(system)),
             Hessian::Gram(gram) => gram,
-            // The other processes must hear of an overflow through the sum.
-            Hessian::Unformed => match self.passes.gram() {
-                Err(Error::NonFinite { .. }) => zeros(p, p).map(|mut gram| {
-                    gram.fill(f64::NAN);
-                    gram
-                })?,
-                gram => gram?,
-            },
+            Hessian::Unformed => self.local_gram()?,
         };
         gram = self.design.sum_gram(gram)?;
+        if let Some(basis) = &self.basis {
+            self.uncancelled = basis.uncancelled(gram.as_ref());
+            gram = basis.gram_in(gram.as_ref())?;
+        }
         self.reduce(totals, &mut gram);
         Ok(gram.is_all_finite().then(|| gram_on_host(self.executor(), gram)))
     }
 
+    /// The Gram that the latest pass left unformed. An overflow makes it NaN, for the other
+    /// processes to hear of through the sum.
+    pub(super) fn local_gram(&self) -> Result<Mat<f64>> {
+        let p = self.problem.means.len();
+        match self.passes.gram() {
+            Err(Error::NonFinite { .. }) => zeros(p, p).map(|mut gram| {
+                gram.fill(f64::NAN);
+                gram
+            }),
+            gram => gram,
+        }
+    }
+
     /// Turns G into A, as `glm_reduce` does on the device.
     fn reduce(&self, totals: &Totals, gram: &mut Mat<f64>) {
+        let penalty = self.penalty();
         for (j, centre) in self.centre(totals).into_iter().enumerate() {
             for (i, border) in totals.border().iter().enumerate().skip(j) {
-                gram[(i, j)] =
-                    gram[(i, j)] - border * centre + penalty::entry(&self.problem.penalty, i, j);
+                gram[(i, j)] = gram[(i, j)] - border * centre + penalty::entry(&penalty, i, j);
             }
         }
         mirror_lower(gram.as_mut());
@@ -175,7 +148,7 @@ impl<'a, D: DesignMatrix> Evaluator<'a, D> {
         totals.border().iter().map(mean).collect()
     }
 
-    fn executor(&self) -> &crate::Executor {
+    pub(super) fn executor(&self) -> &crate::Executor {
         self.problem.design.executor()
     }
 
@@ -198,14 +171,14 @@ pub(super) fn unless_singular(solution: Result<Vec<f64>>) -> Result<Option<Vec<f
 }
 
 /// `head`, then the columns of the square `matrix`.
-fn packed(head: Vec<f64>, matrix: MatRef<f64>) -> Result<Vec<f64>> {
+pub(super) fn packed(head: Vec<f64>, matrix: MatRef<f64>) -> Result<Vec<f64>> {
     let mut values = zeroed_vec(head.len() + matrix.nrows() * matrix.ncols())?;
     let entries = head.iter().chain(matrix.col_iter().flat_map(|column| column.iter()));
     values.iter_mut().zip(entries).for_each(|(value, entry)| *value = *entry);
     Ok(values)
 }
 
-fn unpacked(values: &[f64], order: usize) -> Result<Mat<f64>> {
+pub(super) fn unpacked(values: &[f64], order: usize) -> Result<Mat<f64>> {
     let mut matrix = zeros(order, order)?;
     matrix.copy_from(MatRef::from_column_major_slice(values, order, order));
     Ok(matrix)

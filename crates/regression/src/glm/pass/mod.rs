@@ -28,7 +28,7 @@ pub(super) struct Trial<'a> {
     pub(super) parameters: &'a [f64],
     /// The step that led here.
     pub(super) step: &'a [f64],
-    /// The penalty times the coefficients.
+    /// The penalty times the coefficients. Only [`Sequel::Solve`] uses it.
     pub(super) pull: &'a [f64],
 }
 

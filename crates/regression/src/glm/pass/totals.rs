@@ -50,6 +50,11 @@ impl Totals {
         &self.0[SCALARS + self.gradient().len()..]
     }
 
+    /// With the gradient and the border in other coordinates.
+    pub(in crate::glm) fn mapped(&self, map: impl Fn(&[f64]) -> Vec<f64>) -> Self {
+        Self::new(self.scalars(), &map(self.gradient()), &map(self.border()))
+    }
+
     /// Whether a step can go on from here. Pearson's sum may overflow far from the solution.
     pub(in crate::glm) fn is_finite(&self) -> bool {
         let Scalars { deviance, score, weight, .. } = self.scalars();

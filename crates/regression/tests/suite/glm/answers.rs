@@ -156,17 +156,3 @@ fn new_rows_are_predicted() {
         assert!(matches!(fit.predict_with_offset(&rows, &[0.0]), Err(Error::ShapeMismatch { .. })));
     }
 }
-
-#[test]
-fn a_heavy_difference_penalty_ties_the_coefficients_together() {
-    let sample = Sample::new(&Family::Poisson, (100, 3), 3);
-    let sums = Mat::from_fn(100, 1, |i, _| sample.x.row(i).sum());
-    let differences = mat![[1.0, -1.0, 0.0], [-1.0, 2.0, -1.0], [0.0, -1.0, 1.0]] * 1e13;
-    for executor in executors() {
-        let glm = sample.model(&Family::Poisson);
-        let tied = fit(&glm, &executor, &sums, &sample.y).unwrap().coefficients()[0];
-        let glm = glm.penalty(Penalty::Matrix(differences.as_ref()));
-        let found = fit(&glm, &executor, &sample.x, &sample.y).unwrap();
-        assert_close_vector(found.coefficients(), &[tied; 3], 1e-8);
-    }
-}

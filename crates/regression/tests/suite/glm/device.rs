@@ -11,7 +11,7 @@ use std::ops::ControlFlow;
 /// The fit, and what each of its steps but the first asked of the device.
 fn counted(glm: &Glm, design: &Design, y: &[f64]) -> (GlmFit, Vec<Stats>) {
     let mut seen = Vec::new();
-    let outcome = glm.fit_with(design, y, |step| {
+    let outcome = glm.fit_with_callback(design, y, |step| {
         assert_eq!(step.halvings(), 0);
         seen.push(design.executor().stats());
         ControlFlow::Continue(())
@@ -45,7 +45,7 @@ fn a_step_reads_the_design_twice() {
     let glm = sample.model(&Family::Poisson).penalty(Penalty::Ridge(9.0));
     let mut launched = Vec::new();
     let design = Design::new(&simulated(&simulator), &sample.x).unwrap();
-    let outcome = glm.fit_with(&design, &sample.y, |_| {
+    let outcome = glm.fit_with_callback(&design, &sample.y, |_| {
         launched.push(simulator.launched());
         ControlFlow::Continue(())
     });

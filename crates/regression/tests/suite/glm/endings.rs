@@ -5,12 +5,12 @@ use faer::{Mat, mat};
 use gramlin_regression::{
     Design, Error, Executor, Family, Glm, GlmOutcome, GlmStep, Penalty, StopReason,
 };
-use gramlin_testkit::{assert_close_vector, executors};
+use gramlin_testkit::{Rng, assert_close_vector, executors};
 use std::ops::ControlFlow;
 
 fn run(glm: &Glm, executor: &Executor, x: &Mat<f64>, y: &[f64]) -> (GlmOutcome, Vec<GlmStep>) {
     let mut steps = Vec::new();
-    let outcome = glm.fit_with(&Design::new(executor, x).unwrap(), y, |step| {
+    let outcome = glm.fit_with_callback(&Design::new(executor, x).unwrap(), y, |step| {
         steps.push(step.clone());
         ControlFlow::Continue(())
     });
@@ -24,6 +24,16 @@ fn reason(glm: &Glm, executor: &Executor, x: &Mat<f64>, y: &[f64]) -> Option<Sto
     }
 }
 
+#[track_caller]
+fn assert_separated_soon(glm: &Glm, executor: &Executor, x: &Mat<f64>, y: &[f64]) {
+    match run(glm, executor, x, y).0 {
+        GlmOutcome::Unconverged(end) if end.reason() == StopReason::Separation => {
+            assert!(end.steps() <= 40, "{glm:?}: {end:?}");
+        }
+        outcome => panic!("{glm:?}: {outcome:?}"),
+    }
+}
+
 #[test]
 fn separation_is_reported() {
     let cases = [
@@ -34,14 +44,10 @@ fn separation_is_reported() {
         (Family::Poisson, [1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 2.0, 3.0]),
         (Family::Poisson, [1.0, 2.0, 3.0, 5.0], [0.0; 4]),
     ];
-    for (side, executor) in executors().iter().enumerate() {
+    for executor in &executors() {
         for (family, x, y) in &cases {
-            // With steps to spare, the weights underflow.
-            for max_steps in [30, 100, 5000].into_iter().take(3 - side) {
-                let glm = Glm::new(family.clone()).max_steps(max_steps);
-                let found = reason(&glm, executor, &one_column(x), y);
-                assert_eq!(found, Some(StopReason::Separation), "{family:?} {x:?} {max_steps}");
-            }
+            let glm = Glm::new(family.clone()).max_steps(5000);
+            assert_separated_soon(&glm, executor, &one_column(x), y);
         }
         let error =
             fit(&Glm::new(Family::Poisson), executor, &one_column(&cases[4].1), &cases[4].2);
@@ -69,9 +75,44 @@ fn a_rare_level_that_separates_is_found_among_many_rows() {
                 glm.clone().intercept(false),
                 glm.clone().penalty(Penalty::Diagonal(&[1.0, 0.0, 1.0])),
             ] {
-                assert_eq!(with(variant), Some(StopReason::Separation), "{family:?} {n}");
+                assert_separated_soon(&variant, executor, &sample.x, &sample.y);
             }
             assert_eq!(with(glm.penalty(Penalty::Ridge(1e-3))), None);
+        }
+    }
+}
+
+#[test]
+fn one_predictor_separates_exactly_when_the_classes_do_not_overlap() {
+    let (glm, cpu, mut rng) = (Glm::new(Family::Binomial), Executor::cpu(), Rng::new(1));
+    for case in 0..600 {
+        // Few distinct values make ties, and so quasi-complete separation.
+        let (levels, scale) = ([3.0, 8.0, 1e3][case % 3], 10_f64.powi(case as i32 % 7 * 3 - 9));
+        let draw = |_| {
+            let x = (levels * rng.signed()).round() / levels;
+            (scale * (x + 5.0), f64::from(x + 0.3 * rng.signed() > 0.0))
+        };
+        let (x, y): (Vec<f64>, Vec<f64>) = (0..6 + case % 40).map(draw).unzip();
+        let class =
+            |label: f64| x.iter().zip(&y).filter(move |row| *row.1 == label).map(|row| *row.0);
+        let overlap = class(0.0).any(|low| class(1.0).any(|high| high < low));
+        match overlap {
+            true => assert_eq!(reason(&glm, &cpu, &one_column(&x), &y), None, "{x:?} {y:?}"),
+            false => assert_separated_soon(&glm, &cpu, &one_column(&x), &y),
+        }
+    }
+}
+
+#[test]
+fn a_fit_that_has_an_optimum_is_not_called_separated_when_it_is_cut_short() {
+    let outlier = ([0.0, 1.0, 1.0, 1.0, 1e6], [0.0, 0.0, 1.0, 1.0, 1.0], 0.0);
+    let light_ridge = ([-2.0, -1.0, 1.0, 2.0, 3.0], [0.0, 0.0, 1.0, 1.0, 1.0], 1e-20);
+    for executor in executors() {
+        for (x, y, ridge) in [outlier, light_ridge] {
+            let glm = Glm::new(Family::Binomial).intercept(false).penalty(Penalty::Ridge(ridge));
+            let after =
+                |steps| reason(&glm.clone().max_steps(steps), &executor, &one_column(&x), &y);
+            assert_eq!((after(5), after(100)), (Some(StopReason::StepLimit), None), "{x:?}");
         }
     }
 }
@@ -80,7 +121,7 @@ fn a_rare_level_that_separates_is_found_among_many_rows() {
 fn rows_that_are_fitted_all_but_exactly_are_not_separation() {
     let glm = Glm::new(Family::Binomial);
     for executor in executors() {
-        for outlier in [1e3, 1e6] {
+        for outlier in [1e3, 1e6, 1e10] {
             let x = one_column(&[0.0, 0.0, 0.0, 1.0, 1.0, 1.0, outlier]);
             let fit =
                 fit(&glm.clone().intercept(false), &executor, &x, &[0., 0., 1., 0., 1., 1., 1.]);
@@ -156,7 +197,8 @@ fn the_callback_sees_each_step_and_can_stop_the_fit() {
             2 => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         };
-        let outcome = glm.fit_with(&Design::new(&executor, &sample.x).unwrap(), &sample.y, stop);
+        let outcome =
+            glm.fit_with_callback(&Design::new(&executor, &sample.x).unwrap(), &sample.y, stop);
         let Ok(GlmOutcome::Unconverged(end)) = outcome else { panic!("{outcome:?}") };
         assert_eq!((end.reason(), end.steps()), (StopReason::Callback, 2));
         assert_eq!(

@@ -4,6 +4,7 @@ mod answers;
 mod bad_input;
 mod device;
 mod endings;
+mod heavy_penalties;
 mod oracle;
 mod reference_data;
 mod sweeps;
