@@ -32,6 +32,7 @@ pub struct Demand {
     room: usize,
     pub(crate) libraries: [bool; 2],
     pub(crate) is_single_precision: bool,
+    is_dual_solve: bool,
 }
 
 impl Demand {
@@ -49,17 +50,18 @@ impl Demand {
             room: 0,
             libraries: [false; 2],
             is_single_precision: false,
+            is_dual_solve: false,
         }
     }
 
     /// Whether this is enough work for time to be predicted at all.
     #[inline(always)]
     pub fn floor(&self, policy: &GpuDispatchPolicy) -> Decision {
-        let first = policy.floor(self.op);
+        let first = policy.floor(self.op, self.is_dual_solve);
         match self.follow_up {
             _ if first.use_gpu() || first.0 == Rule::Empty => first,
             _ if self.resident_bytes > 0 => Decision(Rule::Resident),
-            Some(op) => Some(policy.floor(op)).filter(Decision::use_gpu).unwrap_or(first),
+            Some(op) => Some(policy.floor(op, false)).filter(Decision::use_gpu).unwrap_or(first),
             None => first,
         }
     }
@@ -130,6 +132,12 @@ impl Demand {
     #[inline]
     pub const fn single_precision(self, is_single_precision: bool) -> Self {
         Self { is_single_precision, ..self }
+    }
+
+    /// Whether the factorization is that of a ridge fit's dual form, which has a floor of its own.
+    #[inline]
+    pub const fn dual_solve(self, is_dual_solve: bool) -> Self {
+        Self { is_dual_solve, ..self }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{Decision, DispatchOp, Rate, Rates};
 pub struct GpuDispatchPolicy {
     gemm_min_flops: u128,
     potrf_min_order: usize,
+    dual_solve_min_order: usize,
     small_potrf_max_order: usize,
     small_potrf_min_batch: usize,
     pub(crate) rates: Rates,
@@ -19,6 +20,7 @@ impl Default for GpuDispatchPolicy {
         Self {
             gemm_min_flops: 100_000_000,
             potrf_min_order: 512,
+            dual_solve_min_order: 256,
             small_potrf_max_order: 32,
             small_potrf_min_batch: 8,
             rates: Rates::default(),
@@ -38,6 +40,13 @@ impl GpuDispatchPolicy {
     #[must_use]
     pub fn potrf_min_order(self, order: usize) -> Self {
         Self { potrf_min_order: order, ..self }
+    }
+
+    /// Sets the order from which a solve in a ridge fit's dual form is enough, where that is below
+    /// [`Self::potrf_min_order`]. The default is 256.
+    #[must_use]
+    pub fn dual_solve_min_order(self, order: usize) -> Self {
+        Self { dual_solve_min_order: order, ..self }
     }
 
     /// Sets the largest order of a small batched factorization. The default is 32.
@@ -82,8 +91,12 @@ impl GpuDispatchPolicy {
 
     /// The floor under the time model. A small batch that `decide` admits is over in microseconds.
     #[inline(always)]
-    pub(crate) fn floor(&self, op: DispatchOp) -> Decision {
+    pub(crate) fn floor(&self, op: DispatchOp, is_dual_solve: bool) -> Decision {
         match op {
+            DispatchOp::Potrf { p: order @ 1.., batch: 1 } if is_dual_solve => {
+                let minimum = self.dual_solve_min_order.min(self.potrf_min_order);
+                Decision(Rule::Order { order, minimum })
+            }
             DispatchOp::SmallDenseBatchedPotrf { .. } => Decision(self.by_flops(op)),
             _ => self.decide(op),
         }

@@ -34,7 +34,11 @@ pub(super) fn draw(groups: &[Group]) -> Result<String> {
         let (x, ratio) = (x(octave.into()), 2_f64.powi(octave));
         let colour = if octave == 0 { "#444" } else { "#ddd" };
         writeln!(svg, r#"<path d="M{x:.1} {TOP}V{bottom}" stroke="{colour}"/>"#)?;
-        writeln!(svg, r#"<text x="{x:.1}" y="{}" text-anchor="middle">{ratio}×</text>"#, TOP - 8.0)?;
+        writeln!(
+            svg,
+            r#"<text x="{x:.1}" y="{}" text-anchor="middle">{ratio}×</text>"#,
+            TOP - 8.0
+        )?;
     }
     for (index, Group { label, points }) in groups.iter().enumerate() {
         let (y, label) = (TOP + LINE * (index as f64 + 0.5), html_escape::encode_text(label));

@@ -71,16 +71,16 @@ pub fn spd_solve_or_qr(
     solve_or_qr(exec, a.matrices(), b.matrices(), Extras::default())
 }
 
-/// [`spd_solve_or_qr`] with L too, unless the QR answered. A solve that `is_admitted` goes to the
-/// time model whatever the policy's floors say.
+/// [`spd_solve_or_qr`] with L too, unless the QR answered. A ridge fit's solve that `is_dual`
+/// has a lower floor in the policy.
 pub fn solve_with_factor(
     exec: &Executor,
     a: MatRef<f64>,
     b: MatRef<f64>,
-    is_admitted: bool,
+    is_dual: bool,
 ) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
     let mut lower = zeros(a.nrows(), a.nrows())?;
-    let extras = Extras { lower: Some(&mut lower), is_admitted };
+    let extras = Extras { lower: Some(&mut lower), is_dual };
     let (x, route) = solve_or_qr(exec, a.into(), b.into(), extras)?;
     Ok((x, (route == SolveRoute::Cholesky).then_some(lower)))
 }
@@ -89,7 +89,7 @@ pub fn solve_with_factor(
 struct Extras<'a> {
     /// Zeros of A's shape, to take L.
     lower: Option<&'a mut Mat<f64>>,
-    is_admitted: bool,
+    is_dual: bool,
 }
 
 fn solve_or_qr(
@@ -137,7 +137,6 @@ fn solve(exec: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Ma
     // Each right-hand side takes two triangular solves.
     let solves = DispatchOp::Trsm { m: order, n: 2 * count };
     let demand = b.add_to(potrf::demand(exec, order, &[a]).followed_by(solves), exec);
-    // The floors do not apply to a demand with any resident bytes, and one byte tips no prediction.
-    let demand = demand.resident(usize::from(extras.is_admitted));
+    let demand = demand.dual_solve(extras.is_dual);
     exec.run(demand.download(b.geometry().bytes() + lower_bytes), on_host, on_device).map(|()| x)
 }

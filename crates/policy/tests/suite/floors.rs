@@ -94,3 +94,16 @@ fn a_demand_reaches_the_floor_by_either_operation_or_by_being_resident() {
     assert!(!reaches(SmallDenseBatchedPotrf { p: 8, batch: 1000 }.into()));
     assert!(reaches(SmallDenseBatchedPotrf { p: 100, batch: 300 }.into()));
 }
+
+#[test]
+fn a_dual_solve_has_its_own_floor_unless_that_of_any_cholesky_is_lower() {
+    let least_order = |policy: GpuDispatchPolicy| {
+        (0..)
+            .find(|&p| Demand::new(Potrf { p, batch: 1 }).dual_solve(true).floor(&policy).use_gpu())
+    };
+    let policy = GpuDispatchPolicy::default;
+    assert_eq!(least_order(policy()), Some(256));
+    assert_eq!(least_order(policy().dual_solve_min_order(300)), Some(300));
+    assert_eq!(least_order(policy().dual_solve_min_order(600)), Some(512));
+    assert_eq!(least_order(policy().potrf_min_order(0)), Some(1));
+}

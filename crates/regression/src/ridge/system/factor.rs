@@ -10,8 +10,6 @@ use gramlin_linalg_gpu::internal::{mirror_lower, solve_with_factor, zeros};
 use gramlin_linalg_gpu::{Triangle, gemm, spd_solve_or_qr, trsm_in_place};
 use std::ops::Range;
 
-/// Dual solves are considered for the GPU from this order, below the floor of other solves.
-const DUAL_MIN_ORDER: usize = 256;
 /// A pivot below this share of its diagonal entry has lost half its digits.
 const SOUND_PIVOT: f64 = 1e-8;
 /// A factor serves the λ that exceed its own by up to this many times its least eigenvalue.
@@ -28,9 +26,9 @@ pub(super) struct Factor<'a> {
 impl<'a> Factor<'a> {
     /// `None` if A + λI is singular to working precision.
     pub(super) fn new(system: &'a System, lambda: f64) -> Result<Option<Self>> {
-        let is_admitted = system.form == RidgeForm::Dual && system.order() >= DUAL_MIN_ORDER;
+        let is_dual = system.form == RidgeForm::Dual;
         let (matrix, rhs) = (penalised(system, lambda)?, system.rhs.as_ref());
-        match solve_with_factor(system.executor, matrix.as_ref(), rhs, is_admitted) {
+        match solve_with_factor(system.executor, matrix.as_ref(), rhs, is_dual) {
             Ok((solutions, lower)) => Ok(Some(Self { system, lambda, solutions, lower })),
             Err(Error::Singular { .. }) => Ok(None),
             Err(error) => Err(error),
