@@ -4,7 +4,7 @@ use crate::fork;
 use gramlin_core::Result;
 use gramlin_core::internal::invalid_argument;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Where parallel work runs. In a forked child it always runs on the calling thread.
 #[derive(Debug)]
@@ -85,5 +85,19 @@ impl Threads {
                 drain();
             });
         });
+    }
+
+    /// [`Self::for_each`] for work that can fail. Every item runs, and one of the errors comes back.
+    pub fn try_for_each<I>(
+        &self,
+        items: I,
+        work: impl Fn(I::Item) -> Result<()> + Sync,
+    ) -> Result<()>
+    where
+        I: ExactSizeIterator + Send,
+    {
+        let failure = OnceLock::new();
+        self.for_each(items, |item| work(item).unwrap_or_else(|error| drop(failure.set(error))));
+        failure.into_inner().map_or(Ok(()), Err)
     }
 }

@@ -21,7 +21,6 @@ use faer::{MatMut, MatRef};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Arch, Simd, WithSimd};
-use std::sync::OnceLock;
 
 /// Overwrites `gram` with (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), exactly symmetric.
 ///
@@ -51,21 +50,6 @@ macro_rules! with_panels {
     };
 }
 use with_panels;
-
-/// Runs every task, and returns an error if any did.
-fn try_for_each<T: Send>(
-    threads: &Threads,
-    tasks: Vec<T>,
-    run: impl Fn(T) -> Result<()> + Sync,
-) -> Result<()> {
-    let failure = OnceLock::new();
-    threads.for_each(tasks.into_iter(), |task| {
-        if let Err(error) = run(task) {
-            failure.get_or_init(|| error);
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
-}
 
 #[derive(Clone, Copy)]
 struct Operands<'a> {

@@ -6,7 +6,6 @@ use crate::matrix::zeros;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Mat, MatRef, Par};
 use gramlin_device_runtime::internal::Threads;
-use std::sync::OnceLock;
 
 /// A block this large stays in the cache,
 const RUN_ENTRIES: usize = 1 << 15;
@@ -34,19 +33,15 @@ pub(super) fn leverages(
     let shares = if rows > fewest { threads.count() * TASKS_PER_THREAD } else { 1 };
     let task_rows = rows.div_ceil(shares).max(fewest).next_multiple_of(run);
 
-    let failure = OnceLock::new();
-    threads.for_each(out.chunks_mut(task_rows).enumerate(), |(task, out)| {
+    threads.try_for_each(out.chunks_mut(task_rows).enumerate(), |(task, out)| {
         // The spare rows keep the columns from meeting in the same sets of the cache.
-        let mut block = match zeros(run.min(out.len()) + 8, columns) {
-            Ok(block) => block,
-            Err(error) => return drop(failure.set(error)),
-        };
+        let mut block = zeros(run.min(out.len()) + 8, columns)?;
         for (index, out) in out.chunks_mut(run).enumerate() {
             let x = x.subrows(task * task_rows + index * run, out.len());
             solve_run(x, shift, lower, &mut block, out);
         }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
+        Ok(())
+    })
 }
 
 fn solve_run(

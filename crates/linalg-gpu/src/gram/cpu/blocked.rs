@@ -7,7 +7,7 @@ use super::assemble::assemble;
 use super::micro_kernel::{Cell, GROUP, PanelRow, multiply_group, panel_rows};
 use super::pack::{pack, weigh, with_buffer};
 use super::plan::{Work, triangle};
-use super::{Operands, plan, try_for_each};
+use super::{Operands, plan};
 use crate::simd::{Lookahead, pieces};
 use faer::MatMut;
 use gramlin_core::Result;
@@ -47,7 +47,7 @@ pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
             tasks.push(Task::<S, V, W> { simd, chunk: operands.rows(rows.clone()), band, cells });
         }
     }
-    try_for_each(threads, tasks, Task::run)?;
+    threads.try_for_each(tasks.into_iter(), Task::run)?;
     assemble::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
     Ok(())
 }

@@ -8,7 +8,7 @@ use super::blocked::{BLOCK_PANELS, PANEL_LEN};
 use super::micro_kernel::{Cell, GROUP, PanelRow, multiply_group, panel_rows};
 use super::pack::{pack, with_buffer};
 use super::plan::Work;
-use super::{Operands, try_for_each, with_panels};
+use super::{Operands, with_panels};
 use crate::design::OnHost;
 use crate::simd::{Lookahead, pieces};
 use faer::{MatMut, MatRef};
@@ -83,7 +83,7 @@ fn multiply<S: Simd, const V: usize, const W: usize>(
         let bands = pieces(0..down, band_len).zip(cells.chunks_mut(band_len * across));
         tasks.extend(bands.map(|(band, cells)| Task::<S, V, W> { simd, x, y, band, cells }));
     }
-    try_for_each(threads, tasks, Task::run)?;
+    threads.try_for_each(tasks.into_iter(), Task::run)?;
     let cells: &[[[f64; W]; W]] = partial_sums.as_chunks().0.as_chunks().0;
     let total = |row, column| sum_chunks(cells, row * across + column, down * across);
     store_cells(threads, cells.len(), product, total);

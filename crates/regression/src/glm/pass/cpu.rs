@@ -11,7 +11,6 @@ use gramlin_device_runtime::internal::Threads;
 use gramlin_linalg_gpu::internal::{Lookahead, OnHost, READ_COST, pieces, task_count};
 use pulp::{Arch, Simd, WithSimd};
 use std::ops::Range;
-use std::sync::OnceLock;
 
 /// A block and the next stay in the second-level cache.
 const BLOCK_ENTRIES: usize = 1 << 13;
@@ -38,17 +37,14 @@ pub(super) fn pass(
     let (zeros, mut partials) = (zeroed_vec(p)?, zeroed_vec(len * tasks)?);
     let shift = shift.unwrap_or(&zeros);
 
-    let failure = OnceLock::new();
     let shares = weights.chunks_mut(task_rows).zip(partials.chunks_mut(len));
-    threads.for_each(pieces(0..n, task_rows).zip(shares), |(rows, (weights, partial))| {
+    threads.try_for_each(pieces(0..n, task_rows).zip(shares), |(rows, (weights, partial))| {
         let task = Task { x, shift, problem, trial, block_rows, rows, weights, partial };
-        if let Err(error) = Arch::new().dispatch(task) {
-            failure.get_or_init(|| error);
-        }
-    });
+        Arch::new().dispatch(task)
+    })?;
     let mut sums = zeroed_vec(len)?;
     partials.chunks(len).for_each(|partial| totals::merge(&mut sums, partial));
-    failure.into_inner().map_or(Ok(Totals(sums)), Err)
+    Ok(Totals(sums))
 }
 
 struct Task<'a> {

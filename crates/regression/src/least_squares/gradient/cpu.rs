@@ -7,7 +7,6 @@ use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
 use gramlin_linalg_gpu::internal::{pieces, task_count};
 use pulp::Simd;
-use std::sync::OnceLock;
 
 /// Rows are copied this many at a time, by columns, and read twice from the cache.
 const BLOCK_ROWS: usize = 32;
@@ -28,13 +27,12 @@ pub(super) fn sums(
     let (n, width) = (x.nrows(), x.ncols() + 2);
     let share = n.div_ceil(task_count(n, width * ENTRY_COST)).max(1);
     let tasks = pieces(0..n, share.next_multiple_of(BLOCK_ROWS));
-    let (mut parts, failure) = (zeroed_vec(tasks.len() * width)?, OnceLock::new());
-    threads.for_each(tasks.zip(parts.chunks_mut(width)), |(rows, part)| {
+    let mut parts = zeroed_vec(tasks.len() * width)?;
+    threads.try_for_each(tasks.zip(parts.chunks_mut(width)), |(rows, part)| {
         let (x, y, weights) = (x.get(rows.clone(), ..), &y[rows.clone()], &weights[rows]);
-        let outcome = pulp::Arch::new().dispatch(Task { x, y, weights, model, part });
-        outcome.unwrap_or_else(|error| drop(failure.set(error)));
-    });
-    failure.into_inner().map_or_else(|| Ok(total(&parts, width)), Err)
+        pulp::Arch::new().dispatch(Task { x, y, weights, model, part })
+    })?;
+    Ok(total(&parts, width))
 }
 
 struct Task<'a> {

@@ -1,12 +1,9 @@
 //! Blocks on the host.
 
-use crate::Result;
 use faer::{MatMut, MatRef};
 use gramlin_core::Layout;
-use gramlin_device_runtime::internal::Threads;
 use gramlin_linalg_gpu::internal::OnHost;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 /// Packs (x − shift)·scale at the start of `room`, in `layout`, or else the one that X is nearest to.
 /// `scale` has an entry for each of the design's columns.
@@ -79,19 +76,4 @@ pub(in crate::ridge) fn bands(mut matrix: MatMut<f64>, height: usize) -> Vec<(us
         matrix = rest;
     }
     bands
-}
-
-/// Runs every task, and returns an error if any did.
-pub(in crate::ridge) fn try_for_each<I: ExactSizeIterator + Send>(
-    threads: &Threads,
-    tasks: I,
-    run: impl Fn(I::Item) -> Result<()> + Sync,
-) -> Result<()> {
-    let failure = OnceLock::new();
-    threads.for_each(tasks, |task| {
-        if let Err(error) = run(task) {
-            failure.get_or_init(|| error);
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }

@@ -3,7 +3,7 @@
 
 use super::{Hat, Pass};
 use crate::Result;
-use crate::ridge::blocks::cpu::{bands, gather, square, try_for_each};
+use crate::ridge::blocks::cpu::{bands, gather, square};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use gramlin_core::internal::zeroed_vec;
@@ -36,7 +36,7 @@ pub(super) fn partial_sums(threads: &Threads, x: OnHost, pass: Pass) -> Result<V
     let task = pass.rows.len().div_ceil(MAX_TASKS).next_multiple_of(block);
     let len = 2 * pass.coefficients.ncols();
     let mut parts = zeroed_vec(pass.rows.len().div_ceil(task) * len)?;
-    try_for_each(threads, pass.rows.chunks(task).zip(parts.chunks_mut(len)), |(rows, sums)| {
+    threads.try_for_each(pass.rows.chunks(task).zip(parts.chunks_mut(len)), |(rows, sums)| {
         let mut room = zeroed_vec(block * pass.entries_per_row())?;
         rows.chunks(block).for_each(|rows| add_block(x, pass, rows, &mut room, sums));
         Ok(())
@@ -113,7 +113,7 @@ pub(super) fn fitted(
     let (columns, fits) = coefficients.shape();
     let height = block_rows(rows.len(), columns + fits, 0);
     let mut fitted = zeros(rows.len(), fits)?;
-    try_for_each(threads, bands(fitted.as_mut(), height).into_iter(), |(first, band)| {
+    threads.try_for_each(bands(fitted.as_mut(), height).into_iter(), |(first, band)| {
         let mut room = zeroed_vec(band.nrows() * columns)?;
         let block = gather(x, &rows[first..][..band.nrows()], 0..columns, None, None, &mut room);
         matmul(band, Accum::Replace, block, coefficients, 1.0, Par::Seq);

@@ -2,7 +2,7 @@
 
 use super::{Entries, Slabs};
 use crate::Result;
-use crate::ridge::blocks::cpu::{bands, gather, square, try_for_each};
+use crate::ridge::blocks::cpu::{bands, gather, square};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use gramlin_core::Layout;
@@ -42,7 +42,7 @@ pub(super) fn transpose_mul(
     factor: MatRef<f64>,
 ) -> Result<Mat<f64>> {
     let mut product = zeros(slabs.columns, factor.ncols())?;
-    try_for_each(threads, bands(product.as_mut(), BAND_ROWS).into_iter(), |(first, band)| {
+    threads.try_for_each(bands(product.as_mut(), BAND_ROWS).into_iter(), |(first, band)| {
         let mut room = zeroed_vec(slabs.rows.len() * band.nrows())?;
         let mut slab =
             gather(x, slabs.rows, first..first + band.nrows(), slabs.scale, None, &mut room);
