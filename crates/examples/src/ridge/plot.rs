@@ -143,5 +143,5 @@ fn text(x: f64, y: f64, attributes: &str, content: &str) -> String {
 /// For an element's content. XML has no way to write most control characters.
 fn escaped(text: &str) -> String {
     let is_unwritable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(is_unwritable, " ")
+    html_escape::encode_text(text).replace(is_unwritable, " ")
 }
