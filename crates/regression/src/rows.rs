@@ -1,12 +1,19 @@
 //! What a fit has one of for each row: prior weights, responses and offsets.
 
-use crate::{AsVector, DesignMatrix, Place, Result};
+use crate::{AsVector, DesignMatrix, Error, Place, Result};
 use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::Operand;
 use gramlin_linalg_gpu::internal::check_finite_vector;
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+
+/// Below this weighted norm, squares or the low halves of doubled products would underflow.
+pub(crate) const LEAST_NORM: f64 = 1e-130;
+
+pub(crate) fn too_small(what: &str) -> Error {
+    invalid_argument("scale", format!("{what} is so small that products underflow; rescale it"))
+}
 
 /// A borrowed vector, wherever it lies, as a builder keeps it.
 #[derive(Clone)]

@@ -17,8 +17,8 @@ const DECADES: i32 = 12;
 pub struct Curve {
     /// The grid, in the order given.
     pub lambdas: Vec<f64>,
-    /// The effective degrees of freedom at each λ.
-    pub edf: Vec<f64>,
+    /// The effective degrees of freedom at each λ, or `None` where it does not determine the fit.
+    pub edf: Vec<Option<f64>>,
     /// GCV, leave-one-out, and with folds, K-fold.
     pub scores: Vec<Score>,
     /// The folds' labels, if there are any.
@@ -123,8 +123,8 @@ fn default_grid(x: MatRef<f64>) -> Result<Vec<f64>> {
 fn explain(data: &Dataset, error: Error) -> anyhow::Error {
     match error {
         Error::RankDeficient { column, .. } => anyhow!(
-            "column {:?} is constant or collinear with others, so the smallest λ does not determine \
-             the fit; raise it with --lambdas, or leave the column out with --columns",
+            "column {:?} is constant or collinear with others, so no λ of the grid determines \
+             the fit; give larger --lambdas, or leave the column out with --columns",
             data.terms[column]
         ),
         Error::NonFinite { .. } => anyhow!("{error}; the numbers are too large, so rescale them"),

@@ -13,7 +13,7 @@ pub fn write_text(out: &mut dyn Write, data: &Dataset, curve: &Curve) -> Result<
     write!(out, "{:>12}  {:>16}", "λ", "edf")?;
     curve.scores.iter().try_for_each(|score| write!(out, "  {:>17}", score.title))?;
     for (index, (&lambda, &edf)) in curve.lambdas.iter().zip(&curve.edf).enumerate() {
-        write!(out, "\n{:>12}  {:>16}", short(lambda), digits(edf))?;
+        write!(out, "\n{:>12}  {:>16}", short(lambda), edf.map_or("undetermined".into(), digits))?;
         for score in &curve.scores {
             write!(out, "  {:>17}", score.values[index].map_or("undefined".into(), digits))?;
         }

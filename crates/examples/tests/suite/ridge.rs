@@ -74,6 +74,8 @@ fn the_text_has_a_line_for_each_lambda_and_flags_what_is_doubtful() {
     }
     let text = folder.run("--response y --columns x --first 2 --lambdas 0").unwrap();
     assert!(text.contains("GCV is undefined at every λ"), "{text}");
+    let text = Folder::new("wide", "y,a,b|1,0,1|0,1,3").run("--response y --lambdas 0,1").unwrap();
+    assert_eq!(text.matches("undetermined").count(), 1, "{text}");
 }
 
 #[test]
@@ -81,7 +83,7 @@ fn the_default_grid_follows_the_units_of_the_columns() {
     for (table, top) in [("y,x|1,0|0,1|3,2|4,5", 1e3), ("y,x|1,0|0,1e-9|3,2e-9|4,5e-9", 1e-15)] {
         let curve = Curve::new(&Executor::cpu(), &dataset(table), None, &[]).unwrap();
         assert_eq!((curve.lambdas.len(), curve.lambdas[24]), (25, top));
-        assert!(curve.edf[0] > 1.999 && curve.edf[24] < 1.1);
+        assert!(curve.edf[0].unwrap() > 1.999 && curve.edf[24].unwrap() < 1.1);
     }
 }
 

@@ -75,7 +75,10 @@ impl Fit {
                 let options = Ridge::new(&LAMBDAS).weights(w).scale(true).route(route);
                 let path = options.folds(Folds::seeded(2, 1)).keep_folds(true).fit(design, y)?;
                 let model = path.model(0, 0)?;
-                let mut shared = vec![model.coefficients().to_vec(), path.edf().to_vec()];
+                let mut shared = vec![
+                    model.coefficients().to_vec(),
+                    path.edf().iter().map(|edf| edf.unwrap()).collect(),
+                ];
                 for criterion in [Criterion::Gcv, Criterion::LeaveOneOut, Criterion::KFold] {
                     shared.push(
                         path.scores(criterion, 0)?.iter().map(|score| score.unwrap()).collect(),

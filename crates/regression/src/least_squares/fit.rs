@@ -16,7 +16,7 @@ use std::fmt;
 const LEAST_DEGREES_OF_FREEDOM: f64 = 1e-5;
 
 /// How a least-squares fit was factored. Either way it was then refined against X.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LeastSquaresRoute {
     /// A Cholesky factorization of the Gram, which was formed where the design lies.

@@ -75,7 +75,7 @@ impl<'a> LeastSquares<'a> {
         Self { always_qr, ..self }
     }
 
-    /// Fits the response `y`.
+    /// Fits `response`, which has a value for each row.
     ///
     /// # Errors
     /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column that the others and
@@ -92,9 +92,9 @@ impl<'a> LeastSquares<'a> {
     pub fn fit(
         &self,
         design: &impl DesignMatrix,
-        y: &(impl AsVector + ?Sized),
+        response: &(impl AsVector + ?Sized),
     ) -> Result<LeastSquaresFit> {
-        design.agree(self.fit_operand(design, &y.operand()))
+        design.agree(self.fit_operand(design, &response.operand()))
     }
 
     fn fit_operand(&self, design: &impl DesignMatrix, y: &Operand<f64>) -> Result<LeastSquaresFit> {

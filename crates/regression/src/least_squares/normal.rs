@@ -2,8 +2,9 @@
 
 use super::condition;
 use super::factor::{Factor, column_norms, whiten};
-use super::problem::{LEAST_NORM, Problem};
+use super::problem::Problem;
 use crate::penalty;
+use crate::rows::LEAST_NORM;
 use crate::{DesignMatrix, Error, Executor, Penalty, Result};
 use faer::Mat;
 use gramlin_core::internal::non_finite;

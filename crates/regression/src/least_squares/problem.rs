@@ -3,15 +3,12 @@
 use super::LeastSquares;
 use crate::centring::{Centring, mean};
 use crate::penalty;
-use crate::rows::{RowValues, Weights, checked_response, compensated_sum};
-use crate::{Design, DesignMatrix, Error, Penalty, Result};
-use gramlin_core::internal::{invalid_argument, non_finite};
+use crate::rows::{LEAST_NORM, RowValues, Weights, checked_response, compensated_sum, too_small};
+use crate::{Design, DesignMatrix, Penalty, Result};
+use gramlin_core::internal::non_finite;
 use gramlin_device_runtime::internal::Operand;
 use gramlin_linalg_gpu::internal::{check_penalty, split_shift};
 use std::borrow::Cow;
-
-/// Below this weighted norm, the low halves of doubled products would underflow.
-pub(super) const LEAST_NORM: f64 = 1e-130;
 
 /// The model is y ≈ level + (x − centre)·β, where x is a row as it is stored.
 pub(super) struct Problem<'a, D> {
@@ -82,10 +79,6 @@ impl<'a, D: DesignMatrix> Problem<'a, D> {
 /// The design's shift, which is 0 if it has none.
 pub(super) fn shift_of(design: &Design) -> Vec<f64> {
     split_shift(design).1.map_or_else(|| vec![0.0; design.ncols()], <[f64]>::to_vec)
-}
-
-pub(super) fn too_small(what: &str) -> Error {
-    invalid_argument("scale", format!("{what} is so small that products underflow; rescale it"))
 }
 
 fn total_squares(

@@ -8,9 +8,9 @@ use super::estimates::{Estimates, Grid};
 use super::free_space::FreeSpace;
 use super::sample::Sample;
 use super::slabs::{Entries, Slabs};
-use super::system::{Solver, Stage, System, dependent_column, or_rank_deficient};
+use super::system::{Solver, Stage, System, dependent_column};
 use super::{RidgeForm, matrix_of};
-use crate::Result;
+use crate::{DesignMatrix, Result};
 use faer::{ColRef, Mat, MatRef};
 use gramlin_linalg_gpu::gemm;
 use gramlin_linalg_gpu::internal::check_order;
@@ -18,7 +18,7 @@ use gramlin_linalg_gpu::internal::check_order;
 /// A 1 − h below this share of their sum is lost in the rounding of the others.
 const TOLERANCE: f64 = 1e-12;
 
-pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
+pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Result<Estimates> {
     let (x, rows) = (&sample.x, &sample.rows);
     check_order("the number of rows of a dual fit", rows.len())?;
     if !sample.settings.has_intercept {
@@ -30,7 +30,11 @@ pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
     let free = FreeSpace::new(&roots, sample.settings.has_intercept);
 
     let plain = Slabs { rows, columns: x.ncols(), scale: None };
-    let scale = sample.settings.scales.then(|| scales(sample, plain, &weights)).transpose()?;
+    let scale = sample.settings.scales.then(|| {
+        let weights = ColRef::from_slice(&weights).as_mat();
+        sample.scales(design, plain.transpose_mul(x, Entries::Squared, weights)?.col(0))
+    });
+    let scale = scale.transpose()?;
     let slabs = Slabs { scale: scale.as_deref(), ..plain };
     let reach = |vectors: MatRef<f64>| {
         let mut lifted = free.lift(vectors)?;
@@ -45,6 +49,7 @@ pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
         matrix: free.project_both_sides(slabs.outer_product(x)?, &roots)?,
         rhs: free.project(y)?,
         lambdas: grid.ascending,
+        terms: x.ncols(),
         columns: x.ncols(),
         is_scored: grid.is_scored,
         reach: Some(&reach),
@@ -52,8 +57,7 @@ pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
     let cheaper = sample.cheaper_route(system.form, system.order(), grid);
     let mut solver = Solver::new(&system, cheaper, sample.settings.route);
     let (mut estimates, mut first) = (Estimates::new(sample, system.form, grid)?, 0);
-    while first < grid.ascending.len() {
-        let stage = or_rank_deficient(solver.stage(first), || first_dependence(sample, &roots))?;
+    while let Some(stage) = solver.stage_from(first)? {
         let mut coefficients = reach(stage.solutions.as_ref())?;
         scale_rows(&mut coefficients, slabs.scale.unwrap_or_default());
         let scores = match grid.is_scored && stage.has_inverse() {
@@ -63,13 +67,7 @@ pub(super) fn fit(sample: &Sample, grid: Grid) -> Result<Estimates> {
         estimates.record(sample, grid, &stage, coefficients.as_ref(), &scores)?;
         first = stage.lambdas.end;
     }
-    Ok(estimates)
-}
-
-fn scales(sample: &Sample, slabs: Slabs, weights: &[f64]) -> Result<Vec<f64>> {
-    let weights = ColRef::from_slice(weights).as_mat();
-    let squares = slabs.transpose_mul(&sample.x, Entries::Squared, weights)?;
-    Ok(squares.col(0).iter().map(|&squares| sample.scale_for(squares)).collect())
+    estimates.explained(grid, || first_dependence(sample, &roots))
 }
 
 /// The GCV and the leave-one-out error of each of a stage's solutions.

@@ -6,10 +6,10 @@ use super::system::Stage;
 use super::{RidgeForm, RidgeRoute};
 use crate::Result;
 use faer::MatRef;
-use gramlin_core::internal::{checked_i32, checked_size, non_finite, zeroed_vec};
+use gramlin_core::internal::{checked_i32, checked_size, non_finite, rank_deficient, zeroed_vec};
 use gramlin_linalg_gpu::internal::zeros;
 
-/// The λ that a sample is fitted at: all the caller's, or all but the smallest few.
+/// The λ that a sample is fitted at: all the caller's, or those that determine the whole fit.
 #[derive(Clone, Copy)]
 pub(super) struct Grid<'a> {
     /// It is not empty.
@@ -21,20 +21,14 @@ pub(super) struct Grid<'a> {
     pub(super) is_scored: bool,
 }
 
-impl Grid<'_> {
-    pub(super) fn without_smallest(self) -> Option<Self> {
-        let dropped = self.ascending.partition_point(|&lambda| lambda <= self.ascending[0]);
-        let (ascending, places) = (&self.ascending[dropped..], &self.places[dropped..]);
-        (!places.is_empty()).then_some(Self { ascending, places, ..self })
-    }
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Estimates {
     pub(super) form: RidgeForm,
     pub(super) route: RidgeRoute,
     pub(super) models: Models,
-    pub(super) edf: Vec<f64>,
+    /// The column to name for a λ that is not fitted. Only a scored fit looks for it.
+    pub(super) dependent_column: usize,
+    pub(super) edf: Vec<Option<f64>>,
     pub(super) gcv: Scores,
     pub(super) leave_one_out: Scores,
 }
@@ -57,10 +51,31 @@ impl Estimates {
             form,
             route: RidgeRoute::Solve,
             models: Models { coefficients, intercepts, targets, are_fitted: vec![false; grid.len] },
-            edf: zeroed_vec(grid.len)?,
+            dependent_column: 0,
+            edf: vec![None; grid.len],
             gcv: undefined.clone(),
             leave_one_out: undefined,
         })
+    }
+
+    /// Calls `find` for a dependent column, if a λ of the caller's own fit was not fitted.
+    pub(super) fn explained(
+        mut self,
+        grid: Grid,
+        find: impl FnOnce() -> Result<usize>,
+    ) -> Result<Self> {
+        if grid.is_scored && self.models.are_fitted.contains(&false) {
+            self.dependent_column = find()?;
+        }
+        Ok(self)
+    }
+
+    /// The models, unless the λ `index` is in the grid and was not fitted.
+    pub(super) fn determined_at(&self, index: usize) -> Result<&Models> {
+        match self.models.are_fitted.get(index) {
+            Some(false) => Err(rank_deficient(self.dependent_column)),
+            _ => Ok(&self.models),
+        }
     }
 
     /// Keeps a stage, whose solutions stand for these `coefficients` of the design's columns.
@@ -79,7 +94,7 @@ impl Estimates {
         let (targets, models) = (self.models.targets, &mut self.models);
         for (position, &place) in grid.places[stage.lambdas.clone()].iter().enumerate() {
             let slopes = (stage.basis.nrows() as f64 - stage.traces[(position, 0)]).max(0.0);
-            self.edf[place] = slopes + f64::from(sample.settings.has_intercept);
+            self.edf[place] = Some(slopes + f64::from(sample.settings.has_intercept));
             models.are_fitted[place] = true;
             for target in 0..targets {
                 let (from, to) = (position * targets + target, place * targets + target);

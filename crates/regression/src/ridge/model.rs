@@ -40,7 +40,7 @@ pub(super) struct Models {
     pub(super) coefficients: Mat<f64>,
     pub(super) intercepts: Vec<f64>,
     pub(super) targets: usize,
-    /// For each λ. A fold may leave the smallest undetermined, and their coefficients 0.
+    /// For each λ. One that leaves the coefficients undetermined has zeros for them.
     pub(super) are_fitted: Vec<bool>,
 }
 

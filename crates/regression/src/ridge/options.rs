@@ -7,7 +7,7 @@ use super::{Folds, RidgeForm, RidgePath, RidgeRoute};
 use crate::rows::{RowValues, Weights, checked_response};
 use crate::{AsMatrix, AsVector, DesignMatrix, Place, Result};
 use faer::{ColRef, MatRef};
-use gramlin_core::internal::{check_len, invalid_argument, invalid_entry};
+use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, rank_deficient};
 use gramlin_linalg_gpu::internal::{check_finite_vector, finite_host_copy};
 
 /// Ridge regression: for each λ of a grid and each target, the b and β that minimise
@@ -96,9 +96,11 @@ impl<'a> Ridge<'a> {
     /// - [`Error::InvalidEntry`](crate::Error::InvalidEntry) for a negative λ or weight, or an
     ///   empty fold.
     /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an empty grid, too few or
-    ///   too many folds, or an intercept with no row of positive weight.
-    /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column, if the columns are
-    ///   dependent and a λ is 0, or so small that rounding decides the coefficients.
+    ///   too many folds, an intercept with no row of positive weight, or a column to be scaled
+    ///   whose weighted norm is below 10⁻¹³⁰ but not 0.
+    /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column, if no λ determines
+    ///   the coefficients: the columns are dependent, and each λ is 0 or lost in rounding. If only
+    ///   some are, the path has [no fit](RidgePath::edf) at those.
     /// - When memory runs out or the device fails.
     pub fn fit(
         &self,
@@ -137,6 +139,15 @@ impl<'a> Ridge<'a> {
         let grid =
             Grid { ascending: &ascending, places: &places, len: places.len(), is_scored: true };
         let estimates = Sample::new(design, response, weights, self.settings)?.fit(design, grid)?;
+
+        // K-fold must not prefer a λ that has no model.
+        let fitted = places.iter().filter(|&&place| estimates.models.are_fitted[place]);
+        let (ascending, places): (Vec<_>, Vec<_>) =
+            fitted.map(|&place| (lambdas[place], place)).unzip();
+        if places.is_empty() {
+            return Err(rank_deficient(estimates.dependent_column));
+        }
+        let grid = Grid { ascending: &ascending, places: &places, is_scored: false, ..grid };
         let problem = Problem { response, weights, grid, settings: self.settings };
         let validation = folds.map(|folds| problem.validate(design, folds, self.keeps_folds));
         Ok(RidgePath { estimates, validation: validation.transpose()?, lambdas })

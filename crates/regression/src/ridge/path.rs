@@ -87,12 +87,14 @@ impl RidgePath {
     }
 
     /// For each λ, the effective degrees of freedom: the hat matrix's trace, with the intercept's 1.
-    pub fn edf(&self) -> &[f64] {
+    ///
+    /// It is `None` where λ does not determine the coefficients. That λ has no scores and no model.
+    pub fn edf(&self) -> &[Option<f64>] {
         &self.estimates.edf
     }
 
     /// A target's score for each λ. It is `None` where it is undefined or lost in rounding: when the
-    /// fit leaves no degrees of freedom, or the fit without a row or a fold is not determined.
+    /// fit leaves no degrees of freedom, or it or the fit without a row or a fold is not determined.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there is no such target, or
@@ -129,9 +131,11 @@ impl RidgePath {
     /// A target's fit at one λ.
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there is no such λ or target.
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there is no such λ or target;
+    /// [`Error::RankDeficient`](crate::Error::RankDeficient), with a dependent column, if that λ
+    /// does not determine the coefficients.
     pub fn model(&self, index: usize, target: usize) -> Result<RidgeModel> {
-        self.estimates.models.get(index, target)
+        self.estimates.determined_at(index)?.get(index, target)
     }
 
     /// Every target's predictions at one λ, a column each, for the rows that this process holds.
@@ -140,7 +144,7 @@ impl RidgePath {
     /// As [`Self::model`] and [`RidgeModel::predict`].
     pub fn predict(&self, design: &impl DesignMatrix, index: usize) -> Result<Mat<f64>> {
         let (design, (coefficients, intercepts)) =
-            (design.local(), self.estimates.models.at(index)?);
+            (design.local(), self.estimates.determined_at(index)?.at(index)?);
         check_len("the number of columns of the design", coefficients.nrows(), design.ncols())?;
         let mut predictions = fitted(design, &rows_where(design.nrows(), |_| true)?, coefficients)?;
         for (column, intercept) in predictions.col_iter_mut().zip(intercepts) {
@@ -180,8 +184,7 @@ impl RidgePath {
         check_index("fold", fold, folds.len())?;
         check_index("index of λ", index, self.lambdas.len())?;
         check_index("target", target, self.targets())?;
-        let models = folds[fold].as_ref().filter(|models| models.are_fitted[index]);
-        models.map(|models| models.get(index, target)).transpose()
+        folds[fold].are_fitted[index].then(|| folds[fold].get(index, target)).transpose()
     }
 
     fn all_scores(&self, criterion: Criterion) -> Result<&Scores> {

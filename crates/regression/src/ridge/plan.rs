@@ -26,7 +26,7 @@ const INVERSE_FACTOR_COST: f64 = 2.0;
 /// Of the leverages of as many rows as there are columns.
 const LEVERAGE_COST: f64 = 2.0;
 
-const MAX_EIGEN_ORDER: usize = 20_000;
+pub(super) const MAX_EIGEN_ORDER: usize = 20_000;
 
 impl RidgeForm {
     /// `free_rows` is what the intercept leaves of the rows. A square problem nearly interpolates,

@@ -3,7 +3,7 @@
 use super::estimates::{Estimates, Grid};
 use super::residuals::{Hat, Pass};
 use super::sample::Sample;
-use super::system::{Solver, Stage, System, dependent_column, or_rank_deficient};
+use super::system::{Solver, Stage, System, dependent_column};
 use super::{RidgeForm, matrix_of};
 use crate::{Design, DesignMatrix, Executor, Result};
 use faer::{Mat, MatMut, MatRef};
@@ -22,13 +22,14 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
     let (gram, products) = moments(design, sample)?;
     let products = MatRef::from_column_major_slice(&products, columns, sample.y.ncols());
     let gram = gram.as_ref();
-    let unknowns = Unknowns::new(sample, gram);
+    let unknowns = Unknowns::new(design, sample, gram)?;
     let system = System {
         executor,
         form: RidgeForm::Primal,
         matrix: unknowns.restrict_gram(gram)?,
         rhs: unknowns.restrict(products)?,
         lambdas: grid.ascending,
+        terms: sample.weights.count,
         columns,
         is_scored: grid.is_scored,
         reach: None,
@@ -37,10 +38,13 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
     let mut solver = Solver::new(&system, cheaper, sample.settings.route);
     let (mut estimates, mut first) = (Estimates::new(sample, system.form, grid)?, 0);
     while first < grid.ascending.len() {
-        let packed = design.broadcast(|| {
-            or_rank_deficient(solver.stage(first), || dependent_column(executor, gram))?.pack()
-        });
-        let stage = Stage::unpack(&system, &packed?)?;
+        let packed =
+            design.broadcast(|| solver.stage_from(first)?.map_or(Ok(Vec::new()), Stage::pack))?;
+        if packed.is_empty() {
+            break;
+        }
+        let stage = Stage::unpack(&system, &packed)?;
+        drop(packed);
         let coefficients = unknowns.expand(stage.solutions.as_ref())?;
         let scores = match grid.is_scored && stage.has_inverse() {
             true => scores(design, sample, &system, &unknowns, &stage, coefficients.as_ref())?,
@@ -49,7 +53,9 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
         estimates.record(sample, grid, &stage, coefficients.as_ref(), &scores)?;
         first = stage.lambdas.end;
     }
-    Ok(estimates)
+    estimates.explained(grid, || {
+        Ok(design.broadcast(|| Ok(vec![dependent_column(executor, gram)? as f64]))?[0] as usize)
+    })
 }
 
 /// XᵀWX, and XᵀWY packed by columns, over all processes.
@@ -68,17 +74,19 @@ fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<(Mat<f64>, Vec
     if are_finite { Ok((gram, products)) } else { Err(non_finite("the Gram matrix", None)) }
 }
 
-/// The columns that are not all 0 once centred, with their scales. The others' coefficients are 0.
+/// The columns whose centred squares do not vanish, with their scales. The others' coefficients are 0.
 struct Unknowns {
     columns: usize,
     kept: Vec<(usize, f64)>,
 }
 
 impl Unknowns {
-    fn new(sample: &Sample, gram: MatRef<f64>) -> Self {
-        let scale = |j| if sample.settings.scales { sample.scale_for(gram[(j, j)]) } else { 1.0 };
-        let kept = (0..gram.nrows()).filter(|&j| gram[(j, j)] > 0.0).map(|j| (j, scale(j)));
-        Self { columns: gram.nrows(), kept: kept.collect() }
+    fn new(design: &impl DesignMatrix, sample: &Sample, gram: MatRef<f64>) -> Result<Self> {
+        let squares = gram.diagonal().column_vector();
+        let scales = sample.settings.scales.then(|| sample.scales(design, squares)).transpose()?;
+        let scale = |j: usize| scales.as_ref().map_or(1.0, |scales| scales[j]);
+        let kept = (0..gram.nrows()).filter(|&j| squares[j] >= f64::MIN_POSITIVE);
+        Ok(Self { columns: gram.nrows(), kept: kept.map(|j| (j, scale(j))).collect() })
     }
 
     fn restrict(&self, products: MatRef<f64>) -> Result<Mat<f64>> {

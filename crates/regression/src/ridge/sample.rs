@@ -4,9 +4,9 @@ use super::estimates::{Estimates, Grid};
 use super::plan::Work;
 use super::{RidgeForm, RidgeRoute, dual, matrix_of, primal};
 use crate::centring::{Centring, column_means};
-use crate::rows::Weights;
+use crate::rows::{LEAST_NORM, Weights, too_small};
 use crate::{Design, DesignMatrix, Result};
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef};
 use gramlin_core::internal::{invalid_argument, zeroed_vec};
 
 /// The options that every fit of a path shares.
@@ -57,7 +57,7 @@ impl<'a> Sample<'a> {
             RidgeForm::Primal
         }) {
             RidgeForm::Primal => primal::fit(design, self, grid),
-            RidgeForm::Dual if design.is_whole() => dual::fit(self, grid),
+            RidgeForm::Dual if design.is_whole() => dual::fit(design, self, grid),
             RidgeForm::Dual => {
                 Err(invalid_argument("form", "the dual needs all rows in one process"))
             }
@@ -75,9 +75,25 @@ impl<'a> Sample<'a> {
         Work { order, lambdas, is_scored, leverage_rows }.cheaper_route()
     }
 
-    /// What gives a column a weighted mean square of 1, from its weighted sum of squares.
-    pub(super) fn scale_for(&self, squares: f64) -> f64 {
-        if squares > 0.0 { self.weights.sum.sqrt() / squares.sqrt() } else { 1.0 }
+    /// What gives each column a weighted mean square of 1, from its weighted sum of squares. It
+    /// calls a hook.
+    pub(super) fn scales(
+        &self,
+        design: &impl DesignMatrix,
+        squares: ColRef<f64>,
+    ) -> Result<Vec<f64>> {
+        let is_faint = |j: usize| squares[j].sqrt() < LEAST_NORM;
+        if (0..squares.nrows()).any(is_faint) {
+            // Only a column of zeros is orthogonal to these, and the product does not underflow.
+            let uneven = |row: usize, _| self.weights.values[row] / (row as f64 + 2.0).sqrt();
+            let uneven = matrix_of(self.x.nrows(), 1, uneven)?;
+            let sums = design.sum(self.x.transpose_mul(uneven.col_as_slice(0))?)?;
+            if let Some(j) = (0..sums.len()).find(|&j| is_faint(j) && sums[j] != 0.0) {
+                return Err(too_small(&format!("column {j} of the design")));
+            }
+        }
+        let scale = |j| if is_faint(j) { 1.0 } else { self.weights.sum.sqrt() / squares[j].sqrt() };
+        Ok((0..squares.nrows()).map(scale).collect())
     }
 }
 

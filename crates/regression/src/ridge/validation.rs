@@ -1,12 +1,12 @@
 //! K-fold cross-validation. A fold's fit gives its held-out rows the weight 0, so X is not copied.
 
-use super::estimates::{Estimates, Grid, Scores, defined};
+use super::estimates::{Grid, Scores, defined};
 use super::matrix_of;
 use super::model::Models;
 use super::residuals::{Pass, fitted};
 use super::sample::{Sample, Settings, rows_where};
 use crate::rows::Weights;
-use crate::{DesignMatrix, Error, Result};
+use crate::{DesignMatrix, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::zeroed_vec;
 
@@ -21,8 +21,8 @@ pub(super) struct Validation {
 pub(super) struct Kept {
     /// For each target, a row for each local row and a column for each λ.
     pub(super) predictions: Vec<Mat<f64>>,
-    /// For each fold, unless it leaves every λ undetermined.
-    pub(super) models: Vec<Option<Models>>,
+    /// For each fold.
+    pub(super) models: Vec<Models>,
 }
 
 /// The whole problem, as each fold starts from it.
@@ -52,12 +52,9 @@ impl Problem<'_> {
             }
             let training = Weights::from_checked(design, training.into())?;
             let sample = Sample::new(design, self.response, &training, self.settings)?;
-            let models = self.fit_what_is_determined(design, &sample)?.map(|fit| fit.models);
+            let models = sample.fit(design, self.grid)?.models;
             let held_out = |row: usize| labels[row] == fold;
-            match &models {
-                Some(models) => self.add_errors(&sample, models, held_out, &mut totals)?,
-                None => totals.fill(f64::NAN),
-            }
+            self.add_errors(&sample, &models, held_out, &mut totals)?;
             if let Some(kept) = &mut kept {
                 kept.add(&sample, models, &rows_where(rows, held_out)?)?;
             }
@@ -66,22 +63,6 @@ impl Problem<'_> {
         let score = |target, place| defined(totals[place * targets + target] / self.weights.sum);
         let scores = (0..targets).map(|target| (0..lambdas).map(|at| score(target, at)).collect());
         Ok(Validation { labels, scores: scores.collect(), kept })
-    }
-
-    /// A fold can lose the rank that the whole has. That leaves the scores of its smallest λ undefined.
-    fn fit_what_is_determined(
-        &self,
-        design: &impl DesignMatrix,
-        sample: &Sample,
-    ) -> Result<Option<Estimates>> {
-        let mut rest = Some(Grid { is_scored: false, ..self.grid });
-        while let Some(grid) = rest {
-            match sample.fit(design, grid) {
-                Err(Error::RankDeficient { .. }) => rest = grid.without_smallest(),
-                outcome => return outcome.map(Some),
-            }
-        }
-        Ok(None)
     }
 
     fn add_errors(
@@ -108,17 +89,13 @@ impl Kept {
         Ok(Self { predictions: predictions.collect::<Result<_>>()?, models: Vec::new() })
     }
 
-    fn add(&mut self, sample: &Sample, models: Option<Models>, rows: &[usize]) -> Result<()> {
-        if let Some(models) = &models {
-            let centred = fitted(&sample.x, rows, models.coefficients.as_ref())?;
-            for (fit, centred) in centred.col_iter().enumerate() {
-                let (place, target) = (fit / models.targets, fit % models.targets);
-                if models.are_fitted[place] {
-                    let (to, mean) = (&mut self.predictions[target], sample.y_means[target]);
-                    rows.iter()
-                        .zip(centred.iter())
-                        .for_each(|(&row, x)| to[(row, place)] = mean + x);
-                }
+    fn add(&mut self, sample: &Sample, models: Models, rows: &[usize]) -> Result<()> {
+        let centred = fitted(&sample.x, rows, models.coefficients.as_ref())?;
+        for (fit, centred) in centred.col_iter().enumerate() {
+            let (place, target) = (fit / models.targets, fit % models.targets);
+            if models.are_fitted[place] {
+                let (to, mean) = (&mut self.predictions[target], sample.y_means[target]);
+                rows.iter().zip(centred.iter()).for_each(|(&row, x)| to[(row, place)] = mean + x);
             }
         }
         self.models.push(models);

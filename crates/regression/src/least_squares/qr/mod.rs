@@ -6,8 +6,9 @@ mod triangle;
 
 use super::condition;
 use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
-use super::problem::{LEAST_NORM, Problem, too_small};
+use super::problem::Problem;
 use crate::penalty;
+use crate::rows::{LEAST_NORM, too_small};
 use crate::{DesignMatrix, Executor, Result};
 use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::{Mat, MatMut, MatRef, Par};

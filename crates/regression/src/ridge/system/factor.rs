@@ -35,13 +35,18 @@ impl<'a> Factor<'a> {
         }
     }
 
-    pub(super) fn is_cholesky(&self) -> bool {
-        self.lower.is_some()
+    pub(super) fn is_sound(&self) -> bool {
+        self.has_pivots_above(SOUND_PIVOT)
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    /// Whether the pivots are more than the matrix's rounding would leave of dependent columns.
+    pub(super) fn is_above_rounding(&self) -> bool {
+        self.has_pivots_above(self.system.rounding() * (self.system.order() as f64).sqrt())
+    }
+
+    fn has_pivots_above(&self, share: f64) -> bool {
         self.lower.as_ref().is_some_and(|lower| {
-            let least = |j| SOUND_PIVOT * (self.system.matrix[(j, j)] + self.lambda);
+            let least = |j| share * (self.system.matrix[(j, j)] + self.lambda);
             (0..lower.nrows()).all(|j| lower[(j, j)] * lower[(j, j)] >= least(j))
         })
     }
@@ -53,7 +58,7 @@ impl<'a> Factor<'a> {
         let filters = matrix_of(basis.ncols(), 1, |_, _| 1.0)?;
         let shrinkage = matrix_of(basis.ncols(), 1, |_, _| lambda)?;
         let mut traces = traces(basis.as_ref(), shrinkage.as_ref())?;
-        if system.is_scored && !self.is_cholesky() {
+        if system.is_scored && self.lower.is_none() {
             let scaled_identity = diagonal(system.order(), lambda)?;
             let (solved, _) =
                 spd_solve_or_qr(system.executor, penalised(system, lambda)?, scaled_identity)?;

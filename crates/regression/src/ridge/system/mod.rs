@@ -11,11 +11,11 @@ mod stage;
 pub(super) use spectrum::{Reach, dependent_column};
 pub(super) use stage::Stage;
 
+use super::plan::MAX_EIGEN_ORDER;
 use super::{RidgeForm, RidgeRoute};
-use crate::{Error, Executor, Result};
+use crate::{Executor, Result};
 use factor::Factor;
 use faer::Mat;
-use gramlin_core::internal::singular;
 use spectrum::Spectrum;
 
 /// Diagonal entries further apart than this are worth the Cholesky factor.
@@ -28,6 +28,8 @@ pub(super) struct System<'a> {
     pub(super) matrix: Mat<f64>,
     pub(super) rhs: Mat<f64>,
     pub(super) lambdas: &'a [f64],
+    /// How many products were added up for each entry of the matrix.
+    pub(super) terms: usize,
     /// The rank that λ = 0 needs.
     pub(super) columns: usize,
     /// Whether stages must carry the inverse.
@@ -49,25 +51,34 @@ impl<'a> Solver<'a> {
         Self {
             system,
             route: forced.unwrap_or(cheaper),
-            is_forced: forced.is_some(),
+            is_forced: forced.is_some() || system.order() > MAX_EIGEN_ORDER,
             spectrum: None,
         }
     }
 
-    /// The stage that starts at the λ `first`, or [`Error::Singular`] if that λ leaves the
-    /// coefficients undetermined.
-    pub(super) fn stage(&mut self, first: usize) -> Result<Stage> {
+    /// The stage that starts at the first λ from `first` on that determines the coefficients.
+    pub(super) fn stage_from(&mut self, first: usize) -> Result<Option<Stage>> {
+        (first..self.system.lambdas.len())
+            .find_map(|first| self.stage(first).transpose())
+            .transpose()
+    }
+
+    fn stage(&mut self, first: usize) -> Result<Option<Stage>> {
         let (system, lambda) = (self.system, self.system.lambdas[first]);
         if lambda == 0.0 && system.order() < system.columns {
-            return Err(singular(system.order()));
+            return Ok(None);
         }
         if self.route == RidgeRoute::Solve {
-            match Factor::new(system, lambda)? {
-                Some(factor) if self.is_forced || factor.is_sound() => return factor.alone(first),
-                None if self.is_forced => return Err(singular(0)),
-                // Only the eigenvectors can tell an exact dependence from noise.
-                _ => self.route = RidgeRoute::Eigen,
+            let is_usable = |factor: &Factor| match self.is_forced {
+                true => lambda > 0.0 || factor.is_above_rounding(),
+                false => factor.is_sound(),
+            };
+            let factor = Factor::new(system, lambda)?.filter(is_usable);
+            if factor.is_some() || self.is_forced {
+                return factor.map(|factor| factor.alone(first)).transpose();
             }
+            // Only the eigenvectors can tell an exact dependence from noise.
+            self.route = RidgeRoute::Eigen;
         }
         let spectrum = match &mut self.spectrum {
             Some(spectrum) => spectrum,
@@ -79,11 +90,11 @@ impl<'a> Solver<'a> {
         }
         // Repeated rows make a dual matrix singular, and a factor would magnify the noise.
         let is_usable = |factor: &Factor| match system.form {
-            RidgeForm::Primal => factor.is_cholesky(),
+            RidgeForm::Primal => factor.is_above_rounding(),
             RidgeForm::Dual => factor.is_sound(),
         };
         match Factor::new(system, lambda)?.filter(is_usable) {
-            Some(factor) => factor.with_neighbours(first..unresolved),
+            Some(factor) => factor.with_neighbours(first..unresolved).map(Some),
             None => spectrum.stage(system, first..first + 1),
         }
     }
@@ -94,6 +105,11 @@ impl System<'_> {
         self.matrix.nrows()
     }
 
+    /// How far the rounding of its sums may have moved the matrix, relative to its size.
+    fn rounding(&self) -> f64 {
+        4.0 * ((self.terms + self.order()) as f64).sqrt() * f64::EPSILON
+    }
+
     fn is_graded(&self) -> bool {
         let diagonal = || (0..self.order()).map(|j| self.matrix[(j, j)]);
         let largest = diagonal().fold(0.0, f64::max);
@@ -101,13 +117,31 @@ impl System<'_> {
     }
 }
 
-/// Turns a solver's [`Error::Singular`] into one that names a dependent `column`.
-pub(super) fn or_rank_deficient(
-    outcome: Result<Stage>,
-    column: impl FnOnce() -> Result<usize>,
-) -> Result<Stage> {
-    match outcome {
-        Err(Error::Singular { .. }) => Err(gramlin_core::internal::rank_deficient(column()?)),
-        outcome => outcome,
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use faer::mat;
+
+    /// Only rounding makes a Gram indefinite, so no design does it on every machine.
+    #[test]
+    fn the_host_qr_answers_for_a_matrix_that_is_not_definite() {
+        for executor in &gramlin_testkit::executors() {
+            let system = System {
+                executor,
+                form: RidgeForm::Primal,
+                matrix: mat![[1.0, 3.0], [3.0, 1.0]],
+                rhs: mat![[8.0], [7.0]],
+                lambdas: &[0.0, 1.0],
+                terms: 2,
+                columns: 2,
+                is_scored: true,
+                reach: None,
+            };
+            let mut solver = Solver::new(&system, RidgeRoute::Eigen, Some(RidgeRoute::Solve));
+            let stage = solver.stage_from(0).unwrap().unwrap();
+            assert_eq!((stage.lambdas.clone(), stage.has_inverse()), (1..2, false));
+            gramlin_testkit::assert_close(&stage.solutions, mat![[1.0], [2.0]], 1e-14);
+            gramlin_testkit::assert_close(&stage.traces, mat![[-0.8]], 1e-14);
+        }
     }
 }

@@ -4,7 +4,6 @@ use super::{Stage, System};
 use crate::ridge::matrix_of;
 use crate::{Executor, Result};
 use faer::{Mat, MatRef};
-use gramlin_core::internal::singular;
 use gramlin_device_runtime::internal::ExecutorInternals;
 use gramlin_linalg_gpu::internal::{gram_on_host, pieces};
 use gramlin_linalg_gpu::{SymmetricEigen, gemm, symmetric_eigen};
@@ -73,14 +72,19 @@ impl Spectrum {
         Ok(())
     }
 
-    /// The last stage takes the eigenvectors with it.
-    pub(super) fn stage(&mut self, system: &System, range: Range<usize>) -> Result<Stage> {
+    /// `None` if the first λ of `range` leaves the coefficients undetermined. The last stage takes
+    /// the eigenvectors with it.
+    pub(super) fn stage(&mut self, system: &System, range: Range<usize>) -> Result<Option<Stage>> {
         let (lambdas, order) = (&system.lambdas[range.clone()], system.order());
         let is_lost = |lambda: f64| lambda <= MARGIN * self.floor;
         let needs_hidden = self.coordinates.get(..self.hidden, ..).norm_max() > 0.0;
-        let rank = order - self.hidden;
-        if (lambdas[0] == 0.0 && rank < system.columns) || (is_lost(lambdas[0]) && needs_hidden) {
-            return Err(singular(rank));
+        let lacks_rank = lambdas[0] == 0.0 && order - self.hidden < system.columns;
+        // Long sums can lift the eigenvalue of an exact dependence above the floor.
+        let ends = self.values.get(self.hidden).zip(self.values.last());
+        let is_noise =
+            ends.is_some_and(|(least, largest)| least + lambdas[0] <= system.rounding() * largest);
+        if lacks_rank || is_noise || (is_lost(lambdas[0]) && needs_hidden) {
+            return Ok(None);
         }
         let filters = matrix_of(order, lambdas.len(), |k, l| match k < self.hidden {
             true if is_lost(lambdas[l]) || self.floor == 0.0 => 0.0,
@@ -95,6 +99,7 @@ impl Spectrum {
             false => matrix_of(order, order, |i, j| self.vectors[(i, j)])?,
         };
         Stage::through_basis(system, range, basis, self.coordinates.as_ref(), [filters, shrinkage])
+            .map(Some)
     }
 }
 

@@ -53,7 +53,7 @@ fn a_repeated_column_shares_its_coefficient_however_small_the_penalty() {
         for lambda in [1e-100, 1e-13, 1e-10] {
             let path = problem.ridge(&[lambda]).fit_many(&design, &problem.y).unwrap();
             assert_close_vector(&terms(&path, 0, 0), &expected, 1e-9);
-            assert_each_close(path.edf(), &[5.0], 1e-9);
+            assert_each_close(&[path.edf()[0].unwrap()], &[5.0], 1e-9);
         }
     }
 }
@@ -70,7 +70,7 @@ fn a_repeated_row_of_wide_data_acts_as_a_weight() {
             let expected = Ridge::new(&lambdas).weights(&weights).fit(&design, &y).unwrap();
             let found = Ridge::new(&lambdas).fit(&longer, &repeated).unwrap();
             assert_close_vector(&terms(&found, 0, 0), &terms(&expected, 0, 0), 1e-9);
-            assert_each_close(found.edf(), expected.edf(), 1e-9);
+            assert_each_close(&[found.edf()[0].unwrap()], &[expected.edf()[0].unwrap()], 1e-9);
         }
     }
 }

@@ -30,7 +30,7 @@ fn proportional_columns_need_a_penalty() {
             for ridge in every_way(&Ridge::new(&[2.0]).intercept(false)) {
                 assert_each_close(&terms(&ridge.fit(design, &y).unwrap(), 0, 0), &expected, 1e-6);
             }
-            for ridge in every_way(&Ridge::new(&[2.0, 0.0]).intercept(false)) {
+            for ridge in every_way(&Ridge::new(&[0.0]).intercept(false)) {
                 let error = ridge.fit(design, &y).unwrap_err();
                 assert!(matches!(error, Error::RankDeficient { column: 1, .. }), "{error}");
             }

@@ -8,6 +8,7 @@ mod oracle;
 mod residency;
 mod sharded;
 mod sweeps;
+mod undetermined;
 
 use gramlin_regression::{Criterion, Ridge, RidgeForm, RidgePath, RidgeRoute};
 
@@ -39,7 +40,7 @@ fn terms(path: &RidgePath, index: usize, target: usize) -> Vec<f64> {
 #[track_caller]
 fn summary(path: &RidgePath, index: usize) -> [f64; 3] {
     let score = |criterion| path.scores(criterion, 0).unwrap()[index].unwrap();
-    [path.edf()[index], score(Criterion::Gcv), score(Criterion::LeaveOneOut)]
+    [path.edf()[index].unwrap(), score(Criterion::Gcv), score(Criterion::LeaveOneOut)]
 }
 
 #[track_caller]

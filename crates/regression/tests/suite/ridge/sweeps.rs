@@ -20,7 +20,7 @@ pub fn check(problem: &Problem, design: &Design, paths: &[RidgePath]) {
         let fitted = problem.fitted(expected.as_ref());
         let left_out = problem.out_of_fold(&rows, false, lambda);
         for path in paths {
-            assert_each_close(&[path.edf()[index]], &[edf], TOLERANCE);
+            assert_each_close(&[path.edf()[index].unwrap()], &[edf], TOLERANCE);
             for target in 0..path.targets() {
                 let found = &terms(path, index, target)[..expected.nrows()];
                 assert_close_vector(found, expected.col_as_slice(target), TOLERANCE);
