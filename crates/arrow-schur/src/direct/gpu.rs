@@ -2,7 +2,7 @@
 
 use super::{Plan, Run, SETTINGS, Sums};
 use crate::attempt::Attempt;
-use crate::packed::{Lane, Packed, Tile};
+use crate::packed::{Packed, Tile};
 use crate::pcg::gpu::DeviceSteps;
 use crate::resident::Resident;
 use crate::{Executor, Result, Ridges};
@@ -85,10 +85,7 @@ impl Sums for DeviceSums<'_> {
         let (y, blocks) = (call.scratch(rows * stride)?, call.scratch(rows * order)?);
         let (weights, overflowed) = (call.scratch(rows)?, call.scratch(1)?);
         let (y, blocks, weights) = (y.slice(), blocks.slice(), weights.slice());
-        let channels = match self.packed.pattern.lane {
-            Lane::Sparse { channels } => channels,
-            Lane::Framed => 0,
-        };
+        let channels = self.packed.pattern.lane.channels();
         let sizes = [run.rows.start, order, rows, channels, columns - 1, stride];
         let arguments = (
             resident.tiles.slice(),

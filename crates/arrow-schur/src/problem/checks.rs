@@ -17,6 +17,13 @@ pub(crate) fn reserve<T>(list: &mut Vec<T>, more: usize) -> Result<()> {
     list.try_reserve(more).map_err(|_| out_of_memory(Memory::Host, bytes))
 }
 
+pub(crate) fn copy_of<T: Clone>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = Vec::new();
+    reserve(&mut copy, values.len())?;
+    copy.extend_from_slice(values);
+    Ok(copy)
+}
+
 /// The names are those of the vector and of its length.
 pub(crate) fn check_vector(names: [&'static str; 2], len: usize, vector: &[f64]) -> Result<()> {
     check_len(names[1], len, vector.len())?;

@@ -5,7 +5,7 @@ mod blocks;
 mod checks;
 mod rows;
 
-pub(crate) use checks::{asymmetry, check_vector, differ, reserve};
+pub(crate) use checks::{asymmetry, check_vector, copy_of, differ, reserve};
 
 use crate::packed::Lane;
 use crate::{AsVector, Place, Result, SaePcgOperandReport};

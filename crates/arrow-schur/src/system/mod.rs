@@ -14,9 +14,9 @@ use std::fmt;
 
 /// An arrow system whose operands are packed and placed once, and solved for any ridges.
 ///
-/// On a GPU a solve sends no operand: only a warm start goes up, and the step comes down. The host
-/// keeps a packed copy, to fall back on and to see what a replacement changes. Any number of threads
-/// may solve at once.
+/// On a GPU a solve sends no operand: at most two vectors of β's length go up, and the step comes
+/// down. The host keeps a packed copy, to fall back on and to see what a replacement changes. Any
+/// number of threads may solve at once.
 ///
 /// # Example
 /// ```

@@ -10,9 +10,9 @@ mod tiles;
 
 use super::{Progress, Settings, State, Steps};
 use crate::packed::Packed;
+use crate::problem::copy_of;
 use crate::{Result, Ridges};
 use aligned::Aligned;
-use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
 use jacobi::Jacobi;
 use operator::Operator;
@@ -81,12 +81,6 @@ impl<'a> HostSteps<'a> {
 
 fn dot(x: &[f64], y: &[f64]) -> f64 {
     kernels::dot(pulp::Scalar::new(), x, y)
-}
-
-fn copy_of(values: &[f64]) -> Result<Vec<f64>> {
-    let mut copy = zeroed_vec(values.len())?;
-    copy.copy_from_slice(values);
-    Ok(copy)
 }
 
 impl Steps for HostSteps<'_> {

@@ -1,7 +1,7 @@
 //! The modules, the shapes of their launches, and the structs that their kernels take and give,
 //! which mirror those in `kernels/arrow/system.cuh` and `kernels/arrow_cg.cu`.
 
-use crate::packed::{Lane, Pattern};
+use crate::packed::Pattern;
 use crate::pcg::{Progress, State};
 use crate::resident::Resident;
 use bytemuck::{Pod, Zeroable};
@@ -134,10 +134,7 @@ impl System {
             first_coupled_row: index.first_coupled_row as u32,
             patch_count: index.patches.slice().len() as u32,
             beta_dim: pattern.beta_dim as u32,
-            channels: match pattern.lane {
-                Lane::Sparse { channels } => channels as u32,
-                Lane::Framed => 0,
-            },
+            channels: pattern.lane.channels() as u32,
             idle_from: ROW_FAILED,
         }
     }

@@ -15,6 +15,7 @@ pub(crate) use index::Index;
 
 use super::{Progress, Settings, Steps};
 use crate::packed::Packed;
+use crate::problem::copy_of;
 use crate::resident::Resident;
 use crate::{Preconditioner, Result, Ridges};
 use bytemuck::Zeroable;
@@ -172,9 +173,7 @@ impl Steps for DeviceSteps<'_> {
         let fetched = self.operator.call.fetch(beta)?;
         let mut t = self.download(self.operator.back_substitute(beta)?)?;
         t.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
-        let mut beta = zeroed_vec(beta.len())?;
-        beta.copy_from_slice(fetched.read()?);
-        Ok((t, beta))
+        Ok((t, copy_of(fetched.read()?)?))
     }
 
     fn multiply(&mut self, x: &[f64], repeats: usize) -> Result<Vec<f64>> {
