@@ -38,6 +38,9 @@ impl Atom {
 impl Atoms {
     /// Each shape is a number of basis functions and of channels.
     pub fn new(lane: Lane, shapes: impl Iterator<Item = (usize, usize)>) -> Result<Self> {
+        if lane.channels() > MAX_BETA_DIM {
+            return Err(too_large("the number of channels", MAX_BETA_DIM));
+        }
         let (mut list, mut basis_count, mut beta_dim, mut tile_count) = (Vec::new(), 0, 0, 0);
         for (index, (basis, channels)) in shapes.enumerate() {
             if lane == Lane::Framed && channels == 0 && basis > 0 {

@@ -65,7 +65,7 @@ impl ArrowProblem {
     /// μ · `channels` + c of β.
     ///
     /// # Errors
-    /// [`Error::TooLarge`](crate::Error::TooLarge) if β would have more than 2³¹ − 1 entries, and
+    /// [`Error::TooLarge`](crate::Error::TooLarge) if k or `channels` is above 2³¹ − 1, and
     /// [`Error::OutOfMemory`](crate::Error::OutOfMemory). Every later call that adds operands gives
     /// these too, past 2³² − 2 entries of one kind.
     pub fn sparse(basis_sizes: &[usize], channels: usize) -> Result<Self> {

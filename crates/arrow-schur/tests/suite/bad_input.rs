@@ -166,6 +166,7 @@ fn sizes_and_sums_that_overflow_are_refused() {
         ];
         assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(Error::TooLarge { .. }))));
     }
+    assert!(matches!(ArrowProblem::sparse(&[0], usize::MAX), Err(Error::TooLarge { .. })));
     let uneven = ArrowProblem::framed(&[1, 1], &[1]);
     assert!(matches!(uneven, Err(Error::ShapeMismatch { expected: 2, found: 1, .. })));
     assert_names(ArrowProblem::framed(&[1, 1], &[1, 0]), Place::Index(1), "rank");
