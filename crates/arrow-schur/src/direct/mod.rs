@@ -67,7 +67,7 @@ fn solve<S: Sums>(
     let (mut beta, mut log_det) = (Vec::new(), log_dets.iter().fold(0.0, |sum, term| sum + term));
     if packed.pattern.beta_dim > 0 {
         let factor = match sums.factor(ridges.beta) {
-            Ok((factor, roots)) if has_sound_pivots(packed, ridges.beta, &roots) => factor,
+            Ok((factor, roots)) if has_sound_pivots(packed, ridges.beta, &roots)? => factor,
             // A Gram that overflows is larger than C.
             Ok(_) | Err(Error::NotPositiveDefinite { .. } | Error::NonFinite { .. }) => {
                 return Ok(Attempt::SchurFailed);
@@ -87,13 +87,7 @@ fn solve<S: Sums>(
 
 /// S is a difference, so its rounding is that of C. A pivot below that is noise, even where S's own
 /// diagonal is as small.
-fn has_sound_pivots(packed: &Packed, ridge: f64, roots: &[f64]) -> bool {
-    let tolerance = pivot_tolerance(roots.len());
-    packed.pattern.tiles.iter().enumerate().all(|(index, tile)| {
-        let (blocks, (_, channels)) = (packed.pattern.blocks_between(index, index), tile.shape());
-        roots[tile.range()].iter().enumerate().all(|(at, root)| {
-            let place = [at / channels, at % channels];
-            root * root > tolerance * (packed.border_entry(blocks, place, place) + ridge)
-        })
-    })
+fn has_sound_pivots(packed: &Packed, ridge: f64, roots: &[f64]) -> Result<bool> {
+    let (tolerance, diagonal) = (pivot_tolerance(roots.len()), packed.border_diagonal()?);
+    Ok(roots.iter().zip(diagonal).all(|(root, entry)| root * root > tolerance * (entry + ridge)))
 }

@@ -14,6 +14,7 @@ pub(crate) use gradients::Gradients;
 
 use crate::{ArrowProblem, Result};
 use bytemuck::{Pod, Zeroable};
+use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
 use std::ops::Range;
 
@@ -242,6 +243,19 @@ impl Packed {
             let coupling = block.coupling as usize + output[0] * basis + input[0];
             sum + self.values.couplings[coupling] * frame
         })
+    }
+
+    /// The diagonal of C.
+    pub fn border_diagonal(&self) -> Result<Vec<f64>> {
+        let mut diagonal = zeroed_vec(self.pattern.beta_dim)?;
+        for (index, tile) in self.pattern.tiles.iter().enumerate() {
+            let (blocks, (_, channels)) = (self.pattern.blocks_between(index, index), tile.shape());
+            for (at, entry) in diagonal[tile.range()].iter_mut().enumerate() {
+                let place = [at / channels, at % channels];
+                *entry = self.border_entry(blocks, place, place);
+            }
+        }
+        Ok(diagonal)
     }
 
     /// The D of the row that the caller numbers `original`, and its order.

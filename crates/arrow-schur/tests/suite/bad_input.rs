@@ -157,6 +157,36 @@ fn a_list_of_blocks_that_is_not_symmetric_is_named() {
 }
 
 #[test]
+fn a_huge_entry_does_not_hide_that_its_block_is_not_symmetric() {
+    let block = [1e18, 0.0, 0.0, 0.0, 1.0, 0.5, 0.0, 0.0, 1.0];
+    let mut sparse = ArrowProblem::sparse(&[3], 2).unwrap();
+    sparse.add_sparse_g_block((0, 0), (3, 3), &block).unwrap();
+    let mut plain = ArrowProblem::plain(&[3]).unwrap();
+    plain.add_dense_block((0, 0), &block).unwrap();
+    for executor in executors() {
+        assert_names(ArrowSystem::new(&executor, &sparse), Place::Block(0), "entry (2, 4)");
+        assert_names(ArrowSystem::new(&executor, &plain), Place::Block(0), "entry (1, 2)");
+    }
+}
+
+/// Summing the hub's blocks again for each of its neighbours would take 10¹⁰ steps.
+#[test]
+fn an_atom_with_many_blocks_and_many_neighbours_is_checked_in_one_pass() {
+    const SPOKES: usize = 100_000;
+    let mut problem = ArrowProblem::plain(&vec![1; SPOKES + 1]).unwrap();
+    for spoke in 1..=SPOKES {
+        for (atoms, entry) in
+            [((0, 0), 1.0), ((0, spoke), 1.0), ((spoke, 0), 0.5), ((spoke, 0), 0.5)]
+        {
+            problem.add_dense_block(atoms, &[entry]).unwrap();
+        }
+    }
+    problem.add_dense_block((0, SPOKES), &[1.0]).unwrap();
+    let outcome = ArrowSystem::new(&executors()[0], &problem);
+    assert_names(outcome, Place::Block(4 * SPOKES - 3), "entry (0, 100000) is 2");
+}
+
+#[test]
 fn sizes_and_sums_that_overflow_are_refused() {
     for sizes in [&[usize::MAX][..], &[1 << 30, 1 << 30], &[1, usize::MAX]] {
         let outcomes = [
