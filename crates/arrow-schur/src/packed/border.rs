@@ -24,13 +24,27 @@ struct Piece {
 
 pub(super) fn pack(problem: &ArrowProblem) -> Result<PackedBorder> {
     let (atoms, given, pieces) = (&problem.atoms, &problem.blocks, pieces(problem)?);
-    let (mut blocks, mut couplings) = (Vec::new(), Vec::new());
+    let (mut blocks, mut couplings, mut frames) = (Vec::new(), Vec::new(), Vec::new());
+    reserve(&mut frames, given.frames.len())?;
+    // Each W goes where it is first used, so that the order of the caller's blocks leaves no trace.
+    let mut frame_ends = zeroed_vec::<u32>(given.list.len())?;
     let mut block_starts = zeroed_vec::<u32>(atoms.tiles.len() + 1)?;
     let adds_up = |a: &Piece, b: &Piece| (a.output, a.input) == (b.output, b.input) && !b.has_frame;
     for summands in pieces.chunk_by(adds_up) {
         let Piece { output, input, .. } = summands[0];
         let (rows, columns) = (atoms.basis_of(output), atoms.basis_of(input));
-        let (start, frame) = (couplings.len(), given.list[summands[0].given].frame);
+        let (start, first) = (couplings.len(), summands[0].given);
+        let frame = match given.list[first].frame {
+            IDENTITY => IDENTITY,
+            from => {
+                let len = atoms.tiles[output].shape().1 * atoms.tiles[input].shape().1;
+                if frame_ends[first] == 0 {
+                    frames.extend_from_slice(&given.frames[from as usize..][..len]);
+                    frame_ends[first] = frames.len() as u32;
+                }
+                frame_ends[first] - len as u32
+            }
+        };
         reserve(&mut blocks, 1)?;
         reserve(&mut couplings, rows.len() * columns.len())?;
         blocks.push(Block { input: input as u32, coupling: start as u32, frame });
@@ -52,8 +66,6 @@ pub(super) fn pack(problem: &ArrowProblem) -> Result<PackedBorder> {
         }
     }
     (1..block_starts.len()).for_each(|tile| block_starts[tile] += block_starts[tile - 1]);
-    let mut frames = zeroed_vec(given.frames.len())?;
-    frames.copy_from_slice(&given.frames);
     Ok(PackedBorder { block_starts, blocks, couplings, frames })
 }
 

@@ -81,6 +81,11 @@ impl Atoms {
         self.tiles.partition_point(|tile| tile.start as usize <= index) - 1
     }
 
+    /// The atom that has this tile.
+    pub fn atom_of(&self, tile: usize) -> usize {
+        self.list.partition_point(|atom| atom.tiles.end <= tile)
+    }
+
     /// The numbers μ of a tile's basis functions.
     pub fn basis_of(&self, tile: usize) -> Range<usize> {
         self.first_basis[tile]..self.first_basis[tile] + self.tiles[tile].basis as usize

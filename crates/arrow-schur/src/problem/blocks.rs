@@ -35,6 +35,7 @@ pub(crate) struct Blocks {
     pub list: Vec<Given>,
     pub couplings: Vec<f64>,
     pub frames: Vec<f64>,
+    pub has_dense_border: bool,
     smooth_count: usize,
     other_count: usize,
 }
@@ -206,6 +207,7 @@ impl ArrowProblem {
             blocks.couplings.push(1.0);
             blocks.frames.extend(entries(pair));
         }
+        blocks.has_dense_border = true;
         blocks.other_count += 1;
         self.counts.frame_blocks_bytes += size_of::<f64>() * (count + len);
         Ok(())

@@ -4,8 +4,10 @@ mod atoms;
 mod blocks;
 mod checks;
 mod rows;
+mod structure;
 
 pub(crate) use checks::{asymmetry, check_vector, copy_of, differ, reserve};
+pub(crate) use structure::Structure;
 
 use crate::packed::Lane;
 use crate::{AsVector, Place, Result, SaePcgOperandReport};

@@ -1,6 +1,7 @@
 //! Taking rows, and cutting their cross blocks into terms.
 
 use super::checks::{check_matrix, check_symmetric, mirrored, reserve};
+use super::structure::NamedAtoms;
 use super::{ArrowProblem, Atoms};
 use crate::packed::{MAX_ROW_ORDER, Row, Term};
 use crate::{Place, Result};
@@ -20,6 +21,7 @@ pub(crate) struct Rows {
     term_ends: Vec<u32>,
     terms: Vec<Term>,
     pub term_values: Vec<f64>,
+    pub named: NamedAtoms,
 }
 
 impl Rows {
@@ -52,14 +54,17 @@ impl Rows {
     ) -> Result<()> {
         reserve(&mut self.list, 1)?;
         reserve(&mut self.term_ends, 1)?;
+        reserve(&mut self.named.ends, 1)?;
         reserve(&mut self.blocks, block.len())?;
         reserve(&mut self.gradient, gradient.len())?;
         reserve(&mut self.jacobians, jacobian.len())?;
-        let (terms, values) = (self.terms.len(), self.term_values.len());
+        let (terms, values, named) =
+            (self.terms.len(), self.term_values.len(), self.named.list.len());
         if !gradient.is_empty() {
             add_terms(self).inspect_err(|_| {
                 self.terms.truncate(terms);
                 self.term_values.truncate(values);
+                self.named.list.truncate(named);
             })?;
         }
         let [order, start, block_start, original] =
@@ -67,6 +72,7 @@ impl Rows {
                 .map(|size| size as u32);
         self.list.push(Row { order, start, block: block_start, original });
         self.term_ends.push(self.terms.len() as u32);
+        self.named.ends.push(self.named.list.len() as u32);
         self.blocks.extend(mirrored(gradient.len(), block));
         self.gradient.extend_from_slice(gradient);
         self.jacobians.extend_from_slice(jacobian);
@@ -150,6 +156,7 @@ impl ArrowProblem {
             while let Some(&&(first, _)) = pairs.peek() {
                 let index = atoms.tile_at(first);
                 let tile = atoms.tiles[index];
+                rows.named.add(atoms.atom_of(index))?;
                 let weights = rows.start_term(index, tile.basis as usize)?;
                 while let Some((base, weight)) = pairs.next_if(|pair| pair.0 < tile.range().end) {
                     weights[(base - tile.start as usize) / channels] += weight;
@@ -186,7 +193,7 @@ impl ArrowProblem {
         let width = if row_htbeta.is_empty() { 0 } else { self.beta_dim() };
         check_matrix(CROSS, place, (gradient.len(), width), row_htbeta)?;
         let columns = sorted(atoms.iter().map(|atom| atom.start).enumerate())?;
-        self.push_framed_row(block, gradient, &columns, row_htbeta)
+        self.push_framed_row(block, gradient, &columns, row_htbeta, false)
     }
 
     /// Adds a row in the framed lane from its active `atoms` alone, in any order. `cross` is their
@@ -216,7 +223,7 @@ impl ArrowProblem {
             return Err(invalid_entry(ATOMS, place, format!("atom {} comes twice", pair[0].0)));
         }
         check_matrix(CROSS, place, (gradient.len(), width), cross)?;
-        self.push_framed_row(block, gradient, &columns, cross)
+        self.push_framed_row(block, gradient, &columns, cross, true)
     }
 
     /// `columns` has each atom in order, with its first column in `cross`.
@@ -226,8 +233,12 @@ impl ArrowProblem {
         gradient: &[f64],
         columns: &[(usize, usize)],
         cross: &[f64],
+        are_named: bool,
     ) -> Result<()> {
         self.rows.push([block, gradient, &[]], |rows| {
+            if are_named {
+                columns.iter().try_for_each(|&(atom, _)| rows.named.add(atom))?;
+            }
             columns.iter().try_for_each(|&at| rows.add_atom(&self.atoms, at, cross, gradient.len()))
         })?;
         self.counts.row_htbeta_bytes += size_of_val(cross);

@@ -2,6 +2,7 @@
 
 use super::{ArrowSystem, Side};
 use crate::packed::Packed;
+use crate::problem::Structure;
 use crate::resident::Resident;
 use crate::{ArrowProblem, Executor, Placement, Result};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals};
@@ -40,6 +41,7 @@ impl ArrowSystemBuilder {
         let report = problem.report();
         Ok(ArrowSystem {
             options: self,
+            structure: Structure::of(problem)?,
             packed,
             report,
             side,

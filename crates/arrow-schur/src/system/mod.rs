@@ -7,6 +7,7 @@ mod update;
 pub use builder::ArrowSystemBuilder;
 
 use crate::packed::Packed;
+use crate::problem::Structure;
 use crate::resident::Resident;
 use crate::{ArrowProblem, Error, Executor, Placement, Result, SaePcgOperandReport};
 use gramlin_device_runtime::internal::ExecutorInternals;
@@ -40,6 +41,7 @@ use std::fmt;
 /// ```
 pub struct ArrowSystem {
     options: ArrowSystemBuilder,
+    structure: Structure,
     packed: Packed,
     report: SaePcgOperandReport,
     side: Side,

@@ -35,14 +35,21 @@ impl ArrowSystem {
 
     /// Takes the values and gradients of `problem`, as at the next Newton step.
     ///
-    /// If each row has the same length and atoms as before, and the same blocks are there, the values
-    /// are replaced in place: no device memory is allocated, and only the kinds of operand that
-    /// changed are uploaded, with the gradients. Any other problem is placed afresh.
+    /// It must have the system's structure: the same lane and atoms, the same length and active atoms
+    /// in each row, and blocks at the same places, in any order. Only the kinds of operand that
+    /// changed are uploaded, with the gradients, and no device memory is allocated.
+    ///
+    /// Parts of B or of a dense border that are all zero are not stored. When those change, the
+    /// system is placed afresh.
     ///
     /// # Errors
-    /// Those of [`ArrowSystem::new`]. Bad input leaves the system as it was. After a failed upload
-    /// every solve repeats that error, until an update succeeds.
+    /// For another structure, [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) with the numbers
+    /// of atoms or rows, [`Error::InvalidEntry`](crate::Error::InvalidEntry) naming the first atom,
+    /// row or block that differs, or else [`Error::InvalidArgument`](crate::Error::InvalidArgument).
+    /// Also those of [`ArrowSystem::new`]. Bad input leaves the system as it was. After a failed
+    /// upload every solve repeats that error, until an update succeeds.
     pub fn replace_values(&mut self, problem: &ArrowProblem) -> Result<()> {
+        self.structure.check_same(problem)?;
         let packed = Packed::new(problem, self.executor().threads())?;
         let earlier = std::mem::replace(&mut self.packed, packed);
         self.report = problem.report();

@@ -236,9 +236,6 @@ fn bad_arguments_of_a_system_are_refused_and_it_still_works() {
         assert!(matches!(system.set_gradients(&[], &[0.0; 6]), Err(Error::ShapeMismatch { .. })));
         assert_names(system.set_gradients(&[0.0], &holed), Place::Index(2), "NaN");
         assert_names(system.set_gradients(&[NAN], &[0.0; 6]), Place::Index(0), "NaN");
-        let mut lopsided = sparse();
-        lopsided.add_sparse_g_block((0, 2), (1, 1), &[1.0]).unwrap();
-        assert_names(system.replace_values(&lopsided), Place::Block(1), "not symmetric");
         assert_eq!(solve(&system, [0.0; 2], &Method::Direct), before);
     }
 }

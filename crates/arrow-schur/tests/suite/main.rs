@@ -8,6 +8,7 @@ mod device_shapes;
 mod direct;
 mod ladder;
 mod matrix_free;
+mod replacement;
 mod residency;
 mod stopping;
 mod worked_example;

@@ -41,12 +41,9 @@ fn updates_give_the_new_systems_answers() {
         let plain = with_new_gradients(model(1));
         system.set_gradients(&plain.row_gradients(), &plain.beta_gradient).unwrap();
         check(&system, &plain);
-        for plain in [with_smaller_jacobians(model(1)), model(2)] {
-            let problem = describe(&plain, Form::Sparse).unwrap();
-            system.replace_values(&problem).unwrap();
-            assert_eq!(system.report().total_bytes, problem.report().total_bytes);
-            check(&system, &plain);
-        }
+        let plain = with_smaller_jacobians(model(1));
+        system.replace_values(&describe(&plain, Form::Sparse).unwrap()).unwrap();
+        check(&system, &plain);
         assert_eq!(system.bytes_uploaded() > 0, system.placement().is_gpu());
     }
 }
@@ -74,7 +71,6 @@ fn only_what_changed_is_uploaded_and_it_is_all_counted() {
     );
     assert_eq!(step(&replace(model(1))), (gradients, 0));
     assert_eq!(step(&replace(with_smaller_jacobians(model(1)))), (gradients + jacobians, 0));
-    assert!(step(&replace(model(2))).0 > gradients + jacobians);
 }
 
 #[test]
