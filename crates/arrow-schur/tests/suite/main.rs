@@ -6,6 +6,7 @@ mod description;
 mod device_loop;
 mod device_shapes;
 mod direct;
+mod extremes;
 mod ladder;
 mod matrix_free;
 mod replacement;
