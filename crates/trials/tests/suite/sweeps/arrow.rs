@@ -74,10 +74,14 @@ table![
         })
     }),
     new_pattern = Sweep::on_host().run(|exec, trial| {
-        let mut system = ArrowSystem::new(exec, &plain(3.0)?)?;
+        // A border of zeros is not stored, so the next one is placed afresh.
+        let mut borderless = ArrowProblem::plain(&[2])?;
+        borderless.push_dense_row(&[2.0], &[3.0], &[1.0, 0.5])?;
+        borderless.add_dense_border(&[0.0; 4])?;
+        let mut system = ArrowSystem::new(exec, &borderless)?;
         trial.attempt(|| {
             system
-                .replace_values(&sparse(1.0)?)
+                .replace_values(&plain(3.0)?)
                 .and_then(|()| system.schur_diagonal(Ridges::default()))
         })
     }),
