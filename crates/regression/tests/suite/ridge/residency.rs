@@ -96,7 +96,7 @@ fn host_memory_grows_neither_as_x_nor_as_rows_times_penalties() {
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() << 10
     };
-    for (name, shape, lambdas) in [("tall", [80_000, 64, 1], 64), ("wide", [256, 20_000, 1], 4)] {
+    for (name, shape, lambdas) in [("tall", [80_000, 64, 1], 64), ("wide", [256, 40_000, 1], 4)] {
         in_own_process(&[("SHAPE", name)], || {
             let executor =
                 Executor::builder().device(DeviceChoice::Cpu).threads(2).build().unwrap();
