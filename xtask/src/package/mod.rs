@@ -27,7 +27,7 @@ pub fn run() -> Result<()> {
 
 /// Packages `crates`, unpacks them in `folder`, and returns the table that makes cargo use those.
 fn unpack(crates: &[Published], folder: &Path) -> Result<String> {
-    let packages = shell::root().join("target/outside");
+    let packages = shell::root().join("target");
     // The outside program builds what cargo would verify, and runs it too.
     let mut cargo = shell::cargo("package --quiet --no-verify --allow-dirty --target-dir");
     cargo.arg(&packages).args(crates.iter().flat_map(|each| ["--package", &each.name]));

@@ -24,18 +24,22 @@ impl Outsider {
         fs::write(self.folder.join("Cargo.toml"), manifest(source, patches))?;
         // Other people's crates keep the versions that we test with.
         fs::copy(shell::root().join("Cargo.lock"), self.folder.join("Cargo.lock"))?;
-        let target = shell::root().join("target/outside");
+        let target = shell::root().join("target");
         for has_cuda in [false, true] {
             eprintln!("a program with {source}, {} cuda", if has_cuda { "with" } else { "no" });
-            let mut cargo = shell::cargo("run --quiet --target-dir");
+            let mut cargo = shell::cargo("rustc --quiet --target-dir");
             cargo.arg(&target).current_dir(&self.folder).env_remove("CUDA_LIBRARY_PATH");
             if has_cuda {
                 cargo.args(["--features", "cuda"]).env("CUDA_LIBRARY_PATH", "/");
             }
-            shell::run(&mut cargo)?;
+            // So that no missing driver can be survived by catching a panic.
+            shell::run(cargo.args(["--", "-Cpanic=abort"]))?;
 
-            let mut readelf = shell::command("readelf");
-            let (links, _) = shell::capture(readelf.arg("-d").arg(target.join("debug/outsider")))?;
+            let program = target.join("debug/outsider");
+            let (answers, complaints) = shell::capture(&mut shell::command(&program))?;
+            eprint!("{answers}");
+            ensure!(complaints.is_empty(), "the program wrote to stderr:\n{complaints}");
+            let (links, _) = shell::capture(shell::command("readelf").arg("-d").arg(&program))?;
             check_links(&links)?;
         }
         Ok(())
@@ -44,22 +48,7 @@ impl Outsider {
 
 fn manifest(source: &str, patches: &str) -> String {
     let dependencies = DEPENDENCIES.map(|name| format!("{name} = {{ {source} }}\n")).concat();
-    format!(
-        r#"[package]
-name = "outsider"
-edition = "2024"
-
-[features]
-cuda = ["gramlin-regression/cuda"]
-
-[profile.dev]
-debug = false
-incremental = false
-
-[dependencies]
-{dependencies}
-{patches}"#
-    )
+    [include_str!("manifest.toml"), &dependencies, patches].concat()
 }
 
 /// `links` is a program's dynamic section, as readelf prints it.
