@@ -5,9 +5,16 @@ shopt -s nullglob
 
 usage() {
     cat <<'TEXT'
-usage: run.sh [--logs FOLDER] [doctor] [tests] [examples] [benches] [-- BENCH ARGUMENTS]
+usage: run.sh [--logs FOLDER] [PART...] [-- BENCH ARGUMENTS]
 
-Runs the named parts, or all four. Each program's output also goes to a file in FOLDER
+  doctor      what this machine has and lacks
+  tests       every test, with the full sizes and the routes of older cards
+  examples    each example, on the GPU
+  benches     the benchmarks
+  memcheck    the tests without the full sizes, under that tool of compute-sanitizer
+  racecheck   the same
+
+With no part named it runs the first four. Each program's output also goes to a file in FOLDER
 (default: ./logs). Goes on after a failure, and exits with 1 if there was any.
 TEXT
 }
@@ -17,7 +24,7 @@ logs=logs
 parts=()
 while (($#)); do
     case $1 in
-        doctor | tests | examples | benches) parts+=("$1") ;;
+        doctor | tests | examples | benches | memcheck | racecheck) parts+=("$1") ;;
         --logs) logs=${2:?--logs needs a folder} && shift ;;
         --) shift && break ;;
         -h | --help) usage && exit 0 ;;
@@ -33,27 +40,36 @@ failed=()
 unpacked=$(mktemp -d) || exit 1
 trap 'rm -rf "$unpacked"' EXIT
 
-# run PROGRAM.gz [ARGUMENTS]
+# run PROGRAM.gz [ARGUMENTS], under the sanitizer's $tool if that is set
 run() {
     local packed=$1 name=${1#"$here"/}
     name=${name%.gz}
-    local copy=$unpacked/${name##*/}
+    local copy=$unpacked/${name##*/} launcher=()
+    if [[ -n $tool ]]; then
+        # Some tests ask for more memory than there is, so a refused call is no finding.
+        launcher=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no
+            --require-cuda-init no)
+        name=$tool/$name
+    fi
     shift
     echo "==> $name"
-    { gzip -dc "$packed" >"$copy" && chmod +x "$copy" && "$copy" "$@"; } 2>&1 |
+    { gzip -dc "$packed" >"$copy" && chmod +x "$copy" && "${launcher[@]}" "$copy" "$@"; } 2>&1 |
         tee "$logs/${name//\//-}.log" || failed+=("$name")
 }
 
 for part in "${parts[@]}"; do
+    tool='' folder=$part
+    [[ $part != *check ]] || tool=$part folder=tests
     if [[ $part == doctor ]]; then
         run "$here/examples/doctor.gz"
         continue
     fi
-    programs=("$here/$part"/*)
+    programs=("$here/$folder"/*)
     ((${#programs[@]})) || failed+=("$part (no programs)")
     for program in "${programs[@]}"; do
         case $part in
             tests) run "$program" --include-ignored --skip reference_data_ ;;
+            *check) run "$program" ;;
             # Otherwise an example would pass by running on the CPU.
             examples) [[ $program == */doctor.gz ]] || GRAMLIN_DEVICE=gpu run "$program" ;;
             benches) run "$program" "$@" ;;
