@@ -15,9 +15,10 @@ mod resident;
 mod small;
 mod system;
 
-pub use gramlin_core::{Error, Memory, Place, Result};
 pub use gramlin_device_runtime::{
-    AsVector, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector, Placement, Stats,
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
+    ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
+    Rates, Result, Stats,
 };
 pub use method::{Method, Pcg, Preconditioner, Ridges};
 pub use outcome::{Convergence, LadderOutcome, Outcome, Solution, Stop};

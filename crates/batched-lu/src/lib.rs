@@ -10,12 +10,12 @@ mod status;
 
 pub use batch::{AllSystems, AsBatch, AsBatchMut, Interleaved, Mask, Strided};
 pub use cholesky::BatchedCholesky;
-pub use gramlin_core::{Element, Error, Layout, Memory, Result, Scalar};
+pub use gramlin_core::{Element, Layout, Scalar};
 pub use gramlin_device_runtime::{
-    AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, GpuDispatchPolicy, PinnedVector,
-    Placement,
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
+    ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
+    Rates, Result, Stats,
 };
-pub use gramlin_policy::{DispatchOp, Rate, Rates};
 pub use lu::{CooperativeLUpp, Determinant, LuFactors, RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};
 

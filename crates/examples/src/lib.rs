@@ -24,7 +24,6 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/streaming.md")]
 #[doc = include_str!("../../../docs/ridge.md")]
 #[doc = include_str!("../../../docs/least-squares.md")]
-#[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/batched-lu.md")]
 #[doc = include_str!("../../../docs/batched-cholesky.md")]
 #[doc = include_str!("../../../docs/arrow.md")]

@@ -24,19 +24,18 @@ pub use design::{Design, DesignBuilder, DesignMatrix, OwnedMatrix, Progress};
 pub use eigen::{SymmetricEigen, symmetric_eigen};
 pub use faer;
 pub use gram::{GramAccumulator, ResidentGram, xt_diag_y};
-pub use gramlin_core::{Error, Layout, Memory, Place, Result};
+pub use gramlin_core::Layout;
 pub use gramlin_device_runtime::{
-    AsVector, AsVectorMut, DeviceChoice, DeviceVector, Executor, ExecutorBuilder, PinnedVector,
-    Placement, Stats,
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
+    ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
+    Rates, Result, Stats,
 };
-pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy, Rate, Rates};
 pub use matrix::{
     AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixBatch, MatrixBatchMut, MatrixView,
     MatrixViewMut,
 };
 pub use product::{
-    Triangle, batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm,
-    trsm_in_place,
+    Triangle, batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
 #[cfg(feature = "ndarray")]
 pub use {

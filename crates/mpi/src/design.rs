@@ -1,7 +1,7 @@
 //! A design whose rows lie in the ranks of a communicator.
 
 use crate::team::{Step, Team};
-use crate::{AsVector, Design, DeviceVector, Executor, IntoMatRef, Result};
+use crate::{AsVector, AsVectorMut, Design, Executor, IntoMatRef, Result};
 use gramlin_core::internal::{check_len, non_finite, too_large};
 use gramlin_linalg_gpu::internal::split_shift;
 use mpi::traits::Communicator;
@@ -132,7 +132,11 @@ impl<'a> ShardedDesign<'a> {
     ///
     /// # Errors
     /// Those of [`Design::mul_into`] on any rank.
-    pub fn mul_into(&self, beta: &(impl AsVector + ?Sized), out: &mut DeviceVector) -> Result<()> {
+    pub fn mul_into(
+        &self,
+        beta: &(impl AsVector + ?Sized),
+        out: &mut (impl AsVectorMut + ?Sized),
+    ) -> Result<()> {
         self.with_shared("mul", beta, self.local.mul_into(beta, out))
     }
 

@@ -13,10 +13,12 @@ pub use design::ShardedDesign;
 pub use executor::executor_for_rank;
 pub use factor::ShardedFactor;
 pub use gram::ShardedGram;
-pub use gramlin_linalg_gpu::{
-    AsMatrix, AsVector, Design, DesignMatrix, DeviceChoice, DeviceVector, Error, Executor,
-    ExecutorBuilder, IntoMatRef, Penalty, Place, Result, faer,
+pub use gramlin_device_runtime::{
+    AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
+    ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
+    Rates, Result, Stats,
 };
+pub use gramlin_linalg_gpu::{AsMatrix, Design, DesignMatrix, IntoMatRef, Penalty, faer};
 pub use mpi;
 
 /// The manual's programs compile as doctests.

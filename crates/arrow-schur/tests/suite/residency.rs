@@ -44,7 +44,7 @@ fn updates_give_the_new_systems_answers() {
         let plain = with_smaller_jacobians(model(1));
         system.replace_values(&describe(&plain, Form::Sparse).unwrap()).unwrap();
         check(&system, &plain);
-        assert_eq!(system.bytes_uploaded() > 0, system.placement().is_gpu());
+        assert_eq!(system.bytes_uploaded() > 0, system.placement().is_on_gpu());
     }
 }
 
@@ -105,7 +105,7 @@ fn after_a_failure_the_whole_ladder_is_the_cpus() {
         let ladder =
             |system: &ArrowSystem| system.solve_with_ladder(Ridges::default(), &method).unwrap();
         assert_eq!(ladder(&system), ladder(&expected));
-        assert!(system.placement().is_gpu() && system.executor().stats().fallbacks == 1);
+        assert!(system.placement().is_on_gpu() && system.executor().stats().fallbacks == 1);
     }
 }
 

@@ -103,7 +103,7 @@ impl<T: Scalar> Stored<T> {
         let batch = request.check()?;
         // SAFETY: the caller vouches for the twins.
         unsafe {
-            if self.placement.is_gpu() {
+            if self.placement.is_on_gpu() {
                 batch.run(&self.exec, twins)
             } else {
                 batch.run_on_cpu(&self.exec, twins)

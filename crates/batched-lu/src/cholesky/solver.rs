@@ -34,7 +34,7 @@ use std::marker::PhantomData;
 #[derive(Clone)]
 #[must_use]
 pub struct BatchedCholesky<T: Scalar, M = AllSystems> {
-    exec: Executor,
+    executor: Executor,
     order: usize,
     settings: Settings,
     rhs_count: usize,
@@ -45,10 +45,10 @@ pub struct BatchedCholesky<T: Scalar, M = AllSystems> {
 impl<T: Scalar> BatchedCholesky<T> {
     /// A solver for matrices and factors of this order and layout. It costs nothing to make or to
     /// clone.
-    pub fn new(exec: &Executor, order: usize, layout: Layout) -> Self {
+    pub fn new(executor: &Executor, order: usize, layout: Layout) -> Self {
         let settings = Settings { layout, rhs_layout: Layout::ColMajor };
         Self {
-            exec: exec.clone(),
+            executor: executor.clone(),
             order,
             settings,
             rhs_count: 1,
@@ -60,8 +60,8 @@ impl<T: Scalar> BatchedCholesky<T> {
     /// A solver that works only on the systems whose entry in `active` is `true`, or not 0. The
     /// others keep every bit of every operand, and do not fail.
     pub fn only<'m, V: AsVector<u8> + ?Sized>(&self, active: &'m V) -> BatchedCholesky<T, &'m V> {
-        let Self { exec, order, settings, rhs_count, scalar, .. } = self.clone();
-        BatchedCholesky { exec, order, settings, rhs_count, mask: active, scalar }
+        let Self { executor, order, settings, rhs_count, scalar, .. } = self.clone();
+        BatchedCholesky { executor, order, settings, rhs_count, mask: active, scalar }
     }
 }
 
@@ -184,7 +184,7 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
 
     /// Writes ln det A for each system, from the diagonal of its factor. It never overflows, and is
     /// NaN where the factorization failed.
-    pub fn log_determinants(
+    pub fn log_dets(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
         results: &mut (impl AsBatchMut<T> + ?Sized),
@@ -224,7 +224,7 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     unsafe fn run(&self, task: Task, request: Request) -> Result<BatchStatus> {
         let twins = CholeskyTwins { settings: self.settings, task };
         // SAFETY: the caller vouches for the operands.
-        unsafe { request.mask(&self.mask).run::<T>(&self.exec, &twins) }
+        unsafe { request.mask(&self.mask).run::<T>(&self.executor, &twins) }
     }
 }
 

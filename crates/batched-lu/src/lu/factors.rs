@@ -136,7 +136,7 @@ impl<T: Scalar, M> fmt::Debug for LuFactors<T, M> {
         f.debug_struct("LuFactors")
             .field("order", &self.stored.order)
             .field("systems", &self.stored.systems)
-            .field("on_gpu", &self.stored.placement.is_gpu())
+            .field("on_gpu", &self.stored.placement.is_on_gpu())
             .finish_non_exhaustive()
     }
 }

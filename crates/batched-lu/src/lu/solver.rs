@@ -51,7 +51,7 @@ const WARP: usize = 32;
 #[derive(Clone)]
 #[must_use]
 pub struct CooperativeLUpp<T: Scalar, M = AllSystems> {
-    exec: Executor,
+    executor: Executor,
     pub(super) order: usize,
     pub(super) settings: Settings<T>,
     rhs_count: usize,
@@ -63,9 +63,9 @@ impl<T: Scalar> CooperativeLUpp<T> {
     ///
     /// The array is always factored as the column-major matrix that it spells. With
     /// [`Layout::RowMajor`] that is Aᵀ, and the solves allow for it.
-    pub fn new(exec: &Executor, order: usize, layout: Layout) -> Self {
+    pub fn new(executor: &Executor, order: usize, layout: Layout) -> Self {
         let settings = Settings::new(layout);
-        Self { exec: exec.clone(), order, settings, rhs_count: 1, mask: AllSystems }
+        Self { executor: executor.clone(), order, settings, rhs_count: 1, mask: AllSystems }
     }
 
     /// A solver that works only on the systems whose entry in `active` is `true`, or not 0. The
@@ -81,13 +81,13 @@ impl<T: Scalar> CooperativeLUpp<T> {
     /// # Ok::<(), gramlin_batched_lu::Error>(())
     /// ```
     pub fn only<'m, V: AsVector<u8> + ?Sized>(&self, active: &'m V) -> CooperativeLUpp<T, &'m V> {
-        let Self { exec, order, settings, rhs_count, .. } = self.clone();
-        CooperativeLUpp { exec, order, settings, rhs_count, mask: active }
+        let Self { executor, order, settings, rhs_count, .. } = self.clone();
+        CooperativeLUpp { executor, order, settings, rhs_count, mask: active }
     }
 
     /// Factors a copy of `a`, and keeps it on the side where it was made for any number of solves.
     pub fn factors(&self, a: &(impl AsBatch<T> + ?Sized)) -> Result<LuFactors<T>> {
-        LuFactors::new(&self.exec, self.order, self.settings, self.rhs_count, a)
+        LuFactors::new(&self.executor, self.order, self.settings, self.rhs_count, a)
     }
 }
 
@@ -255,7 +255,7 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     unsafe fn run(&self, task: Task, request: Request) -> Result<BatchStatus> {
         let twins = LuTwins::new(self.settings, task)?;
         // SAFETY: the caller vouches for the operands.
-        unsafe { request.mask(&self.mask).run(&self.exec, &twins) }
+        unsafe { request.mask(&self.mask).run(&self.executor, &twins) }
     }
 }
 

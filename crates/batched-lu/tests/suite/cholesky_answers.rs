@@ -26,7 +26,7 @@ fn one_bad_system_in_a_thousand_fails_alone_and_again_later() {
 
         let (mut b, mut logs) = ([6.0, 12.0].repeat(1000), vec![0.0; 1000]);
         assert_eq!(cholesky.substitute_inplace(&a, &mut b).unwrap(), status);
-        assert_eq!(cholesky.log_determinants(&a, &mut logs).unwrap(), status);
+        assert_eq!(cholesky.log_dets(&a, &mut logs).unwrap(), status);
         assert!(b[2 * 617].is_nan() && b[2 * 617 + 1].is_nan() && logs[617].is_nan());
         for system in (0..1000).filter(|&system| system != 617) {
             assert_eq!(a[4 * system..][..4], [2.0, 0.0, 1.0, 3.0]);
@@ -136,7 +136,7 @@ fn lapack_matrix_kinds_pass_lapack_ratios() {
     }
 }
 
-fn log_determinants<T: Number>() {
+fn log_dets<T: Number>() {
     for n in [1, 7, 50] {
         let matrices = lapack_kinds::<T>(n, &mut Rng::new(9));
         let plain = matrices.map(|a| PlainCholesky::new(n, &a).unwrap());
@@ -145,7 +145,7 @@ fn log_determinants<T: Number>() {
             let mut logs = [T::nearest(7.0); 6];
             let cholesky = BatchedCholesky::new(&exec, n, ColMajor);
             let active = [false, true, true, true, true, true];
-            assert!(cholesky.only(&active).log_determinants(&factors, &mut logs).unwrap().is_ok());
+            assert!(cholesky.only(&active).log_dets(&factors, &mut logs).unwrap().is_ok());
             logs
         });
         assert_eq!(bits(&found[0]), bits(&found[1]));
@@ -160,8 +160,8 @@ fn log_determinants<T: Number>() {
 
 #[test]
 fn log_determinants_stay_in_range_and_agree_bit_for_bit() {
-    log_determinants::<f64>();
-    log_determinants::<f32>();
+    log_dets::<f64>();
+    log_dets::<f32>();
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn factors_stay_on_the_device() {
     let before = exec.stats();
     assert!(cholesky.forward_substitute(&a, &b, &mut x).unwrap().is_ok());
     assert!(cholesky.back_substitute_inplace(&a, &mut x).unwrap().is_ok());
-    assert!(cholesky.log_determinants(&a, &mut logs).unwrap().is_ok());
+    assert!(cholesky.log_dets(&a, &mut logs).unwrap().is_ok());
     let spent = exec.stats().since(&before);
     assert_eq!((spent.launches, spent.waits, spent.library_calls), (3, 3, 0));
     // Each call brings back one word, which says that no system failed.
@@ -194,7 +194,7 @@ fn empty_batches_succeed_and_wrong_sizes_touch_nothing() {
         let solver = |order| BatchedCholesky::<f64>::new(&exec, order, ColMajor);
         for order in [0, 3] {
             assert!(solver(order).solve_inplace(&mut [0.0; 0], &mut [0.0; 0]).unwrap().is_ok());
-            assert!(solver(order).log_determinants(&[0.0; 0], &mut [0.0; 0]).unwrap().is_ok());
+            assert!(solver(order).log_dets(&[0.0; 0], &mut [0.0; 0]).unwrap().is_ok());
         }
         let mut a = [4.0, 2.0, 2.0, 10.0];
         let mismatches = [
@@ -202,7 +202,7 @@ fn empty_batches_succeed_and_wrong_sizes_touch_nothing() {
             solver(2).solve_inplace(&mut a, &mut [1.0; 3]),
             solver(2).right_hand_sides(2).solve(&mut a, &[1.0; 4], &mut [0.0; 2]),
             solver(2).only(&[true; 2]).factorize(&mut a),
-            solver(2).log_determinants(&a, &mut [0.0; 2]),
+            solver(2).log_dets(&a, &mut [0.0; 2]),
         ];
         assert!(mismatches.iter().all(|it| matches!(it, Err(Error::ShapeMismatch { .. }))));
         assert!(matches!(solver(46_341).factorize(&mut a), Err(Error::TooLarge { .. })));

@@ -39,7 +39,7 @@ fn factors_solve_and_remember_their_failures() {
 fn only_right_hand_sides_and_solutions_cross_the_bus() {
     let (exec, sample) = (device(), Sample::new(6, 20, 1, &[]));
     let factors = sample.solver(&exec).factors(&sample.a).unwrap();
-    assert!(factors.placement().is_gpu());
+    assert!(factors.placement().is_on_gpu());
     assert_eq!((exec.stats().bytes_to_device, exec.stats().bytes_to_host), (20 * 36 * 8, 4));
     let mut x = vec![0.0; 120];
     let stats =

@@ -29,7 +29,7 @@ impl Case {
 
     /// The side, the job, the lane and the rows.
     pub fn name(&self, system: &ArrowSystem, job: &str) -> String {
-        let side = if system.placement().is_gpu() { "gpu" } else { "cpu" };
+        let side = if system.placement().is_on_gpu() { "gpu" } else { "cpu" };
         let lane = if self.form == Form::Sparse { "sparse" } else { "framed" };
         format!("{side} {job} {lane} {}", self.plain.rows.len())
     }

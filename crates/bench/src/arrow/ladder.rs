@@ -18,7 +18,7 @@ const NEGATIVE_CURVATURE: f64 = -5e-6;
 pub fn run(bench: &mut Bench, exec: &Executor, case: &Case, target: Option<f64>) -> Result<()> {
     let (case, method) = (&indefinite(case)?, &pcg(Preconditioner::BlockJacobi, TOLERANCE));
     let system = &RefCell::new(ArrowSystem::new(exec, &case.problem)?);
-    let is_on_gpu = system.borrow().placement().is_gpu();
+    let is_on_gpu = system.borrow().placement().is_on_gpu();
     let place_anew = || match is_on_gpu {
         true => upload_again(&mut system.borrow_mut()),
         false => ArrowSystem::new(exec, &case.problem).map(|new| drop(system.replace(new))),

@@ -43,7 +43,7 @@ fn plain_read<'a>(exec: &'a Executor, system: &ArrowSystem) -> Result<Side<'a>> 
     let bytes = system.report().total_bytes;
     let (side, route) = (Side::new("bandwidth"), format!("a read of {:.0} MB", bytes as f64 / 1e6));
     let words = bytes.div_ceil(size_of::<f64>());
-    if system.placement().is_gpu() {
+    if system.placement().is_on_gpu() {
         let reader = std::rc::Rc::new(Reader::new(&exec.start_gpu()?, words)?);
         let checker = reader.clone();
         return side.route(route, timed(move || reader.read()), |()| checker.check());

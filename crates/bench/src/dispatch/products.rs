@@ -13,7 +13,7 @@ use gramlin_device_runtime::internal::{
 };
 use gramlin_linalg_gpu::{
     AsVector, DeviceVector, Executor, Layout, MatrixBatch, MatrixBatchMut, MatrixView,
-    MatrixViewMut, Triangle, batched_gemm_into, gemm_into, gemv_into, trsm_in_place,
+    MatrixViewMut, Triangle, batched_gemm_into, gemm_into, gemv_into, trsm_inplace,
 };
 use gramlin_testkit::Rng;
 use std::cell::RefCell;
@@ -130,7 +130,7 @@ impl<'a> Case<'a> {
             Kind::Gemm => gemm_into(exec, 1.0, a, b, 0.0, whole(c)?),
             Kind::GemmTransposed => gemm_into(exec, 1.0, a.transpose(), b, 0.0, whole(c)?),
             Kind::Gemv => gemv_into(exec, 1.0, a, &self.b, 0.0, c),
-            Kind::Trsm => trsm_in_place(exec, Triangle::Lower, a, whole(c)?),
+            Kind::Trsm => trsm_inplace(exec, Triangle::Lower, a, whole(c)?),
             Kind::BatchedGemm => {
                 let items = |values| MatrixBatch::packed(values, self.shape, Layout::ColMajor);
                 let c = MatrixBatchMut::packed(c, self.shape, Layout::ColMajor)?;

@@ -56,7 +56,7 @@ impl Placement {
     }
 
     /// Whether it is on a GPU.
-    pub fn is_gpu(&self) -> bool {
+    pub fn is_on_gpu(&self) -> bool {
         self.card.is_some()
     }
 

@@ -42,7 +42,7 @@ fn each_card_gets_the_work_that_it_is_good_at() {
     ] {
         let (simulator, exec) = auto(card.clone(), 32);
         let ops = [HUGE, narrow, wide];
-        assert_eq!(ops.map(|op| exec.explain(op).is_gpu()), expected, "{card:?}");
+        assert_eq!(ops.map(|op| exec.explain(op).is_on_gpu()), expected, "{card:?}");
         assert!(!has_context(&simulator));
         assert_eq!(ops.map(|op| runs_on_gpu(&exec, op)), expected, "{card:?}");
     }
@@ -95,11 +95,11 @@ fn a_hint_of_many_uses_pays_for_the_start_at_once() {
     let (_, exec) = auto(Card::h100(), 2);
     let design = Demand::from(XtDiagX { n: 100_000, p: 32 });
     let place = |demand| exec.place(demand, |_| Ok(())).unwrap().1;
-    assert!(!place(design).is_gpu());
+    assert!(!place(design).is_on_gpu());
     let placement = place(design.expected_uses(1000));
-    assert!(placement.is_gpu() && placement.gpu_seconds() < placement.cpu_seconds());
+    assert!(placement.is_on_gpu() && placement.gpu_seconds() < placement.cpu_seconds());
     assert!(placement.to_string().ends_with("of start-up, for each of 1000 uses)"), "{placement}");
-    assert!(place(design).is_gpu());
+    assert!(place(design).is_on_gpu());
 }
 
 #[test]

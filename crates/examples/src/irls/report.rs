@@ -75,7 +75,7 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
         "dispersion": fit.dispersion,
         "steps": fit.steps.iter().map(step).collect::<Vec<_>>(),
         "warning": fit.warning,
-        "device": if fit.placement.is_gpu() { "gpu" } else { "cpu" },
+        "device": if fit.placement.is_on_gpu() { "gpu" } else { "cpu" },
         "placement": fit.placement.to_string(),
         "bytes_to_device": fit.stats.bytes_to_device,
         "bytes_to_host": fit.stats.bytes_to_host,

@@ -62,7 +62,7 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, curve: &Curve) -> Result<
         "path": (0..curve.lambdas.len()).map(point).collect::<Vec<_>>(),
         "best": best,
         "model": model,
-        "device": if curve.placement.is_gpu() { "gpu" } else { "cpu" },
+        "device": if curve.placement.is_on_gpu() { "gpu" } else { "cpu" },
         "placement": curve.placement.to_string(),
     });
     writeln!(out, "{document:#}")

@@ -104,7 +104,7 @@ fn the_device_agrees_with_the_cpu() {
     for family in [Poisson, Binomial, Gaussian] {
         let data = generate(301, 7, family).unwrap();
         let [cpu, gpu] = executors().map(|on| fit(&on, &data, Model::new(family, 0.25)).unwrap());
-        assert!(gpu.placement.is_gpu() && !cpu.placement.is_gpu());
+        assert!(gpu.placement.is_on_gpu() && !cpu.placement.is_on_gpu());
         assert_each_close(&gpu.coefficients, &cpu.coefficients, 1e-10);
         assert_each_close(&gpu.standard_errors, &cpu.standard_errors, 1e-10);
         assert_each_close(&[gpu.deviance], &[cpu.deviance], 1e-12);

@@ -72,7 +72,7 @@ fn the_device_takes_the_same_steps_and_uploads_once_for_each() {
     for (lane, method) in LANES.into_iter().zip(["block-jacobi", "direct"]) {
         let line = format!("{SMALL} --lane {lane} --method {method}");
         let [on_cpu, on_gpu] = executors().map(|executor| fit(&executor, &line).1);
-        assert!(on_gpu.placement.is_gpu() && on_cpu.bytes_uploaded == 0);
+        assert!(on_gpu.placement.is_on_gpu() && on_cpu.bytes_uploaded == 0);
         assert_eq!(on_gpu.steps.len(), on_cpu.steps.len());
         let [a, b] = [&on_cpu, &on_gpu].map(|fit| fit.steps.last().unwrap().loss);
         assert!((a / b - 1.0).abs() < 1e-6, "{a} and {b}");

@@ -28,8 +28,8 @@ use gramlin_policy::DispatchOp;
 /// assert!((factor.log_det() - 36.0_f64.ln()).abs() < 1e-14);
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
-pub fn cholesky(exec: &Executor, a: impl AsMatrix) -> Result<CholeskyFactor> {
-    cholesky_batch(exec, &[a])?.remove(0)
+pub fn cholesky(executor: &Executor, a: impl AsMatrix) -> Result<CholeskyFactor> {
+    cholesky_batch(executor, &[a])?.remove(0)
 }
 
 /// [`cholesky()`] of each of several matrices of one order, which share their waits for the GPU.
@@ -51,31 +51,32 @@ pub fn cholesky(exec: &Executor, a: impl AsMatrix) -> Result<CholeskyFactor> {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn cholesky_batch(
-    exec: &Executor,
+    executor: &Executor,
     matrices: &[impl AsMatrix],
 ) -> Result<Vec<Result<CholeskyFactor>>> {
-    factor_batch(exec, &matrices.iter().map(AsMatrix::matrices).collect::<Vec<_>>())
+    factor_batch(executor, &matrices.iter().map(AsMatrix::matrices).collect::<Vec<_>>())
 }
 
-fn factor_batch(exec: &Executor, matrices: &[Matrices]) -> Result<Vec<Result<CholeskyFactor>>> {
+fn factor_batch(executor: &Executor, matrices: &[Matrices]) -> Result<Vec<Result<CholeskyFactor>>> {
     let order = matrices.first().map_or(0, |first| first.shape().0);
     for &matrix in matrices {
         check_len("the order of a later matrix", order, order_of(matrix)?)?;
     }
     check_order("the order of the matrix", order)?;
-    let verdicts = check_entries_of_each(exec.threads(), matrices)?;
+    let verdicts = check_entries_of_each(executor.threads(), matrices)?;
     let sound = matrices.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_ok());
     let sound: Vec<Matrices> = sound.map(|(&matrix, _)| matrix).collect();
 
-    let on_host = || cpu::factor_each(exec, &sound);
+    let on_host = || cpu::factor_each(executor, &sound);
     let on_device = |call: &Call| {
-        let publish = |(factor, log_det): (gpu::DeviceFactor, _)| factor.into_public(exec, log_det);
+        let publish =
+            |(factor, log_det): (gpu::DeviceFactor, _)| factor.into_public(executor, log_det);
         Ok(gpu::factor_each(call, &sound)?.into_iter().map(|item| item.map(publish)).collect())
     };
     let factors = if order == 0 || sound.is_empty() {
         on_host()?
     } else {
-        exec.run(demand(exec, order, &sound), on_host, on_device)?
+        executor.run(demand(executor, order, &sound), on_host, on_device)?
     };
 
     let (mut factors, mut items) = (factors.into_iter(), Vec::new());
@@ -86,9 +87,9 @@ fn factor_batch(exec: &Executor, matrices: &[Matrices]) -> Result<Vec<Result<Cho
 }
 
 /// The factors stay where they are made, so only the matrices may have to move.
-pub(super) fn demand(exec: &Executor, order: usize, matrices: &[Matrices]) -> Demand {
+pub(super) fn demand(executor: &Executor, order: usize, matrices: &[Matrices]) -> Demand {
     let demand = Demand::new(DispatchOp::Potrf { p: order, batch: matrices.len() });
-    let demand = matrices.iter().fold(demand, |demand, matrix| matrix.add_to(demand, exec));
+    let demand = matrices.iter().fold(demand, |demand, matrix| matrix.add_to(demand, executor));
     let demand =
         demand.occupies(matrices.len().saturating_mul(gpu::factor_len(order) * size_of::<f64>()));
     if gpu::needs_solver(order) { demand.needs(Library::Solver) } else { demand }

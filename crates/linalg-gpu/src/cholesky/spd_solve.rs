@@ -28,8 +28,8 @@ use std::cell::RefCell;
 /// assert!((x - mat![[1.0, 2.0], [4.0, 5.0]]).norm_max() < 1e-14);
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
-pub fn spd_solve(exec: &Executor, a: impl AsMatrix, b: impl AsMatrix) -> Result<Mat<f64>> {
-    solve(exec, a.matrices(), b.matrices(), Extras::default())
+pub fn spd_solve(executor: &Executor, a: impl AsMatrix, b: impl AsMatrix) -> Result<Mat<f64>> {
+    solve(executor, a.matrices(), b.matrices(), Extras::default())
 }
 
 /// How [`spd_solve_or_qr`] found its solution.
@@ -64,24 +64,24 @@ pub enum SolveRoute {
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
 pub fn spd_solve_or_qr(
-    exec: &Executor,
+    executor: &Executor,
     a: impl AsMatrix,
     b: impl AsMatrix,
 ) -> Result<(Mat<f64>, SolveRoute)> {
-    solve_or_qr(exec, a.matrices(), b.matrices(), Extras::default())
+    solve_or_qr(executor, a.matrices(), b.matrices(), Extras::default())
 }
 
 /// [`spd_solve_or_qr`] with L too, unless the QR answered. A ridge fit's solve that `is_dual`
 /// has a lower floor in the policy.
 pub fn solve_with_factor(
-    exec: &Executor,
+    executor: &Executor,
     a: MatRef<f64>,
     b: MatRef<f64>,
     is_dual: bool,
 ) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
     let mut lower = zeros(a.nrows(), a.nrows())?;
     let extras = Extras { lower: Some(&mut lower), is_dual };
-    let (x, route) = solve_or_qr(exec, a.into(), b.into(), extras)?;
+    let (x, route) = solve_or_qr(executor, a.into(), b.into(), extras)?;
     Ok((x, (route == SolveRoute::Cholesky).then_some(lower)))
 }
 
@@ -93,27 +93,27 @@ struct Extras<'a> {
 }
 
 fn solve_or_qr(
-    exec: &Executor,
+    executor: &Executor,
     a: Matrices,
     b: Matrices,
     extras: Extras,
 ) -> Result<(Mat<f64>, SolveRoute)> {
-    match solve(exec, a, b, extras) {
+    match solve(executor, a, b, extras) {
         Err(Error::NotPositiveDefinite { pivot, .. }) => {
             tracing::info!(pivot, "not positive definite, so a pivoted QR answers");
-            Ok((qr::solve(exec.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
+            Ok((qr::solve(executor.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
         }
         outcome => Ok((outcome?, SolveRoute::Cholesky)),
     }
 }
 
-fn solve(exec: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Mat<f64>> {
+fn solve(executor: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Mat<f64>> {
     let (order, count) = (order_of(a)?, b.shape().1);
     check_order("the order of the matrix", order)?;
     check_rhs_shape(order, b)?;
     let mut x = zeros(order, count)?;
     b.check_finite(RIGHT_HAND_SIDES, Part::All)?;
-    check_entries(exec.threads(), a)?;
+    check_entries(executor.threads(), a)?;
     if order == 0 {
         return Ok(x);
     }
@@ -121,11 +121,11 @@ fn solve(exec: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Ma
     // Either twin may write them, and the CPU's runs after the GPU's has failed.
     let (out, lower) = (RefCell::new(x.matrices_mut()), RefCell::new(extras.lower));
     let on_host = || {
-        let factor = HostFactor::new(exec.threads(), a.to_host()?.view(), &Penalty::None)?;
+        let factor = HostFactor::new(executor.threads(), a.to_host()?.view(), &Penalty::None)?;
         if let Some(lower) = &mut *lower.borrow_mut() {
             lower.copy_from_triangular_lower(factor.lower());
         }
-        factor.solve_many(exec.threads(), b, &mut out.borrow_mut())
+        factor.solve_many(executor.threads(), b, &mut out.borrow_mut())
     };
     let on_device = |call: &Call| {
         let factor = gpu::factor_one(call, a)?;
@@ -136,7 +136,9 @@ fn solve(exec: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Ma
     };
     // Each right-hand side takes two triangular solves.
     let solves = DispatchOp::Trsm { m: order, n: 2 * count };
-    let demand = b.add_to(potrf::demand(exec, order, &[a]).followed_by(solves), exec);
+    let demand = b.add_to(potrf::demand(executor, order, &[a]).followed_by(solves), executor);
     let demand = demand.dual_solve(extras.is_dual);
-    exec.run(demand.download(b.geometry().bytes() + lower_bytes), on_host, on_device).map(|()| x)
+    executor
+        .run(demand.download(b.geometry().bytes() + lower_bytes), on_host, on_device)
+        .map(|()| x)
 }

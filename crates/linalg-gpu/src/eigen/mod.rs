@@ -77,29 +77,29 @@ impl SymmetricEigen {
 /// assert!((vectors[(0, 1)] - vectors[(1, 1)]).abs() < 1e-14);
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
-pub fn symmetric_eigen(exec: &Executor, a: impl AsMatrix) -> Result<SymmetricEigen> {
+pub fn symmetric_eigen(executor: &Executor, a: impl AsMatrix) -> Result<SymmetricEigen> {
     let a = a.matrices();
     let order = checked_order(a)?;
-    check_entries(exec.threads(), a)?;
+    check_entries(executor.threads(), a)?;
     if order == 0 {
-        return cpu::decompose(exec.threads(), a);
+        return cpu::decompose(executor.threads(), a);
     }
     let demand = Demand::new(DispatchOp::SymmetricEigen { p: order })
         .needs(Library::Solver)
         .occupies(EIGEN_SQUARES * a.geometry().bytes());
-    exec.run(
-        a.add_to(demand, exec).download(order * size_of::<f64>()),
-        || cpu::decompose(exec.threads(), a),
+    executor.run(
+        a.add_to(demand, executor).download(order * size_of::<f64>()),
+        || cpu::decompose(executor.threads(), a),
         |call| gpu::decompose(call, a),
     )
 }
 
 /// Decomposes a matrix that is known to be finite and symmetric, on the side that holds it.
-pub(crate) fn where_it_lies(exec: &Executor, a: Matrices) -> Result<SymmetricEigen> {
+pub(crate) fn where_it_lies(executor: &Executor, a: Matrices) -> Result<SymmetricEigen> {
     checked_order(a)?;
     match a.device().map(|(home, _)| home.enter("eigen", |call| gpu::decompose(call, a))) {
-        Some(outcome) => exec.or_on_cpu(outcome, || cpu::decompose(exec.threads(), a)),
-        None => cpu::decompose(exec.threads(), a),
+        Some(outcome) => executor.or_on_cpu(outcome, || cpu::decompose(executor.threads(), a)),
+        None => cpu::decompose(executor.threads(), a),
     }
 }
 

@@ -6,11 +6,9 @@ mod plan;
 
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::check_finite_vector;
-use crate::{AsVector, Design, DeviceVector, Result};
+use crate::{AsVector, AsVectorMut, Design, Result};
 use gramlin_core::internal::{check_len, zeroed_vec};
-use gramlin_device_runtime::internal::{
-    Call, DeviceSlice, ExecutorInternals, Operand, Storage, VectorInternals,
-};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals, Operand, Storage};
 use std::cell::RefCell;
 
 const PRODUCT: &str = "the product";
@@ -34,10 +32,14 @@ impl Design<'_> {
     ///
     /// # Errors
     /// As [`Design::mul`], and `out` must have n entries. They are unspecified after a failure.
-    pub fn mul_into(&self, beta: &(impl AsVector + ?Sized), out: &mut DeviceVector) -> Result<()> {
+    pub fn mul_into(
+        &self,
+        beta: &(impl AsVector + ?Sized),
+        out: &mut (impl AsVectorMut + ?Sized),
+    ) -> Result<()> {
         let beta = self.coefficients(beta)?;
-        check_len("the length of the output", self.nrows(), out.len())?;
-        self.mul_to(&beta, out.storage())
+        check_len("the length of the output", self.nrows(), out.operand().len())?;
+        self.mul_to(&beta, out.writable())
     }
 
     /// Xᵀv.

@@ -7,7 +7,7 @@ mod output;
 mod trsm;
 
 pub use gemm::{batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into};
-pub use trsm::{Triangle, trsm, trsm_in_place};
+pub use trsm::{Triangle, trsm, trsm_inplace};
 
 use crate::matrix::Matrices;
 use gramlin_policy::DispatchOp;

@@ -65,7 +65,7 @@ fn an_unusable_machine_gives_the_cpus_answer_and_the_reason() {
     ] {
         let design = Design::new(&eager(&machine.build()), &x).unwrap();
         let placement = design.placement();
-        assert!(!placement.is_gpu() && placement.reason().contains(reason), "{placement}");
+        assert!(!placement.is_on_gpu() && placement.reason().contains(reason), "{placement}");
         assert_solves(&design, &x);
     }
 }

@@ -96,7 +96,7 @@ fn on_every_card_a_resident_gram_and_its_vectors_stay_there() {
         let eigen = gram.eigen().unwrap();
         let used = exec.stats().since(&before);
         assert!(used.bytes_to_device == 0 && used.bytes_to_host <= 2 * 12 * 8 + 4, "{used:?}");
-        assert_eq!(eigen.vectors().is_on_gpu(), design.placement().is_gpu());
+        assert_eq!(eigen.vectors().is_on_gpu(), design.placement().is_on_gpu());
         assert_decomposes(&copy, &eigen, "Gram");
         assert_eq!(symmetric_eigen(&exec, &gram).unwrap().into_parts().0, eigen.values());
         assert_same_bits(gram.to_mat().unwrap(), copy);

@@ -82,7 +82,7 @@ fn a_design_is_built_from_device_data_without_crossing_the_bus() {
             let design = Design::from_device(&exec, &resident, 37, 5, layout).unwrap();
             let moved = exec.stats().since(&before);
             assert_eq!((moved.bytes_to_device, moved.bytes_to_host), (0, 0));
-            assert_eq!(design.placement().is_gpu(), resident.is_on_gpu());
+            assert_eq!(design.placement().is_on_gpu(), resident.is_on_gpu());
             assert_close(design.gram(&w).unwrap(), reference::gram(x, &w), 1e-13);
         }
         let short = Design::from_device(&exec, &resident, 38, 5, Layout::RowMajor);

@@ -6,7 +6,7 @@ use gramlin_cpu_reference::{self as reference, RATIO_LIMIT, cholesky_ratio};
 use gramlin_linalg_gpu::faer::{Mat, MatRef};
 use gramlin_linalg_gpu::{
     DeviceChoice, DeviceMatrix, Error, Executor, Place, Triangle, cholesky, cholesky_batch,
-    spd_solve, symmetric_eigen, trsm_in_place,
+    spd_solve, symmetric_eigen, trsm_inplace,
 };
 use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
@@ -85,7 +85,7 @@ fn on_every_card_a_chain_on_the_device_moves_only_its_statuses() {
             assert_eq!(used.library_calls > 0, order > 128);
             assert_close(lower.to_mat().unwrap(), reference::cholesky(a.as_ref()).unwrap(), 1e-12);
             assert_close(x.to_mat().unwrap(), Mat::identity(order, 2), 1e-12);
-            trsm_in_place(&exec, Triangle::Lower, &lower, &mut x).unwrap();
+            trsm_inplace(&exec, Triangle::Lower, &lower, &mut x).unwrap();
             assert_close(
                 lower.to_mat().unwrap() * x.to_mat().unwrap(),
                 Mat::identity(order, 2),

@@ -32,7 +32,7 @@ fn each_card_takes_its_route_and_gives_the_right_gram() {
 
         let (placement, stats) = (design.placement(), exec.stats());
         assert_eq!(placement.reason(), "it is predicted to be faster", "{card:?}");
-        let route = (placement.is_gpu(), stats.launches > 0, stats.library_calls > 0);
+        let route = (placement.is_on_gpu(), stats.launches > 0, stats.library_calls > 0);
         assert_eq!(route, (on_gpu, on_gpu, by_cublas), "{card:?}: {placement}");
         assert_eq!(stats.fallbacks, 0);
     }
@@ -50,7 +50,7 @@ fn a_loop_moves_to_the_gpu_once_it_has_paid_for_the_start() {
     let sides = [(); 15].map(|()| {
         let design = Design::new(&exec, &x).unwrap();
         assert_close(design.gram(&w).unwrap(), reference::gram(x.as_ref(), &w), 1e-13);
-        design.placement().is_gpu()
+        design.placement().is_on_gpu()
     });
     assert!(sides.is_sorted() && !sides[5] && sides[14], "{sides:?}");
 }

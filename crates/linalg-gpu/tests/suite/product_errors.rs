@@ -5,7 +5,7 @@ use crate::products::triangular;
 use faer::{Mat, MatRef, mat};
 use gramlin_linalg_gpu::{
     Error, Layout, MatrixBatch, MatrixBatchMut, Result, Triangle, batched_gemm, batched_gemm_into,
-    gemm, gemm_into, gemv, gemv_into, trsm, trsm_in_place,
+    gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
 use gramlin_testkit::{Rng, executors};
 
@@ -103,7 +103,7 @@ fn a_triangle_that_cannot_be_divided_by_is_named() {
             let place = "the right-hand sides at row 1, column 2";
             assert_non_finite(trsm(exec, Triangle::Upper, good.transpose(), b.view()), place);
             assert_non_finite(
-                trsm_in_place(exec, Triangle::Upper, good.transpose(), b.view_mut()),
+                trsm_inplace(exec, Triangle::Upper, good.transpose(), b.view_mut()),
                 place,
             );
         }
@@ -131,7 +131,7 @@ fn wrong_shapes_are_refused() {
             gemv(exec, ones(1, 2), &values).map(drop),
             gemv_into(exec, 1.0, ones(2, 3), &values, 0.0, &mut [0.0; 3]),
             trsm(exec, Triangle::Lower, ones(2, 3), ones(2, 1)).map(drop),
-            trsm_in_place(exec, Triangle::Upper, ones(2, 2), Mat::zeros(3, 0)),
+            trsm_inplace(exec, Triangle::Upper, ones(2, 2), Mat::zeros(3, 0)),
         ] {
             let is_refused =
                 matches!(outcome, Err(Error::ShapeMismatch { expected: 2, found: 3, .. }));

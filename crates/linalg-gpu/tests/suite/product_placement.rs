@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{
     DeviceMatrix, DeviceVector, Error, Layout, MatrixBatch, MatrixBatchMut, Triangle, batched_gemm,
-    batched_gemm_into, gemm, gemm_into, gemv_into, trsm_in_place,
+    batched_gemm_into, gemm, gemm_into, gemv_into, trsm_inplace,
 };
 use gramlin_simulator::{Card, Failure, Library, Simulator};
 use gramlin_testkit::{Rng, assert_close, column, device, eager_auto, simulated};
@@ -26,7 +26,7 @@ fn a_chain_on_the_device_moves_no_entries_and_waits_once_a_call() {
     let mut chain = || {
         let before = exec.stats();
         gemm_into(&exec, 1.0, resident_a.view().transpose(), &resident_a, 0.0, &mut c).unwrap();
-        trsm_in_place(&exec, Triangle::Lower, &resident_l, &mut c).unwrap();
+        trsm_inplace(&exec, Triangle::Lower, &resident_l, &mut c).unwrap();
         gemv_into(&exec, 1.0, &c, &resident_x, 0.0, &mut y).unwrap();
         let pairs = MatrixBatch::packed(&y, [4, 2, 1], Layout::ColMajor).unwrap();
         let out = MatrixBatchMut::packed(&mut z, [4, 2, 1], Layout::ColMajor).unwrap();

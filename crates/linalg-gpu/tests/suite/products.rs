@@ -6,7 +6,7 @@ use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::ndarray::{Array2, array, s};
 use gramlin_linalg_gpu::{
     DeviceChoice, DeviceVector, Executor, Layout, MatrixBatch, PinnedVector, Triangle,
-    batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_in_place,
+    batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, column, device_generations, executors, for_all,
@@ -129,7 +129,7 @@ fn trsm_agrees_and_reads_only_its_triangle() {
         for exec in &executors {
             let (a, mut b) = (Placed::one(exec, how[0], &a), Placed::one(exec, how[1], &b));
             assert_close(trsm(exec, triangle, a.view(), b.view()).unwrap(), &x, TOLERANCE);
-            trsm_in_place(exec, triangle, a.view(), b.view_mut()).unwrap();
+            trsm_inplace(exec, triangle, a.view(), b.view_mut()).unwrap();
             assert_close(&b.items()[0], &x, TOLERANCE);
         }
     });
@@ -174,7 +174,7 @@ fn reversed_repeated_and_ndarray_operands_need_no_copy() {
         assert_eq!(gemv(&exec, &a, &row.slice(s![..;-1])).unwrap(), [12.0, 34.0]);
 
         let mut b = mat![[2.0, 6.0], [1.0, 3.0]];
-        trsm_in_place(
+        trsm_inplace(
             &exec,
             Triangle::Upper,
             a.slice(s![..;-1, ..;-1]),

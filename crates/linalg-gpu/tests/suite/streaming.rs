@@ -277,8 +277,8 @@ fn auto_weighs_the_uses_and_the_bytes_that_would_stream() {
     let x = MatRef::from_row_major_slice(&entries, n, p);
     let (roomy, tight) = (auto(100 * LIMIT), auto(LIMIT));
     assert_eq!(Design::new(&roomy, x).unwrap().resident_rows(), n);
-    assert!(!Design::builder(&roomy).expected_uses(1).build(x).unwrap().placement().is_gpu());
-    assert!(!Design::new(&tight, x).unwrap().placement().is_gpu());
+    assert!(!Design::builder(&roomy).expected_uses(1).build(x).unwrap().placement().is_on_gpu());
+    assert!(!Design::new(&tight, x).unwrap().placement().is_on_gpu());
 
     let pinned = PinnedVector::from_slice(&tight, &entries).unwrap();
     let design = Design::new(&tight, MatRef::from_row_major_slice(&pinned, n, p)).unwrap();

@@ -58,7 +58,7 @@ pub fn trsm(
 /// # Errors
 /// As [`trsm`]. B is unspecified after an error other than a wrong shape or size. If it is on the
 /// GPU, a device failure that may have changed it is an error even on [`Executor::auto`].
-pub fn trsm_in_place(
+pub fn trsm_inplace(
     executor: &Executor,
     triangle: Triangle,
     a: impl AsMatrix,

@@ -68,7 +68,7 @@ impl<'a> Passes<'a> {
         let Self { problem, resident, weights, are_weights_on_host } = self;
         let (design, formula) = (&problem.design, trial.formula.on_device());
         *are_weights_on_host = true;
-        if formula.is_none() && design.placement().is_gpu() {
+        if formula.is_none() && design.placement().is_on_gpu() {
             let totals = composed::pass(problem, trial, sized(weights, design.nrows())?)?;
             return Ok((totals, Hessian::Unformed));
         }

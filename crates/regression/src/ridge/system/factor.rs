@@ -7,7 +7,7 @@ use crate::ridge::{RidgeForm, RidgeRoute, matrix_of};
 use crate::{Error, Result};
 use faer::Mat;
 use gramlin_linalg_gpu::internal::{mirror_lower, solve_with_factor, zeros};
-use gramlin_linalg_gpu::{Triangle, gemm, spd_solve_or_qr, trsm_in_place};
+use gramlin_linalg_gpu::{Triangle, gemm, spd_solve_or_qr, trsm_inplace};
 use std::ops::Range;
 
 /// A pivot below this share of its diagonal entry has lost half its digits.
@@ -95,7 +95,7 @@ impl<'a> Factor<'a> {
     fn inverse_root(&self) -> Result<Mat<f64>> {
         let Some(lower) = &self.lower else { return zeros(self.system.order(), 0) };
         let mut root = diagonal(lower.nrows(), 1.0)?;
-        trsm_in_place(self.system.executor, Triangle::Upper, lower.transpose(), &mut root)?;
+        trsm_inplace(self.system.executor, Triangle::Upper, lower.transpose(), &mut root)?;
         Ok(root)
     }
 }

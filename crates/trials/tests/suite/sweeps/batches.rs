@@ -137,7 +137,7 @@ table![
     cholesky_factorize_and_log_determinants =
         Sweep::on_host().run(|exec, trial| trial.attempt(|| {
             let factors = cholesky_factors(exec)?;
-            solved(vec![0.0; SYSTEMS], |results| cholesky(exec).log_determinants(&factors, results))
+            solved(vec![0.0; SYSTEMS], |results| cholesky(exec).log_dets(&factors, results))
         })),
     cholesky_solves = Sweep::on_host().run(|exec, trial| trial.attempt(|| Ok(vec![
         solved(b(), |x| cholesky(exec).solve(&mut a(), &b(), x))?,

@@ -3,7 +3,7 @@
 use super::{definite, matrix, positive};
 use gramlin_linalg_gpu::{
     DeviceMatrix, DeviceVector, Layout, MatrixBatch, MatrixBatchMut, Result, Triangle,
-    batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_in_place,
+    batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
 use gramlin_testkit::Sweep;
 
@@ -62,10 +62,10 @@ table![
     ))),
     trsm_over_b = Sweep::on_host().run(|exec, trial| trial.attempt(|| {
         let mut b = matrix(3, 2);
-        trsm_in_place(exec, Triangle::Upper, definite(3), &mut b).map(|()| b)
+        trsm_inplace(exec, Triangle::Upper, definite(3), &mut b).map(|()| b)
     })),
     trsm_over_b_on_the_device = Sweep::on_device().run(|exec, trial| trial.attempt(|| {
         let mut b = DeviceMatrix::from_matrix(exec, matrix(3, 2))?;
-        trsm_in_place(exec, Triangle::Upper, definite(3), &mut b).and_then(|()| b.to_mat())
+        trsm_inplace(exec, Triangle::Upper, definite(3), &mut b).and_then(|()| b.to_mat())
     })),
 ];
