@@ -45,6 +45,7 @@ impl<'a> Sample<'a> {
             (x, zeroed_vec(design.local().ncols())?, zeroed_vec(response.ncols())?)
         };
         let y = matrix_of(response.nrows(), y_means.len(), |i, j| response[(i, j)] - y_means[j])?;
+        check_scale(design, y.as_ref(), weights)?;
         let rows = rows_where(x.nrows(), |row| weights.values[row] > 0.0)?;
         Ok(Self { settings, weights, rows, x, y, x_means, y_means })
     }
@@ -94,6 +95,22 @@ impl<'a> Sample<'a> {
         }
         let scale = |j| if is_faint(j) { 1.0 } else { self.weights.sum.sqrt() / squares[j].sqrt() };
         Ok((0..squares.nrows()).map(scale).collect())
+    }
+}
+
+/// Refuses a target whose squares underflow, since all its scores would tie at 0. It calls a hook.
+fn check_scale(design: &impl DesignMatrix, y: MatRef<f64>, weights: &Weights) -> Result<()> {
+    let mut counts = zeroed_vec(2 * y.ncols())?;
+    for (target, [not_zero, audible]) in y.col_iter().zip(counts.as_chunks_mut().0) {
+        for (&value, &weight) in target.iter().zip(&*weights.values) {
+            *not_zero += f64::from(value != 0.0 && weight > 0.0);
+            *audible += f64::from(weight * value * value >= LEAST_NORM * LEAST_NORM);
+        }
+    }
+    let is_faint = |counts: &[f64]| counts[0] > 0.0 && counts[1] == 0.0;
+    match design.sum(counts)?.chunks(2).position(is_faint) {
+        Some(target) => Err(too_small(&format!("target {target} of the response"))),
+        None => Ok(()),
     }
 }
 

@@ -100,3 +100,15 @@ fn a_column_whose_squares_underflow_is_not_scaled_as_a_constant() {
         }
     }
 }
+
+#[test]
+fn a_target_whose_squares_underflow_is_refused_and_a_constant_one_is_not() {
+    let mut problem = Problem::new(2, [9, 3, 3]);
+    problem.y.col_mut(0).fill(0.3);
+    problem.y.col_mut(2).iter_mut().for_each(|entry| *entry *= 1e-170);
+    for executor in executors() {
+        let design = Design::new(&executor, &problem.x).unwrap();
+        let error = problem.ridge(&[1.0]).fit_many(&design, &problem.y).unwrap_err().to_string();
+        assert!(error.contains("target 2 of the response is so small"), "{error}");
+    }
+}
