@@ -25,7 +25,7 @@ fn a_design_is_made_on_one_thread_used_from_eight_and_dropped_on_another() {
         let design = std::thread::spawn(move || Design::from_owned(&maker, owned).unwrap());
         let design = design.join().unwrap();
         std::thread::scope(|scope| {
-            for seed in 0..8 {
+            let users = [0, 1, 2, 3, 4, 5, 6, 7].map(|seed| {
                 let (design, x, mut rng) = (&design, &x, Rng::new(seed));
                 scope.spawn(move || {
                     for w in (0..5).map(|_| rng.vector(120)) {
@@ -35,8 +35,10 @@ fn a_design_is_made_on_one_thread_used_from_eight_and_dropped_on_another() {
                             1e-13,
                         );
                     }
-                });
-            }
+                })
+            });
+            // Unlike the scope's end, a join waits until a thread has freed its scratch.
+            users.into_iter().for_each(|user| user.join().unwrap());
         });
         std::thread::spawn(move || drop(design)).join().unwrap();
         exec.trim();

@@ -98,7 +98,7 @@ fn levels(exec: &Executor, simulator: &Simulator) -> Vec<[isize; 3]> {
         assert_eq!(differences, 0);
     };
     std::thread::scope(|scope| {
-        (0..THREADS).for_each(|seed| _ = scope.spawn(move || work(seed)));
+        let workers: Vec<_> = (0..THREADS).map(|seed| scope.spawn(move || work(seed))).collect();
         for _ in 0..ROUNDS {
             pause.wait();
             let (log, stats) = (log_bytes(simulator), exec.stats());
@@ -109,6 +109,8 @@ fn levels(exec: &Executor, simulator: &Simulator) -> Vec<[isize; 3]> {
             ]);
             pause.wait();
         }
+        // Unlike the scope's end, a join waits until a thread has freed its scratch.
+        workers.into_iter().for_each(|worker| worker.join().unwrap());
     });
     levels
 }
