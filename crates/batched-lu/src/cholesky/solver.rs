@@ -83,6 +83,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     ///
     /// Any positive pivot is accepted, as in LAPACK. What a system that fails leaves in `a` is fit
     /// only to make later calls fail for the same reason.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn factorize(&self, a: &mut (impl AsBatchMut<T> + ?Sized)) -> Result<BatchStatus> {
         // SAFETY: this task writes the matrices.
         unsafe { self.run(Task::Factorize, Request::new(self.order, Operand::updated(a))) }
@@ -90,6 +93,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
 
     /// [`factorize`](Self::factorize) and [`substitute`](Self::substitute) in one pass, with the
     /// same bits.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve(
         &self,
         a: &mut (impl AsBatchMut<T> + ?Sized),
@@ -103,6 +109,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// As [`solve`](Self::solve), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve_inplace(
         &self,
         a: &mut (impl AsBatchMut<T> + ?Sized),
@@ -116,6 +125,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
 
     /// x = A⁻¹b, leaving `a` alone and writing no factors: the fastest way when they are not needed
     /// again. The bits are those of [`solve`](Self::solve).
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve_once(
         &self,
         a: &(impl AsBatch<T> + ?Sized),
@@ -126,6 +138,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// x = A⁻¹b, from the factors.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn substitute(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -136,6 +151,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// As [`substitute`](Self::substitute), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn substitute_inplace(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -145,6 +163,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// x = L⁻¹b: the first half of [`substitute`](Self::substitute).
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn forward_substitute(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -155,6 +176,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// As [`forward_substitute`](Self::forward_substitute), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn forward_substitute_inplace(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -164,6 +188,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// x = L⁻ᵀb: the second half of [`substitute`](Self::substitute).
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn back_substitute(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -174,6 +201,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     }
 
     /// As [`back_substitute`](Self::back_substitute), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn back_substitute_inplace(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -184,6 +214,9 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
 
     /// Writes ln det A for each system, from the diagonal of its factor. It never overflows, and is
     /// NaN where the factorization failed.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn log_dets(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),

@@ -78,6 +78,9 @@ impl<T: Scalar> LuFactors<T> {
     }
 
     /// Each matrix's determinant. It is NaN where the factorization failed, a singular one included.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails.
     pub fn determinants(&self) -> Result<Vec<Determinant>> {
         determinant::of_each(&self.stored)
     }
@@ -91,6 +94,9 @@ impl<T: Scalar, M: Mask> LuFactors<T, M> {
     }
 
     /// x = A⁻¹b.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve(
         &self,
         b: &(impl AsBatch<T> + ?Sized),
@@ -101,12 +107,18 @@ impl<T: Scalar, M: Mask> LuFactors<T, M> {
     }
 
     /// Overwrites `b` with A⁻¹b.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve_inplace(&self, b: &mut (impl AsBatchMut<T> + ?Sized)) -> Result<BatchStatus> {
         let request = self.stored.request().solve_inplace(self.rhs_count, Operand::updated(b));
         self.substitute(self.settings, request)
     }
 
     /// Writes these columns of A⁻¹, one after another. They must lie within `0..order`.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn solve_canonical(
         &self,
         columns: Range<usize>,
@@ -117,6 +129,9 @@ impl<T: Scalar, M: Mask> LuFactors<T, M> {
     }
 
     /// Writes each A⁻¹, in the layout of the matrices.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
     pub fn inverse(&self, inverses: &mut (impl AsBatchMut<T> + ?Sized)) -> Result<BatchStatus> {
         let (columns, inverses) = (0..self.stored.order, Operand::written(inverses));
         // The columns of the inverse of Aᵀ are the rows of the inverse of A.

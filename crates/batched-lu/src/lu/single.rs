@@ -78,12 +78,18 @@ impl<T: Scalar> SingleLu<T> {
     }
 
     /// Overwrites `a` with its factors L and U, and writes the pivots.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn factorize(&self, a: &mut [T], pivots: &mut [i32]) -> Result<Outcome> {
         self.right_hand_sides(0).solve_inplace(a, pivots, &mut [])
     }
 
     /// [`factorize`](Self::factorize), then [`substitute`](Self::substitute).
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn solve(&self, a: &mut [T], pivots: &mut [i32], b: &[T], x: &mut [T]) -> Result<Outcome> {
         // SAFETY: what this task writes is borrowed mutably.
@@ -91,6 +97,9 @@ impl<T: Scalar> SingleLu<T> {
     }
 
     /// [`factorize`](Self::factorize), then [`substitute_inplace`](Self::substitute_inplace).
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn solve_inplace(&self, a: &mut [T], pivots: &mut [i32], b: &mut [T]) -> Result<Outcome> {
         let b = ptr::from_mut(b);
@@ -101,6 +110,9 @@ impl<T: Scalar> SingleLu<T> {
     /// x = A⁻¹b, from factors and pivots made with the same layout and interchange.
     ///
     /// The pivots are not trusted, and a system whose factorization failed fails again.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn substitute(
         &self,
@@ -116,6 +128,9 @@ impl<T: Scalar> SingleLu<T> {
     }
 
     /// As [`substitute`](Self::substitute), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn substitute_inplace(
         &self,
@@ -134,6 +149,9 @@ impl<T: Scalar> SingleLu<T> {
     /// columns of A⁻¹, one after another.
     ///
     /// `columns` must lie within `0..order`, and takes the place of the count of right-hand sides.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     #[inline]
     pub fn substitute_canonical(
         &self,

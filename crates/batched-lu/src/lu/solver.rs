@@ -86,6 +86,9 @@ impl<T: Scalar> CooperativeLUpp<T> {
     }
 
     /// Factors a copy of `a`, and keeps it on the side where it was made for any number of solves.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn factors(&self, a: &(impl AsBatch<T> + ?Sized)) -> Result<LuFactors<T>> {
         LuFactors::new(&self.executor, self.order, self.settings, self.rhs_count, a)
     }
@@ -126,6 +129,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
 
     /// The size of a system's group of threads in a kernel of your own that uses the header's
     /// `DynamicLU` with this order and these rows for each thread. By default it fits in a warp.
+    ///
+    /// # Errors
+    /// For a knob or an order [out of range](Self#errors).
     pub fn threads_per_system(&self) -> Result<usize> {
         check_order(self.order)?;
         self.settings.check()?;
@@ -134,12 +140,18 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     }
 
     /// How many elements of shared memory such a group needs.
+    ///
+    /// # Errors
+    /// For a knob or an order [out of range](Self#errors).
     pub fn workspace_size(&self) -> Result<usize> {
         let (order, threads) = (self.order, self.threads_per_system()?);
         Ok(if order == 0 { 0 } else { order + order.max(2 * threads + 2) })
     }
 
     /// Overwrites `a` with its factors L and U, and writes the pivots.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn factorize(
         &self,
         a: &mut (impl AsBatchMut<T> + ?Sized),
@@ -149,6 +161,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     }
 
     /// [`factorize`](Self::factorize) and [`substitute`](Self::substitute) in one pass.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn solve(
         &self,
         a: &mut (impl AsBatchMut<T> + ?Sized),
@@ -162,6 +177,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
 
     /// [`factorize`](Self::factorize) and [`substitute_inplace`](Self::substitute_inplace) in one
     /// pass, with the same bits.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn solve_inplace(
         &self,
         a: &mut (impl AsBatchMut<T> + ?Sized),
@@ -174,6 +192,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
 
     /// x = A⁻¹b, leaving `a` alone and writing no factors: the fastest way when they are not needed
     /// again. The bits are those of [`solve`](Self::solve).
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn solve_once(
         &self,
         a: &(impl AsBatch<T> + ?Sized),
@@ -189,6 +210,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     /// x = A⁻¹b, from factors and pivots made with the same layout and interchange.
     ///
     /// The pivots are not trusted, and a system whose factorization failed fails again.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn substitute(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -201,6 +225,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     }
 
     /// As [`substitute`](Self::substitute), overwriting `b` with the solutions.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn substitute_inplace(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),
@@ -215,6 +242,9 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
     /// stored: `x` gets the same columns of A⁻¹, one after another.
     ///
     /// `columns` must lie within `0..order`, and takes the place of the count of right-hand sides.
+    ///
+    /// # Errors
+    /// [Those of every call](Self#errors).
     pub fn substitute_canonical(
         &self,
         factors: &(impl AsBatch<T> + ?Sized),

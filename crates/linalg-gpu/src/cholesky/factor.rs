@@ -15,9 +15,8 @@ use std::fmt;
 /// The Cholesky factor of a positive definite matrix H, kept where it was made. It comes from
 /// [`cholesky()`](crate::cholesky()) or [`ResidentGram::factor`](crate::ResidentGram::factor).
 ///
-/// Every method checks its operand's shape and that it is finite, and gives
-/// [`Error::NonFinite`](crate::Error::NonFinite) if its result overflows. A factor on a GPU has no
-/// copy on the host, so a failure of the device is returned as an error on every executor.
+/// A factor on a GPU has no copy on the host, so a failure of the device is returned as an error on
+/// every executor.
 pub struct CholeskyFactor {
     pub(super) storage: Storage,
     pub(super) exec: Executor,
@@ -47,12 +46,18 @@ impl CholeskyFactor {
     }
 
     /// The lower triangular L with LLᵀ = H, on the host, with zeros above its diagonal.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails.
     pub fn lower(&self) -> Result<Mat<f64>> {
         let mut lower = zeros(self.order, self.order)?;
         self.lower_into(&mut lower).map(|()| lower)
     }
 
     /// [`Self::lower`], written to `out`. When that lies with the factor, nothing crosses the bus.
+    ///
+    /// # Errors
+    /// As [`Self::lower`], and [`Error::ShapeMismatch`] unless `out` has the shape of H.
     pub fn lower_into(&self, mut out: impl AsMatrixMut) -> Result<()> {
         let mut out = out.matrices_mut();
         check_output(&out, (self.order, self.order))?;
@@ -70,6 +75,10 @@ impl CholeskyFactor {
     }
 
     /// H⁻¹·`rhs`.
+    ///
+    /// # Errors
+    /// [`Error::ShapeMismatch`] for an operand of the wrong shape; [`Error::NonFinite`], which names
+    /// its entry, or else an overflow; and when memory runs out or the device fails.
     pub fn solve(&self, rhs: &(impl AsVector + ?Sized)) -> Result<Vec<f64>> {
         let rhs = rhs.operand();
         let rhs = &*checked_rhs(self.order, &rhs)?;
@@ -82,6 +91,9 @@ impl CholeskyFactor {
     }
 
     /// H⁻¹·`rhs`, on the host, for a right-hand side in each column.
+    ///
+    /// # Errors
+    /// As [`Self::solve`].
     pub fn solve_many(&self, rhs: impl AsMatrix) -> Result<Mat<f64>> {
         check_rhs_shape(self.order, rhs.matrices())?;
         let mut solution = zeros(self.order, rhs.matrices().shape().1)?;
@@ -90,6 +102,9 @@ impl CholeskyFactor {
 
     /// [`Self::solve_many`], written to `out`, whose entries are unspecified after a failure. What
     /// lies with the factor does not cross the bus.
+    ///
+    /// # Errors
+    /// As [`Self::solve`], and `out` must have the shape of `rhs`.
     pub fn solve_many_into(&self, rhs: impl AsMatrix, mut out: impl AsMatrixMut) -> Result<()> {
         let (rhs, mut out) = (rhs.matrices(), out.matrices_mut());
         check_rhs_shape(self.order, rhs)?;
@@ -111,6 +126,9 @@ impl CholeskyFactor {
     }
 
     /// H⁻¹, exactly symmetric.
+    ///
+    /// # Errors
+    /// [`Error::NonFinite`] if it overflows, and when memory runs out or the device fails.
     pub fn inverse(&self) -> Result<Mat<f64>> {
         let mut inverse = match &self.storage {
             Storage::Host(factor) => factor.lower_inverse(self.exec.threads())?,
@@ -127,6 +145,9 @@ impl CholeskyFactor {
     ///
     /// With the penalty S as `matrix`, the order less this trace is the fit's effective degrees of
     /// freedom.
+    ///
+    /// # Errors
+    /// As [`Self::solve`].
     pub fn trace_of_solve(&self, matrix: impl AsMatrix) -> Result<f64> {
         let matrix = matrix.matrices();
         check_len("the number of rows of the matrix", self.order, matrix.shape().0)?;

@@ -61,7 +61,7 @@ pub(crate) fn solve_once(
     finite_solution(solve(call, system, rhs)?)
 }
 
-/// [`solve_once`] with no penalty, for a right-hand side that is on the device and is overwritten.
+/// `solve_once` with no penalty, for a right-hand side that is on the device and is overwritten.
 pub fn solve_on_device(
     call: &Call,
     matrix: DeviceSlice<'_, f64>,
