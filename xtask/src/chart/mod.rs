@@ -18,9 +18,11 @@ pub struct Options {
 #[derive(Debug, PartialEq)]
 struct Group {
     label: String,
-    /// Each case's ratio, and whether it misses its target.
-    points: Vec<(f64, bool)>,
+    points: Vec<Point>,
 }
+
+/// A case's ratio, and whether it misses its target.
+type Point = (f64, bool);
 
 pub fn run(options: &Options) -> Result<()> {
     let cannot_read = || format!("cannot read {}", options.results.display());
@@ -32,7 +34,8 @@ pub fn run(options: &Options) -> Result<()> {
 fn groups_in(results: &str) -> Result<Vec<Group>> {
     let mut groups: Vec<Group> = Vec::new();
     for (number, line) in (1..).zip(results.lines()) {
-        let (label, point) = comparison(line).with_context(|| format!("line {number}"))?;
+        let row = comparison(line).with_context(|| format!("line {number}"))?;
+        let Some((label, point)) = row else { continue };
         match groups.iter_mut().find(|group| group.label == label) {
             Some(group) => group.points.push(point),
             None => groups.push(Group { label, points: vec![point] }),
@@ -42,9 +45,13 @@ fn groups_in(results: &str) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-fn comparison(line: &str) -> Result<(String, (f64, bool))> {
+/// `None` for the suite that has no peers.
+fn comparison(line: &str) -> Result<Option<(String, Point)>> {
     let row: Value = serde_json::from_str(line)?;
     let text = |key| row[key].as_str().with_context(|| format!("no {key}"));
+    if text("suite")? == "scale" {
+        return Ok(None);
+    }
     let ratio = row["ratio"].as_f64().filter(|&ratio| ratio > 0.0).context("no positive ratio")?;
     let is_miss = row["target"].as_f64().is_some_and(|target| ratio < target);
     // A case is named by its kind, and then its sizes.
@@ -54,7 +61,7 @@ fn comparison(line: &str) -> Result<(String, (f64, bool))> {
     if words.contains(&"auto") {
         words.truncate(2);
     }
-    Ok((format!("{} / {}", words.join(" "), text("peer")?), (ratio, is_miss)))
+    Ok(Some((format!("{} / {}", words.join(" "), text("peer")?), (ratio, is_miss))))
 }
 
 #[cfg(test)]
@@ -72,6 +79,7 @@ mod tests {
         let results = [
             line("cpu solve 9 of order 3", "faer", 3.5, Some(3.0)),
             line("cpu solve 9 of order 3", "nalgebra", 0.5, None),
+            json!({"suite": "scale", "rows": [1, 10]}).to_string(),
             line("cpu solve 5 of order 4", "faer", 2.5, Some(3.0)),
         ];
         let group = |label: &str, points| Group { label: label.to_owned(), points };
