@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 const MIB: u64 = 1 << 20;
-const SIZE_LIMIT: u64 = 50 * MIB;
+const SIZE_LIMIT: u64 = 45 * MIB;
 
 /// A program that cargo built.
 #[derive(Debug, PartialEq)]
@@ -28,19 +28,19 @@ pub fn run() -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
-    let mut size = 0;
+    let stripped = tempfile::tempdir()?;
     for Program { built, bundled } in &programs {
-        let path = folder.join(bundled);
-        let packed = path.with_added_extension("gz");
-        ensure!(!packed.exists(), "two programs would be {}", bundled.display());
+        let path = stripped.path().join(bundled);
+        ensure!(!path.exists(), "two programs would be {}", bundled.display());
         fs::create_dir_all(path.parent().context("a program has a folder")?)?;
         shell::run(shell::command("strip").arg(built).arg("-o").arg(&path))?;
-        // Many programs embed the same megabytes of PTX text, which compresses well.
-        shell::run(shell::command("gzip").arg("--no-name").arg(&path))?;
-        let bytes = fs::metadata(packed)?.len();
-        println!("{:>6} KiB  {}", bytes / 1024, bundled.display());
-        size += bytes;
     }
+    fs::create_dir_all(&folder)?;
+    let (archive, mut tar) = (folder.join("programs.tar.xz"), shell::command("tar"));
+    // Many programs embed the same megabytes of PTX, which a window this long stores once.
+    tar.env("XZ_OPT", "--threads=1 --lzma2=preset=2,dict=192MiB");
+    shell::run(tar.arg("-cJf").arg(&archive).arg("-C").arg(stripped.path()).arg("."))?;
+    let mut size = fs::metadata(archive)?.len();
     size += fs::copy(shell::root().join("xtask/src/bundle/run.sh"), folder.join("run.sh"))?;
     println!(
         "{:.1} MiB in {}: copy it, and start run.sh",

@@ -39,39 +39,48 @@ export GRAMLIN_REQUIRE_GPU=1
 failed=()
 unpacked=$(mktemp -d) || exit 1
 trap 'rm -rf "$unpacked"' EXIT
+tar -xJf "$here/programs.tar.xz" -C "$unpacked" || exit 1
 
-# run PROGRAM.gz [ARGUMENTS], under the sanitizer's $tool if that is set
+# run PROGRAM [ARGUMENTS], under the sanitizer's $tool if that is set
 run() {
-    local packed=$1 name=${1#"$here"/}
-    name=${name%.gz}
-    local copy=$unpacked/${name##*/} launcher=()
+    local name=${1#"$unpacked"/} launcher=()
     if [[ -n $tool ]]; then
         # Some tests ask for more memory than there is, so a refused call is no finding.
         launcher=(compute-sanitizer --tool "$tool" --error-exitcode 1 --report-api-errors no
             --require-cuda-init no)
         name=$tool/$name
     fi
-    shift
     echo "==> $name"
-    { gzip -dc "$packed" >"$copy" && chmod +x "$copy" && "${launcher[@]}" "$copy" "$@"; } 2>&1 |
-        tee "$logs/${name//\//-}.log" || failed+=("$name")
+    "${launcher[@]}" "$@" 2>&1 | tee "$logs/${name//\//-}.log" || failed+=("$name")
+}
+
+run_example() {
+    case ${1##*/} in
+        doctor) ;;
+        ridge)
+            awk 'BEGIN { print "y,a,b"; for (i = 0; i < 1000; i++) print i % 7 "," i % 11 "," i % 13 }' \
+                >"$unpacked/ridge.csv"
+            run "$1" "$unpacked/ridge.csv" --response y
+            ;;
+        *) run "$1" ;;
+    esac
 }
 
 for part in "${parts[@]}"; do
     tool='' folder=$part
     [[ $part != *check ]] || tool=$part folder=tests
     if [[ $part == doctor ]]; then
-        run "$here/examples/doctor.gz"
+        run "$unpacked/examples/doctor"
         continue
     fi
-    programs=("$here/$folder"/*)
+    programs=("$unpacked/$folder"/*)
     ((${#programs[@]})) || failed+=("$part (no programs)")
     for program in "${programs[@]}"; do
         case $part in
             tests) run "$program" --include-ignored --skip reference_data_ ;;
             *check) run "$program" ;;
             # Otherwise an example would pass by running on the CPU.
-            examples) [[ $program == */doctor.gz ]] || GRAMLIN_DEVICE=gpu run "$program" ;;
+            examples) GRAMLIN_DEVICE=gpu run_example "$program" ;;
             benches) run "$program" "$@" ;;
         esac
     done
