@@ -31,14 +31,11 @@ pub(super) fn draw(groups: &[Group]) -> Result<String> {
         bottom - TOP,
     );
     for octave in least as i32..=most as i32 {
-        let (x, ratio) = (x(octave.into()), 2_f64.powi(octave));
+        let (x, times) = (x(octave.into()), 2_f64.powi(octave.abs()));
+        let ratio = if octave < 0 { format!("1/{times}") } else { format!("{times}×") };
         let colour = if octave == 0 { "#444" } else { "#ddd" };
         writeln!(svg, r#"<path d="M{x:.1} {TOP}V{bottom}" stroke="{colour}"/>"#)?;
-        writeln!(
-            svg,
-            r#"<text x="{x:.1}" y="{}" text-anchor="middle">{ratio}×</text>"#,
-            TOP - 8.0
-        )?;
+        writeln!(svg, r#"<text x="{x:.1}" y="{}" text-anchor="middle">{ratio}</text>"#, TOP - 8.0)?;
     }
     for (index, Group { label, points }) in groups.iter().enumerate() {
         let (y, label) = (TOP + LINE * (index as f64 + 0.5), html_escape::encode_text(label));
