@@ -36,7 +36,7 @@ pub fn launch(size: usize, variables: &[(&str, &str)], body: impl FnOnce()) {
         }
         return;
     }
-    // Jobs that start together race for one session folder, and would crowd the cores.
+    // Jobs that start together race for Open MPI's temporary folder, and would crowd the cores.
     static ONE_JOB: Mutex<()> = Mutex::new(());
     let _turn = ONE_JOB.lock().unwrap_or_else(PoisonError::into_inner);
     let test = thread::current().name().expect("a test names its thread").to_owned();
