@@ -4,10 +4,10 @@
 // ptx: crates/linalg-gpu/ptx/gram_narrow_shifted_sm80.ptx for sm_80 -DSHIFTED
 // hot: gram_
 //
-// A tile on the diagonal of up to 64 columns: the whole Gram of a narrow design, or the last corner
+// A tile on the diagonal of up to 72 columns: the whole Gram of a narrow design, or the last corner
 // of a wide one. Memory sets the pace here, so X goes straight into registers, `Unroll` loads deep.
 
-#include "gram/square.cuh"
+#include "gram/triangle.cuh"
 
 constexpr int Threads = 256, Warps = Threads / 32;
 
@@ -20,16 +20,12 @@ __device__ __forceinline__ double weight_of(const Pass& pass, int row) {
     return row < pass.rows ? pass.weights[row] : 0.0;
 }
 
-// The place of (i, j), with j <= i, in a packed lower triangle.
-__device__ constexpr int packed(int i, int j) {
-    return i * (i + 1) / 2 + j;
-}
-
-// Each warp keeps the whole triangle of squares, and takes eight rows at a time.
+// Each warp keeps the whole triangle, and takes eight rows at a time.
 template <int Edge, int Unroll>
 __device__ __forceinline__ void narrow(const Pass& pass) {
-    constexpr int Side = Edge / 16, Count = packed(Side, 0);
-    __shared__ __align__(16) double relay[Count * Square::Entries];
+    constexpr int Whole = Band<Edge>::Whole;
+    constexpr bool HasRest = Band<Edge>::HasRest;
+    __shared__ __align__(16) double relay[Triangle<Edge>::Entries];
     __shared__ double2 shift[Edge / 2];
     const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
     const int origin = TileEdge * pass.first_tile.row;
@@ -39,7 +35,7 @@ __device__ __forceinline__ void narrow(const Pass& pass) {
         __syncthreads();
     }
 
-    Square squares[Count] = {};
+    Triangle<Edge> sums = {};
     constexpr int Run = 8 * Unroll, Round = Warps * Run; // the rows of a warp, and of the block
 #pragma unroll 1
     for (int first = Round * blockIdx.y + Run * warp; first < pass.rows;
@@ -49,19 +45,22 @@ __device__ __forceinline__ void narrow(const Pass& pass) {
 #pragma unroll
         for (int k = 0; k < Run; k += 32)
             run_weights[k / 32] = weight_of(pass, first + k + min(lane, Run - k - 1));
-        // Only the last fragment can reach past the last column.
+        // Only the last eight or sixteen columns can reach past the design's.
         const int column = origin + lane_column(opaque(threadIdx.x));
-        const int to_last = pass.clamp_pair(column + Edge - 16) - column;
-        const auto read = [&](int row, int j) {
-            return load_pair(pass.at(clamp_row(pass, row), column) +
-                             (j < Side - 1 ? 16 * j : to_last));
+        const int last = HasRest ? min((column + origin) / 2 + Edge - 8, pass.stride - 1)
+                                 : pass.clamp_pair(column + Edge - 16);
+        const auto at = [&](int row, int j) {
+            return pass.at(clamp_row(pass, row), column) +
+                   (16 * j + 16 < Edge ? 16 * j : last - column);
         };
-        Fragment x[Unroll][Side];
+        Band<Edge> x[Unroll];
 #pragma unroll
         for (int u = 0; u < Unroll; ++u) {
             const int row = first + 8 * u + lane_row();
 #pragma unroll
-            for (int j = 0; j < Side; ++j) x[u][j] = {read(row, j), read(row + 4, j)};
+            for (int j = 0; j < Whole; ++j)
+                x[u].whole[j] = {load_pair(at(row, j)), load_pair(at(row + 4, j))};
+            if (HasRest) x[u].rest_low = *at(row, Whole), x[u].rest_high = *at(row + 4, Whole);
         }
         __syncwarp(); // or the assembler sinks loads among the products, and fewer are in flight
 #pragma unroll
@@ -71,26 +70,21 @@ __device__ __forceinline__ void narrow(const Pass& pass) {
                                      __shfl_sync(~0u, run_weights[u / 4], holder + 4)};
             if (Shifted) {
 #pragma unroll
-                for (int j = 0; j < Side; ++j) {
+                for (int j = 0; j < Whole; ++j) {
                     const double2 by = reload_shared(shift + 8 * j + lane_column() / 2);
-                    x[u][j] = {x[u][j].low - by, x[u][j].high - by};
+                    x[u].whole[j] = {x[u].whole[j].low - by, x[u].whole[j].high - by};
+                }
+                if (HasRest) {
+                    const double2 pair = reload_shared(shift + 8 * Whole + lane_column() / 4);
+                    const double by = lane_column() % 4 ? pair.y : pair.x;
+                    x[u].rest_low -= by, x[u].rest_high -= by;
                 }
             }
-#pragma unroll
-            for (int j = 0; j < Side; ++j) {
-                const Fragment weighted = weigh(x[u][j], weights);
-#pragma unroll
-                for (int i = j; i < Side; ++i) squares[packed(i, j)].add_product(x[u][i], weighted);
-            }
+            sums.add(x[u], weights);
         }
     }
 
-    if (!sum_in_turns<Warps>(squares, relay, warp)) return;
-#pragma unroll
-    for (int i = 0; i < Side; ++i)
-#pragma unroll
-        for (int j = 0; j <= i; ++j)
-            squares[packed(i, j)].store(pass.partial(Edge * Edge), Edge, i, j);
+    if (sum_in_turns<Warps>(sums.parts, relay, warp)) sums.store(pass.partial(Edge * Edge));
 }
 
 template <int Width>
@@ -171,3 +165,10 @@ KERNEL(narrow, 16, 8, 2)
 KERNEL(narrow, 32, 3, 2)
 KERNEL(narrow, 48, 2, 1)
 KERNEL(narrow, 64, (__CUDA_ARCH__ >= 900 ? 2 : 1), 1) // sm_80 is bound by its tensor cores here
+#if __CUDA_ARCH__ < 900
+KERNEL(narrow, 8, 12, 2)
+KERNEL(narrow, 24, 4, 2)
+KERNEL(narrow, 40, 3, 1)
+KERNEL(narrow, 56, 2, 1)
+KERNEL(narrow, 72, 1, 1)
+#endif

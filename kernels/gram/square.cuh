@@ -29,9 +29,17 @@ __device__ __forceinline__ Fragment weigh(const Fragment& x, Weights w) {
 
 // A lane holds two rows of the square from `lane_column()`, and four columns from `4 * lane_row()`.
 struct Square {
-    static constexpr int Entries = 16 * 16;
+    static constexpr int Entries = 16 * 16, Pairs = 4;
 
     double even[4], odd[4]; // by the parity of the column
+
+    // The lane's entries as pairs, in any fixed order.
+    __device__ __forceinline__ double& left(int pair) {
+        return even[pair];
+    }
+    __device__ __forceinline__ double& right(int pair) {
+        return odd[pair];
+    }
 
     // Adds transpose(left) * right.
     __device__ __forceinline__ void add_product(const Fragment& left, const Fragment& right) {
@@ -59,18 +67,19 @@ struct Square {
     }
 };
 
-// Adds up the squares of `Turns` warps that share `relay`, in the order of their turns. Returns
+// Adds up the parts of `Turns` warps that share `relay`, in the order of their turns. Returns
 // true in the last of them, which then holds the sums. The whole block must call it.
-template <int Turns, int Count>
-__device__ __forceinline__ bool sum_in_turns(Square (&squares)[Count], double* relay, int turn) {
+template <int Turns, int Count, class Part>
+__device__ __forceinline__ bool sum_in_turns(Part (&parts)[Count], double* relay, int turn) {
     relay += threadIdx.x % 32 * 2;
 #pragma unroll 1
     for (int now = 0; now < Turns; ++now) {
         __syncthreads();
         if (now != turn) continue;
 #pragma unroll
-        for (int k = 0; k < 4 * Count; ++k) {
-            double &even = squares[k / 4].even[k % 4], &odd = squares[k / 4].odd[k % 4];
+        for (int k = 0; k < Part::Pairs * Count; ++k) {
+            Part& part = parts[k / Part::Pairs];
+            double &even = part.left(k % Part::Pairs), &odd = part.right(k % Part::Pairs);
             if (turn > 0) {
                 const double2 earlier = load_pair(relay + 64 * k);
                 even += earlier.x;

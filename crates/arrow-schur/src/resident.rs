@@ -37,14 +37,14 @@ impl Uploads {
         call: &Call,
         values: &[T],
     ) -> Result<DeviceBuffer<T>> {
-        let buffer = call.alloc(values.len())?;
-        self.refill(call, buffer.slice(), values).map(|()| buffer)
+        let mut buffer = call.alloc(values.len())?;
+        self.refill(call, buffer.slice_mut(), values).map(|()| buffer)
     }
 
     pub fn refill<T: Pod + Send + Sync>(
         &mut self,
         call: &Call,
-        to: DeviceSlice<T>,
+        to: &mut DeviceSlice<T>,
         values: &[T],
     ) -> Result<()> {
         call.upload(to, values).map(|()| self.bytes += to.bytes())
@@ -96,18 +96,25 @@ impl Resident {
         packed: &Packed,
         changed: [bool; 5],
     ) -> Result<()> {
-        let buffers =
-            [&self.row_blocks, &self.jacobians, &self.term_values, &self.couplings, &self.frames];
-        for ((buffer, values), changed) in buffers.iter().zip(packed.values.arrays()).zip(changed) {
+        let buffers = [
+            &mut self.row_blocks,
+            &mut self.jacobians,
+            &mut self.term_values,
+            &mut self.couplings,
+            &mut self.frames,
+        ];
+        for ((buffer, values), changed) in
+            buffers.into_iter().zip(packed.values.arrays()).zip(changed)
+        {
             if changed {
-                self.uploads.refill(call, buffer.slice(), values)?;
+                self.uploads.refill(call, buffer.slice_mut(), values)?;
             }
         }
         Ok(())
     }
 
     pub fn set_gradients(&mut self, call: &Call, packed: &Packed) -> Result<()> {
-        self.uploads.refill(call, self.row_gradient.slice(), &packed.gradients.rows)?;
-        self.uploads.refill(call, self.beta_gradient.slice(), &packed.gradients.beta)
+        self.uploads.refill(call, self.row_gradient.slice_mut(), &packed.gradients.rows)?;
+        self.uploads.refill(call, self.beta_gradient.slice_mut(), &packed.gradients.beta)
     }
 }

@@ -4,6 +4,7 @@ mod entry_points;
 mod forward;
 mod selection;
 mod source;
+mod wheels;
 
 pub use forward::{LastCall, last_call};
 pub use selection::{Symbols, with_selected_source};

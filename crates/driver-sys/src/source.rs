@@ -1,9 +1,11 @@
 //! Where the addresses of CUDA's functions come from.
 
+use crate::wheels;
 use libloading::Library;
 use std::any::Any;
 use std::error::Error;
 use std::ffi::c_void;
+use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::{Mutex, PoisonError};
 
@@ -39,8 +41,11 @@ impl System {
             return Ok(library);
         }
         // SAFETY: callers name NVIDIA's libraries, whose initialisers have no preconditions.
-        let library = unsafe { Library::new(file) }
-            .map_err(|error| error.source().unwrap_or(&error).to_string())?;
+        let load = |path: &Path| unsafe { Library::new(path) };
+        let library = load(Path::new(file)).or_else(|error| {
+            let in_wheel = wheels::copies_of(file).iter().find_map(|copy| load(copy).ok());
+            in_wheel.ok_or_else(|| error.source().unwrap_or(&error).to_string())
+        })?;
         let library = Box::leak(Box::new(library));
         opened.push((file.to_owned(), library));
         Ok(library)

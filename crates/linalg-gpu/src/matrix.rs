@@ -14,9 +14,9 @@ mod view;
 pub use batch::{MatrixBatch, MatrixBatchMut};
 pub use device::DeviceMatrix;
 pub(crate) use geometry::{Geometry, Part, checked_len};
-pub(crate) use kernels::Strided;
+pub(crate) use kernels::{Strided, StridedMut};
 pub(crate) use operand::{Matrices, MatricesMut};
-pub(crate) use staging::{BlasMatrix, Contents};
+pub(crate) use staging::{BlasMatrix, BlasOutput, Contents};
 pub use traits::{AsMatrix, AsMatrixMut};
 pub use view::{MatrixView, MatrixViewMut};
 
@@ -97,11 +97,11 @@ pub fn check_finite_vector(what: &'static str, vector: &[f64]) -> Result<()> {
 }
 
 /// Queues a copy of `from` to `to`, packed by columns.
-pub fn upload_matrix(call: &Call, to: DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
+pub fn upload_matrix(call: &Call, to: &mut DeviceSlice<f64>, from: MatRef<f64>) -> Result<()> {
     Matrices::from(from).pack_on_device(call, to)
 }
 
 /// Copies `from`, packed by columns, into `to`, and waits.
-pub fn download_matrix(call: &Call, from: DeviceSlice<f64>, to: MatMut<f64>) -> Result<()> {
+pub fn download_matrix(call: &Call, from: &DeviceSlice<f64>, to: MatMut<f64>) -> Result<()> {
     MatricesMut::from(to).unpack_from_device(call, from)
 }

@@ -6,8 +6,21 @@ use crate::{Decision, DispatchOp, GpuDispatchPolicy};
 /// How many Grams a design is expected to serve when its maker does not say.
 pub const DEFAULT_DESIGN_USES: usize = 50;
 
-/// The matrices that an eigendecomposition holds on the card: its vectors, and cuSOLVER's workspace.
-pub const EIGEN_SQUARES: usize = 5;
+/// What an eigendecomposition holds on the card: its vectors, and cuSOLVER's workspace. In CUDA
+/// 12.1 and 13.0 that is at most 4n² + 800n + 66,000 entries, up to order 20,000.
+pub const fn eigen_bytes(order: usize) -> usize {
+    let each_column = order.saturating_mul(5).saturating_add(800);
+    order.saturating_mul(each_column).saturating_add(66_000).saturating_mul(size_of::<f64>())
+}
+
+/// Kernels that are compiled together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Kernels {
+    /// Below 64.
+    pub group: u32,
+    /// Their compile time, in typical modules. It is 0 for the few lines around a library call.
+    pub(crate) size: f64,
+}
 
 /// A vendor library, which must start before its first use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +77,32 @@ impl Demand {
             Some(op) => Some(policy.floor(op, false)).filter(Decision::use_gpu).unwrap_or(first),
             None => first,
         }
+    }
+
+    /// The kernels that a GPU run launches.
+    pub fn kernels(&self) -> Kernels {
+        use DispatchOp::*;
+        // Each class of small orders is unrolled: ptxas takes ten times as long at 48 as at 15.
+        let class = |first: u32, order: usize| {
+            let class = if order <= 9 { order } else { 8 + order.div_ceil(8).min(7) };
+            let size = if order <= 48 { (order as f64 / 15.0).powi(2).max(1.0) } else { 1.0 };
+            (first + class as u32, size)
+        };
+        let (group, size) = match self.op {
+            Gemm { .. } | BatchedGemm { .. } | Gemv { .. } | Trsm { .. } => (0, 0.0),
+            SymmetricEigen { .. } => (0, 0.0),
+            Potrf { .. } if self.libraries[Library::Solver as usize] => (0, 0.0),
+            Potrf { .. } => (1, 1.0),
+            XtDiagX { p: ..=64, .. } => (2, 1.0),
+            XtDiagX { .. } => (3, 1.0),
+            XtDiagY { .. } => (4, 1.0),
+            JointHessian2x2 { .. } => (5, 2.0),
+            SmallDenseBatchedPotrf { p, .. } => class(16, p),
+            BatchedLuFactor { n, .. } | BatchedLuSubstitute { n, .. } => {
+                class(if self.is_single_precision { 32 } else { 48 }, n)
+            }
+        };
+        Kernels { group, size }
     }
 
     /// A second operation on the same side, such as the solves after a factorization. Either may
@@ -177,9 +216,9 @@ impl From<DispatchOp> for Demand {
             Potrf { p, batch } | SmallDenseBatchedPotrf { p, batch } => {
                 in_place(demand, bytes([batch, p, p]))
             }
-            SymmetricEigen { p } => in_place(demand, bytes([1, p, p]))
-                .occupies(bytes([EIGEN_SQUARES, p, p]))
-                .needs(Library::Solver),
+            SymmetricEigen { p } => {
+                in_place(demand, bytes([1, p, p])).occupies(eigen_bytes(p)).needs(Library::Solver)
+            }
             XtDiagX { n, p } => designs(n, p, 1, [p, p]),
             XtDiagY { n, px, q } => designs(n, px.saturating_add(q), 1, [px, q]),
             JointHessian2x2 { n, pa, pb } => {

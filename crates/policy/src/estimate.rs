@@ -45,8 +45,11 @@ impl Estimate {
         let speeds = Speeds::new(machine, &rates);
         let (mut cpu, mut warm_gpu) = (0.0, speeds.latency);
         for op in [Some(demand.op), demand.follow_up].into_iter().flatten() {
-            let [on_cpu, on_gpu] =
-                Work::of(op).seconds(&speeds, machine.threads, demand.is_single_precision);
+            let [on_cpu, on_gpu] = Work::of(op, speeds.capability).seconds(
+                &speeds,
+                machine.threads,
+                demand.is_single_precision,
+            );
             (cpu, warm_gpu) = (cpu + on_cpu, warm_gpu + on_gpu);
         }
         if demand.resident_bytes > 0 {
@@ -64,7 +67,8 @@ impl Estimate {
 
         let needs = Services::needed_by(demand, machine);
         let cold = Services(std::array::from_fn(|k| needs.0[k] && !machine.is_warm[k]));
-        let start_up = cold.iter().fold(0.0, |sum, service| sum + service.start_up(&rates));
+        let size = |service| if service == Service::Kernels { demand.kernels().size } else { 1.0 };
+        let start_up = cold.iter().fold(0.0, |sum, cold| sum + size(cold) * cold.start_up(&rates));
         let (uses, is_best_case) = (demand.uses, machine.card.is_none());
         Self { cpu, warm_gpu, start_up, uses, needs, cold, is_best_case }
     }
@@ -121,7 +125,8 @@ impl Services {
             matches!(demand.op, XtDiagX { .. } | XtDiagY { .. } | JointHessian2x2 { .. });
         let lacks_kernels = machine.card.is_some_and(|card| card.compute_capability < (8, 0));
         let calls = |library: Library| demand.libraries[library as usize];
-        Self([true, calls(Library::Blas) || is_weighted && lacks_kernels, calls(Library::Solver)])
+        let calls_blas = calls(Library::Blas) || is_weighted && lacks_kernels;
+        Self([true, calls_blas, calls(Library::Solver), demand.kernels().size > 0.0])
     }
 
     /// The members, in the order in which they start.

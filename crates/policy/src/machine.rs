@@ -25,14 +25,16 @@ pub enum Service {
     Blas,
     /// cuSOLVER.
     Solver,
+    /// The kernels of the operation at hand, which the driver compiles.
+    Kernels,
 }
 
 impl Service {
     /// All of them, each at the index that it casts to.
-    pub const ALL: [Self; 3] = [Self::Cuda, Self::Blas, Self::Solver];
+    pub const ALL: [Self; 4] = [Self::Cuda, Self::Blas, Self::Solver, Self::Kernels];
 
     pub(crate) fn name(self) -> &'static str {
-        ["CUDA", "cuBLAS", "cuSOLVER"][self as usize]
+        ["CUDA", "cuBLAS", "cuSOLVER", "the kernels"][self as usize]
     }
 
     pub(crate) fn start_up(self, rates: &Rates) -> f64 {
@@ -40,6 +42,7 @@ impl Service {
             Self::Cuda => (Rate::CudaStartUp, 0.26),
             Self::Blas => (Rate::BlasStartUp, 0.55),
             Self::Solver => (Rate::SolverStartUp, 0.45),
+            Self::Kernels => (Rate::KernelStartUp, 0.4),
         };
         rates.get(rate).unwrap_or(default)
     }
@@ -106,7 +109,7 @@ pub struct Machine<'a> {
     /// The device memory that the executor may hold.
     pub memory: usize,
     /// For each [`Service`], whether its start-up is paid for.
-    pub is_warm: [bool; 3],
+    pub is_warm: [bool; 4],
     /// What a calibration found.
     pub measured: Option<&'a Rates>,
 }
@@ -120,6 +123,7 @@ pub fn threads_that_share_memory(threads: usize) -> f64 {
 pub(crate) struct Speeds {
     pub(crate) flops_a_thread: f64,
     pub(crate) cpu_bandwidth: f64,
+    pub(crate) capability: (u32, u32),
     pub(crate) multiprocessors: f64,
     pub(crate) gpu_double_flops: f64,
     pub(crate) gpu_single_flops: f64,
@@ -140,6 +144,7 @@ impl Speeds {
         Self {
             flops_a_thread: rate(Rate::CpuFlops, CPU_FLOPS),
             cpu_bandwidth: readers * rate(Rate::CpuBandwidth, CPU_BANDWIDTH),
+            capability: card.compute_capability,
             multiprocessors: f64::from(card.multiprocessors.max(1)),
             gpu_double_flops,
             gpu_single_flops: card.single_flops().max(gpu_double_flops),

@@ -26,10 +26,12 @@ pub enum Rate {
     BlasStartUp,
     /// Seconds to start cuSOLVER.
     SolverStartUp,
+    /// Seconds for the driver to compile a typical operation's kernels, at their first use.
+    KernelStartUp,
 }
 
 impl Rate {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::CpuFlops,
         Self::CpuBandwidth,
         Self::GpuFlops,
@@ -40,11 +42,13 @@ impl Rate {
         Self::CudaStartUp,
         Self::BlasStartUp,
         Self::SolverStartUp,
+        Self::KernelStartUp,
     ];
 
     fn allows(self, value: f64) -> bool {
-        use Rate::{BlasStartUp, CudaStartUp, Latency, SolverStartUp};
-        let is_a_time = matches!(self, Latency | CudaStartUp | BlasStartUp | SolverStartUp);
+        use Rate::{BlasStartUp, CudaStartUp, KernelStartUp, Latency, SolverStartUp};
+        let is_a_time =
+            matches!(self, Latency | CudaStartUp | BlasStartUp | SolverStartUp | KernelStartUp);
         value.is_finite() && (value > 0.0 || is_a_time && value == 0.0)
     }
 }

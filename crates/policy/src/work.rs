@@ -2,6 +2,7 @@
 
 use crate::DispatchOp;
 use crate::machine::Speeds;
+use crate::padding::{cross_products, gram_products};
 
 /// Seconds for each row of a triangle, in which the steps of a vendor routine wait for one another.
 const POTRF_STEP: f64 = 0.42e-6;
@@ -15,6 +16,8 @@ const SHARED_OUT_FROM: f64 = 128.0;
 pub(crate) struct Work {
     /// Only one triangle of a symmetric result counts.
     flops: f64,
+    /// The same with what the card pads.
+    gpu_flops: f64,
     /// The entries that pass through memory.
     entries: f64,
     /// The share of a thread's rate in a large product that it reaches.
@@ -35,7 +38,7 @@ fn ramp(size: f64, half: f64) -> f64 {
 }
 
 impl Work {
-    pub(crate) fn of(op: DispatchOp) -> Self {
+    pub(crate) fn of(op: DispatchOp, capability: (u32, u32)) -> Self {
         use DispatchOp::*;
         let real = |size: usize| size as f64;
         let flops = op.flops() as f64;
@@ -71,11 +74,16 @@ impl Work {
                     ..steps
                 }
             }
-            XtDiagX { n, p } => Self::gram(real(n), real(p)),
-            JointHessian2x2 { n, pa, pb } => Self::gram(real(n), real(pa) + real(pb)),
+            XtDiagX { n, p } => Self::gram(real(n), real(p), gram_products(real(p), capability)),
+            JointHessian2x2 { n, pa, pb } => {
+                let [n, pa, pb] = [n, pa, pb].map(real);
+                let grams = gram_products(pa, capability) + gram_products(pb, capability);
+                Self::gram(n, pa + pb, grams + cross_products(pa, pb, capability))
+            }
             XtDiagY { n, px, q } => {
-                let entries = real(n) * (real(px) + real(q) + 1.0);
-                Self::plain(flops, entries, ramp(real(px.min(q)), 8.0))
+                let [n, px, q] = [n, px, q].map(real);
+                let product = Self::plain(flops, n * (px + q + 1.0), ramp(px.min(q), 8.0));
+                Self { gpu_flops: 2.0 * n * cross_products(px, q, capability), ..product }
             }
             SmallDenseBatchedPotrf { p, batch } => {
                 Self::small_systems(flops, [p, batch, 0].map(real))
@@ -89,6 +97,7 @@ impl Work {
     fn plain(flops: f64, entries: f64, cpu_share: f64) -> Self {
         Self {
             flops,
+            gpu_flops: flops,
             entries,
             cpu_share,
             most_threads: f64::INFINITY,
@@ -104,8 +113,9 @@ impl Work {
         Self { gpu_share: ramp(shortest, 16.0), ..Self::plain(flops, entries, ramp(shortest, 8.0)) }
     }
 
-    fn gram(n: f64, p: f64) -> Self {
-        Self::plain(n * p * (p + 1.0), n * (p + 1.0), ramp(p, 32.0))
+    fn gram(n: f64, p: f64, products_on_card: f64) -> Self {
+        let gram = Self::plain(n * p * (p + 1.0), n * (p + 1.0), ramp(p, 32.0));
+        Self { gpu_flops: 2.0 * n * products_on_card, ..gram }
     }
 
     /// A system gets at most one thread of the CPU, or one block of the card.
@@ -122,14 +132,14 @@ impl Work {
             true => (4.0, 2.0, speeds.gpu_single_flops),
             false => (8.0, 1.0, speeds.gpu_double_flops),
         };
-        let bound = |flops: f64, bandwidth: f64| {
-            (self.flops / flops).max(self.entries * entry_bytes / bandwidth)
+        let bound = |work: f64, flops: f64, bandwidth: f64| {
+            (work / flops).max(self.entries * entry_bytes / bandwidth)
         };
         let busy_threads = self.most_threads.min(threads as f64).max(1.0);
         let cpu_flops = busy_threads * speeds.flops_a_thread * cpu_lanes * self.cpu_share;
         let busy_share = (self.most_blocks.max(1.0) / speeds.multiprocessors).min(1.0);
         let gpu_flops = busy_share * gpu_flops.min(speeds.gpu_single_flops * self.gpu_share);
-        let on_card = self.serial_seconds + bound(gpu_flops, speeds.gpu_bandwidth);
-        [bound(cpu_flops, speeds.cpu_bandwidth), on_card]
+        let on_card = self.serial_seconds + bound(self.gpu_flops, gpu_flops, speeds.gpu_bandwidth);
+        [bound(self.flops, cpu_flops, speeds.cpu_bandwidth), on_card]
     }
 }

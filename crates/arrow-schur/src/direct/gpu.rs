@@ -54,10 +54,10 @@ impl<'a> DeviceSums<'a> {
         resident: &'a Resident,
         plan: &'a Plan,
     ) -> Result<Self> {
-        let (sums, tiles) = (call.scratch(plan.columns.pow(2))?, &packed.pattern.tiles);
-        let log_dets = call.scratch(packed.pattern.rows.len())?;
-        call.fill_zero(sums.slice())?;
-        call.fill_zero(log_dets.slice())?;
+        let (mut sums, tiles) = (call.scratch(plan.columns.pow(2))?, &packed.pattern.tiles);
+        let mut log_dets = call.scratch(packed.pattern.rows.len())?;
+        call.fill_zero(sums.slice_mut())?;
+        call.fill_zero(log_dets.slice_mut())?;
         if let Some(longest) = tiles.iter().map(Tile::len).max() {
             let shares = longest.pow(2).div_ceil(THREADS).min(MAX_SHARES);
             let arguments = (
@@ -66,7 +66,7 @@ impl<'a> DeviceSums<'a> {
                 resident.blocks.slice(),
                 resident.couplings.slice(),
                 resident.frames.slice(),
-                sums.slice(),
+                sums.slice_mut(),
                 plan.columns as u32,
             );
             // SAFETY: the pattern's indices are checked, and every tile lies within the sums.
@@ -82,9 +82,10 @@ impl Sums for DeviceSums<'_> {
     fn eliminate(&mut self, run: &Run, row_ridge: f64) -> Result<()> {
         let Self { call, resident, plan: &Plan { columns, stride, .. }, .. } = *self;
         let (rows, order) = (run.lines(), run.order);
-        let (y, blocks) = (call.scratch(rows * stride)?, call.scratch(rows * order)?);
-        let (weights, overflowed) = (call.scratch(rows)?, call.scratch(1)?);
-        let (y, blocks, weights) = (y.slice(), blocks.slice(), weights.slice());
+        let (mut y, mut blocks) = (call.scratch(rows * stride)?, call.scratch(rows * order)?);
+        let (mut weights, mut overflowed) = (call.scratch(rows)?, call.scratch(1)?);
+        let (y, blocks, weights) = (y.slice_mut(), blocks.slice_mut(), weights.slice_mut());
+        call.fill_zero(y)?;
         let channels = self.packed.pattern.lane.channels();
         let sizes = [run.rows.start, order, rows, channels, columns - 1, stride];
         let arguments = (
@@ -98,19 +99,26 @@ impl Sums for DeviceSums<'_> {
             resident.row_gradient.slice(),
             sizes.map(|size| size as u32),
             row_ridge,
-            y,
-            blocks,
-            weights,
+            &mut *y,
+            &mut *blocks,
+            &mut *weights,
         );
-        call.fill_zero(y)?;
         let grid = shape(rows.div_ceil(LINES_A_BLOCK), 1);
         // SAFETY: the pattern's indices are checked, and the outputs have room for the run's lines.
         unsafe { call.launch(&MODULE, "direct_lay_out", grid, arguments) }?;
-        let log_dets = self.log_dets.slice().range(run.rows.clone());
+        let log_dets = self.log_dets.slice_mut().range_mut(run.rows.clone());
         whiten_on_device(call, (order, stride), [blocks, y, log_dets])?;
         // The flag is not read, since the factorization meets any overflow.
-        let panel = PanelView { data: y, rows, columns, stride };
-        add_panel_gram(call, panel, None, weights, self.sums.slice(), true, overflowed.slice())
+        let panel = PanelView::at_start_of(y, rows, columns);
+        add_panel_gram(
+            call,
+            panel,
+            None,
+            weights,
+            self.sums.slice_mut(),
+            true,
+            overflowed.slice_mut(),
+        )
     }
 
     fn read(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
@@ -123,11 +131,11 @@ impl Sums for DeviceSums<'_> {
 
     fn factor(&mut self, beta_ridge: f64) -> Result<(CholeskyFactor, Vec<f64>)> {
         let (call, k) = (self.call, self.packed.pattern.beta_dim);
-        let (schur, roots) = (call.scratch(k * k)?, call.mapped_output(k)?);
-        pack(call, self.sums.slice(), k + 1, k, schur.slice())?;
+        let (mut schur, mut roots) = (call.scratch(k * k)?, call.mapped_output(k)?);
+        pack(call, self.sums.slice(), k + 1, k, schur.slice_mut())?;
         let penalty = Penalty::Ridge(beta_ridge);
         let factor = factor_on_device(self.executor, call, schur.slice(), k, &penalty)?;
-        pack(call, stage_factor(&factor, call)?.slice(), k + 1, 1, roots.slice())?;
+        pack(call, stage_factor(&factor, call)?.slice(), k + 1, 1, roots.slice_mut())?;
         Ok((factor, roots.read()?.to_vec()))
     }
 
@@ -139,15 +147,16 @@ impl Sums for DeviceSums<'_> {
 /// Fills `to` with pieces of `len` entries, which lie `stride` apart in `from`.
 fn pack(
     call: &Call,
-    from: DeviceSlice<f64>,
+    from: &DeviceSlice<f64>,
     stride: usize,
     len: usize,
-    to: DeviceSlice<f64>,
+    to: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let from = from.range(0..(to.len() / len - 1) * stride + len);
-    let arguments = (from, stride as u32, len as u32, to, to.len() as u32);
+    let count = to.len();
+    let arguments = (from, stride as u32, len as u32, to, count as u32);
     // SAFETY: the kernel writes `to` alone, and reads within the range that was just taken.
-    unsafe { call.launch(&MODULE, "direct_pack", shape(to.len().div_ceil(THREADS), 1), arguments) }
+    unsafe { call.launch(&MODULE, "direct_pack", shape(count.div_ceil(THREADS), 1), arguments) }
 }
 
 /// The limit on k and the size of a run keep these counts far below 2³¹.

@@ -35,7 +35,7 @@ impl Progress {
     pub(super) fn fetch_failures(
         &mut self,
         call: &Call,
-        codes: DeviceSlice<u32>,
+        codes: &DeviceSlice<u32>,
         system: impl Fn(usize) -> usize,
     ) -> Result<()> {
         let mut failures = Vec::new();
@@ -193,7 +193,7 @@ impl<'a> Checked<'a> {
         progress: &mut Progress,
     ) -> Result<()> {
         let is_resident = self.present().all(|operand| operand.gpu().is_some());
-        let codes = match is_resident.then(|| call.scratch(self.systems)) {
+        let mut codes = match is_resident.then(|| call.scratch(self.systems)) {
             // Pieces need room only for their own codes.
             None | Some(Err(Error::OutOfMemory { .. })) => {
                 // SAFETY: the caller's promise.
@@ -201,10 +201,10 @@ impl<'a> Checked<'a> {
             }
             Some(codes) => codes?,
         };
-        let any_failed = call.mapped_output::<u32>(1)?;
+        let mut any_failed = call.mapped_output::<u32>(1)?;
         let job = self.job(self.systems, |_, operand| Some((operand.address_of(0), operand.shape)));
         // SAFETY: the job is the checked batch, all of it on this device.
-        unsafe { twins.gpu(call, &job, codes.slice(), any_failed.slice()) }?;
+        unsafe { twins.gpu(call, &job, codes.slice_mut(), any_failed.slice_mut()) }?;
         if any_failed.read()? != [0] {
             progress.fetch_failures(call, codes.slice(), |system| system)?;
         }

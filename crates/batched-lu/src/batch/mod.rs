@@ -42,7 +42,7 @@ pub(crate) trait Twins<T> {
         &self,
         call: &Call,
         job: &Job<T>,
-        codes: DeviceSlice<u32>,
-        any_failed: DeviceSlice<u32>,
+        codes: &mut DeviceSlice<u32>,
+        any_failed: &mut DeviceSlice<u32>,
     ) -> Result<()>;
 }

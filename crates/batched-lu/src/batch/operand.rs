@@ -24,14 +24,14 @@ pub(crate) struct Operand<'a> {
     /// What `home` points into when that is not the caller's memory.
     copy: Vec<u64>,
     /// The device memory that `copy` stands in for.
-    original: Option<(&'a Gpu, DeviceSlice<'a, u8>)>,
+    original: Option<(&'a Gpu, &'a DeviceSlice<u8>)>,
 }
 
 type Pack<'a> = Box<dyn FnOnce(&mut [u8]) -> Result<()> + 'a>;
 
 pub(super) enum Home<'a> {
     Host { address: *mut u8, pinned_by: Option<Gpu> },
-    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, u8> },
+    Device { gpu: &'a Gpu, slice: &'a DeviceSlice<u8> },
 }
 
 impl<'a> Operand<'a> {
@@ -56,7 +56,7 @@ impl<'a> Operand<'a> {
         let len = vector.len();
         let home = match batch.batch_storage() {
             Storage::Host(values) => Home::Host { address: values.as_mut_ptr().cast(), pinned_by },
-            Storage::Device { gpu, slice } => Home::Device { gpu, slice: slice.cast() },
+            Storage::Device { gpu, slice } => Home::Device { gpu, slice: slice.cast_mut() },
         };
         Self { is_written: true, ..Self::new::<T>(home, len, arrangement) }
     }
@@ -136,7 +136,7 @@ impl<'a> Operand<'a> {
     pub(super) fn address_of(&self, system: usize) -> *mut u8 {
         let first = match self.home {
             Home::Host { address, .. } => address,
-            Home::Device { slice, .. } => slice.as_ptr(),
+            Home::Device { slice, .. } => slice.as_ptr().cast_mut(),
         };
         first.wrapping_add(system * self.shape.system_stride * self.width)
     }
@@ -154,6 +154,8 @@ impl<'a> Operand<'a> {
 
     pub(super) fn write_back(&self) -> Result<()> {
         let Some((gpu, slice)) = self.original.filter(|_| self.is_written) else { return Ok(()) };
-        gpu.enter("upload", |call| call.upload(slice, &cast_slice(&self.copy)[..slice.len()]))
+        // SAFETY: an operand that is written was lent uniquely.
+        let to = unsafe { DeviceSlice::from_raw_parts(slice.address(), slice.len()) };
+        gpu.enter("upload", |call| call.upload::<u8>(to, &cast_slice(&self.copy)[..slice.len()]))
     }
 }

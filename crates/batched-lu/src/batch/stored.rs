@@ -143,8 +143,8 @@ impl<T: Scalar, W: Twins<T>> Twins<T> for OnACopy<'_, W> {
         &self,
         call: &Call,
         job: &Job<T>,
-        codes: DeviceSlice<u32>,
-        any_failed: DeviceSlice<u32>,
+        codes: &mut DeviceSlice<u32>,
+        any_failed: &mut DeviceSlice<u32>,
     ) -> Result<()> {
         let Array { address, system_stride, element_stride } = job.matrices;
         let elements = job.order * job.order;

@@ -192,22 +192,24 @@ impl<'a, T: Scalar, W: Twins<T>> Stages<'a> for Flow<'a, T, W> {
         Ok(())
     }
 
-    fn work(&mut self, piece: usize, slot: DeviceSlice<u8>) -> Result<()> {
+    fn work(&mut self, piece: usize, slot: &mut DeviceSlice<u8>) -> Result<()> {
         let steps = self.steps_of(piece);
+        let (operands, status) = slot.split_at_mut(self.any_failed().start);
+        let (first, len) = (operands.as_mut_ptr(), operands.len());
         let job = self.batch.job(steps.len(), |role, operand| match self.crosses[role] {
             _ if role == role::MASK && !self.sends_mask => None,
             Some(_) => {
-                let part = slot.range(self.part(role, operand, steps.len()));
-                Some((part.as_ptr(), operand.shape.dense(steps.len())))
+                let part = self.part(role, operand, steps.len());
+                assert!(part.end <= len);
+                Some((first.wrapping_add(part.start), operand.shape.dense(steps.len())))
             }
             None => Some((operand.address_of(steps.start), operand.shape)),
         });
-        let (codes, any_failed) =
-            (slot.range(self.codes(steps.len())), slot.range(self.any_failed()));
+        let [any_failed, _, codes] = status.split_mut([WORD, ALIGNMENT - WORD, WORD * steps.len()]);
         self.call.fill_zero(any_failed)?;
         self.has_launched = true;
         // SAFETY: each operand is in the slot, or is those systems of a checked one on this device.
-        unsafe { self.twins.gpu(self.call, &job, codes.cast(), any_failed.cast()) }
+        unsafe { self.twins.gpu(self.call, &job, codes.cast_mut(), any_failed.cast_mut()) }
     }
 
     fn results(&self, piece: usize) -> impl Iterator<Item = Range<usize>> {
@@ -218,7 +220,7 @@ impl<'a, T: Scalar, W: Twins<T>> Stages<'a> for Flow<'a, T, W> {
             .chain([self.any_failed()])
     }
 
-    fn receive(&mut self, piece: usize, mirror: &[u8], slot: DeviceSlice<u8>) -> Result<()> {
+    fn receive(&mut self, piece: usize, mirror: &[u8], slot: &DeviceSlice<u8>) -> Result<()> {
         let (steps, listed, kept) = (self.steps_of(piece), self.listed, self.kept);
         let system = |k| system_at(listed, steps.start + k);
         if mirror[self.any_failed()] != [0; WORD] {

@@ -32,8 +32,8 @@ impl<T: Scalar> Twins<T> for CholeskyTwins {
         &self,
         call: &Call,
         job: &Job<T>,
-        codes: DeviceSlice<u32>,
-        any_failed: DeviceSlice<u32>,
+        codes: &mut DeviceSlice<u32>,
+        any_failed: &mut DeviceSlice<u32>,
     ) -> Result<()> {
         // SAFETY: as above.
         unsafe { gpu::run(call, &self.settings, self.task, job, codes, any_failed) }

@@ -24,16 +24,16 @@ pub fn whiten_on_host(
     Ok(())
 }
 
-/// Queues [`whiten_on_host`] on the device, for operands that do not overlap.
+/// Queues [`whiten_on_host`] on the device.
 pub fn whiten_on_device(
     call: &Call,
     (order, columns): (usize, usize),
-    operands: [DeviceSlice<f64>; 3],
+    operands: [&mut DeviceSlice<f64>; 3],
 ) -> Result<()> {
     let systems = operands[2].len();
-    let status = call.scratch(systems + 1)?;
-    let [codes, any_failed] = [0..systems, systems..systems + 1].map(|at| status.slice().range(at));
-    for (task, job) in jobs(order, columns, operands.map(|all| (all.as_ptr(), all.len())))? {
+    let mut status = call.scratch(systems + 1)?;
+    let (codes, any_failed) = status.slice_mut().split_at_mut(systems);
+    for (task, job) in jobs(order, columns, operands.map(|all| (all.as_mut_ptr(), all.len())))? {
         // SAFETY: the operands have the job's lengths, and freeing one waits for the stream.
         unsafe { gpu::run(call, &SETTINGS, task, &job, codes, any_failed) }?;
     }

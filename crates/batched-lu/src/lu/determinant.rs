@@ -97,8 +97,8 @@ impl<T: Scalar> Twins<T> for DiagonalProduct {
         &self,
         call: &Call,
         job: &Job<T>,
-        _: DeviceSlice<u32>,
-        _: DeviceSlice<u32>,
+        _: &mut DeviceSlice<u32>,
+        _: &mut DeviceSlice<u32>,
     ) -> Result<()> {
         let (pairs, factors) = (job.solutions.address.addr(), job.matrices.address.addr());
         let arguments = (pairs, factors, job.pivots.address.addr(), job.order as i32, job.systems);

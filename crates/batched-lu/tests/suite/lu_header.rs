@@ -99,19 +99,15 @@ impl Kernel {
         let mut x = if in_place { b.clone() } else { vec![T::nearest(77.0); b.len()] };
         let mut codes = vec![0_u32; systems * threads];
         let launched = exec.start_gpu().unwrap().enter("fixture", |call| {
-            let (a_there, pivots_there) = (call.alloc(a.len())?, call.alloc(pivots.len())?);
-            let (b_there, x_there) = (call.alloc(b.len())?, call.alloc(x.len())?);
-            let codes_there = call.alloc(codes.len())?;
-            call.upload(a_there.slice(), &a)?;
-            call.upload(pivots_there.slice(), &pivots)?;
-            call.upload(b_there.slice(), &b)?;
-            call.upload(x_there.slice(), &x)?;
+            let (mut a_there, mut pivots_there) = (call.alloc_from(&a)?, call.alloc_from(&pivots)?);
+            let (b_there, mut x_there) = (call.alloc_from(&b)?, call.alloc_from(&x)?);
+            let mut codes_there = call.alloc(codes.len())?;
             let operands = [
-                a_there.slice().address(),
-                pivots_there.slice().address(),
+                a_there.slice_mut().address_mut(),
+                pivots_there.slice_mut().address_mut(),
                 b_there.slice().address(),
-                x_there.slice().address(),
-                codes_there.slice().address(),
+                x_there.slice_mut().address_mut(),
+                codes_there.slice_mut().address_mut(),
             ];
             // SAFETY: these are the kernel's `Request` and `Operands`, sized for the request.
             unsafe { call.launch(&FIXTURE, self.name, shape, (request, operands)) }?;

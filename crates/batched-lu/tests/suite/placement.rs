@@ -14,7 +14,7 @@ const SMALL_CARD: usize = 12 << 10;
 fn the_policy_counts_bytes_as_well_as_flops() {
     let simulator = Simulator::new(Card::h100());
     let rates = Rates::default().with(Rate::Latency, 0.0).with(Rate::CudaStartUp, 0.0);
-    let rates = rates.with(Rate::OrdinaryBus, 3e9);
+    let rates = rates.with(Rate::KernelStartUp, 0.0).with(Rate::OrdinaryBus, 3e9);
     let policy = GpuDispatchPolicy::default().gemm_min_flops(1000).rates(rates);
     let exec = on_simulator(&simulator).policy(policy).threads(1).build().unwrap();
 

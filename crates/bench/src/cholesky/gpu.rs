@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use gramlin_batched_lu::{BatchedCholesky, DeviceVector, Executor, Layout};
 use gramlin_device_runtime::internal::cusolver::FILL_LOWER;
 use gramlin_device_runtime::internal::{DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu};
+use std::cell::RefCell;
 use std::time::Duration;
 
 pub fn solve(
@@ -37,26 +38,26 @@ pub fn solve(
 struct Vendor<'a> {
     systems: &'a Systems,
     gpu: Gpu,
-    a: DeviceBuffer<f64>,
-    b: DeviceBuffer<f64>,
+    a: RefCell<DeviceBuffer<f64>>,
+    b: RefCell<DeviceBuffer<f64>>,
     addresses: [DeviceBuffer<u64>; 2],
     /// The status of each factorization, then that of the solve.
-    infos: DeviceBuffer<i32>,
+    infos: RefCell<DeviceBuffer<i32>>,
 }
 
 impl<'a> Vendor<'a> {
     fn new(exec: &Executor, systems: &'a Systems) -> Result<Self> {
         let (gpu, count) = (exec.start_gpu()?, systems.count);
         Ok(gpu.enter("vendor set-up", |call| {
-            let (a, b) = (call.alloc(systems.matrices.len())?, call.alloc(systems.rhs.len())?);
-            let addresses_in = |all: DeviceSlice<f64>| {
-                let address = |system| all.address() + (system * all.bytes() / count) as u64;
-                let (list, buffer) =
-                    ((0..count).map(address).collect::<Vec<_>>(), call.alloc(count)?);
-                call.upload(buffer.slice(), &list).map(|()| buffer)
+            let (mut a, mut b) =
+                (call.alloc(systems.matrices.len())?, call.alloc(systems.rhs.len())?);
+            let addresses_in = |all: &mut DeviceSlice<f64>| {
+                let address = |system| all.address_mut() + (system * all.bytes() / count) as u64;
+                call.alloc_from(&(0..count).map(address).collect::<Vec<_>>())
             };
-            let addresses = [addresses_in(a.slice())?, addresses_in(b.slice())?];
-            Ok(Self { systems, gpu: gpu.clone(), a, b, addresses, infos: call.alloc(count + 1)? })
+            let addresses = [addresses_in(a.slice_mut())?, addresses_in(b.slice_mut())?];
+            let (a, b, infos) = (a.into(), b.into(), call.alloc(count + 1)?.into());
+            Ok(Self { systems, gpu: gpu.clone(), a, b, addresses, infos })
         })?)
     }
 
@@ -64,12 +65,13 @@ impl<'a> Vendor<'a> {
     fn solve(&self) -> Result<(Vec<f64>, Duration)> {
         let Self { systems, gpu, .. } = self;
         gpu.enter("vendor upload", |call| {
-            call.upload(self.a.slice(), &systems.matrices)?;
-            call.upload(self.b.slice(), &systems.rhs)
+            call.upload(self.a.borrow_mut().slice_mut(), &systems.matrices)?;
+            call.upload(self.b.borrow_mut().slice_mut(), &systems.rhs)
         })?;
         let (n, count) = (i32::try_from(systems.order)?, i32::try_from(systems.count)?);
-        let [a, b] = self.addresses.each_ref().map(|addresses| addresses.slice().as_ptr().cast());
-        let infos = self.infos.slice().as_ptr();
+        let [a, b] =
+            self.addresses.each_ref().map(|addresses| addresses.slice().as_ptr().cast_mut().cast());
+        let infos = self.infos.borrow_mut().slice_mut().as_mut_ptr();
         let ((), time) = timed(|| {
             gpu.enter("vendor solve", |call| {
                 // SAFETY: there is an n × n matrix, and a status, for each system.
@@ -85,8 +87,8 @@ impl<'a> Vendor<'a> {
         })()?;
         let (mut solutions, mut infos) = (systems.rhs.clone(), vec![0; systems.count + 1]);
         gpu.enter("vendor download", |call| {
-            call.download(self.b.slice(), &mut solutions)?;
-            call.download(self.infos.slice(), &mut infos)
+            call.download(self.b.borrow().slice(), &mut solutions)?;
+            call.download(self.infos.borrow().slice(), &mut infos)
         })?;
         ensure!(infos.iter().all(|&info| info == 0), "cuSOLVER reports a failure");
         Ok((solutions, time))

@@ -150,7 +150,7 @@ impl<'a> Case<'a> {
                 Operand::Device { slice: a, .. },
                 Operand::Device { slice: b, .. },
                 Storage::Device { gpu, slice: c },
-            ) => Ok(gpu.enter("cuBLAS", |call| cublas(call, kind, shape, [a, b, c]))?),
+            ) => Ok(gpu.enter("cuBLAS", |call| cublas(call, kind, shape, [a, b], c))?),
             _ => bail!("the operands lie on different sides"),
         }
     }
@@ -187,10 +187,11 @@ fn cublas(
     call: &Call,
     kind: Kind,
     shape: [usize; 3],
-    operands: [DeviceSlice<f64>; 3],
+    factors: [&DeviceSlice<f64>; 2],
+    out: &mut DeviceSlice<f64>,
 ) -> gramlin_linalg_gpu::Result<()> {
-    let ([count, n, _], [a, b, c]) =
-        (shape.map(|len| len as i32), operands.map(DeviceSlice::as_ptr));
+    let ([count, n, _], [a, b], c) =
+        (shape.map(|len| len as i32), factors.map(DeviceSlice::as_ptr), out.as_mut_ptr());
     let (op, step) = (if kind == Kind::GemmTransposed { OP_T } else { OP_N }, i64::from(n).pow(2));
     // SAFETY: A has `count` packed items of order n, and B and C have as many of `shape`.
     call.blas("the direct call", |api, handle| unsafe {

@@ -36,13 +36,16 @@ fn race(
     )?;
 
     let gpu = roomy.start_gpu()?;
-    let target = gpu.enter("allocate", |call| call.alloc::<f64>(streamed.len()))?.unpooled();
+    let target = std::cell::RefCell::new(
+        gpu.enter("allocate", |call| call.alloc::<f64>(streamed.len()))?.unpooled(),
+    );
     // SAFETY: it is one line, which is all of a slice that outlives it.
     let line = unsafe { Lines::new(streamed.as_ptr(), streamed.len(), streamed.len(), 1) };
-    let copy = || gpu.enter("copy", |call| call.upload_lines(target.slice(), line));
+    let copy =
+        || gpu.enter("copy", |call| call.upload_lines(target.borrow_mut().slice_mut(), line));
     let bus = Side::new("the bus").route("one pinned copy", timed(copy), |()| {
         let mut arrived = vec![0.0; streamed.len()];
-        gpu.enter("download", |call| call.download(target.slice(), &mut arrived))?;
+        gpu.enter("download", |call| call.download(target.borrow().slice(), &mut arrived))?;
         ensure!(arrived == streamed, "the copy differs");
         Ok(())
     })?;

@@ -1,6 +1,6 @@
 //! Xᵀ diag(w) Y and the joint Hessian against row-scale + gemm, as the suite `gram` tunes that.
 
-use crate::gram::{faer_product, multiply, scale_rows, upload};
+use crate::gram::{faer_product, multiply, scale_rows};
 use crate::harness::{Bench, Side, timed};
 use crate::problem::{Layout, Problem};
 use anyhow::{Result, ensure};
@@ -186,30 +186,35 @@ struct Vendor {
     /// The two designs in each layout.
     designs: Vec<[DeviceBuffer<f64>; 2]>,
     weights: Vec<DeviceBuffer<f64>>,
-    scaled: DeviceBuffer<f64>,
-    result: DeviceBuffer<f64>,
+    scaled: RefCell<DeviceBuffer<f64>>,
+    result: RefCell<DeviceBuffer<f64>>,
 }
 
 impl Vendor {
     fn new(call: &Call, pair: &Pair) -> DeviceResult<Self> {
         let [a, b] = &pair.designs;
         let both =
-            |layout| Ok([upload(call, a.entries(layout))?, upload(call, b.entries(layout))?]);
+            |layout| Ok([call.alloc_from(a.entries(layout))?, call.alloc_from(b.entries(layout))?]);
         Ok(Self {
             designs: Layout::BOTH.into_iter().map(both).collect::<DeviceResult<_>>()?,
-            weights: pair.weights.iter().map(|w| upload(call, w)).collect::<DeviceResult<_>>()?,
-            scaled: call.alloc(pair.scaled_len())?,
-            result: upload(call, &vec![0.0; (a.shape.1 + b.shape.1).pow(2)])?,
+            weights: pair
+                .weights
+                .iter()
+                .map(|w| call.alloc_from(w))
+                .collect::<DeviceResult<_>>()?,
+            scaled: call.alloc(pair.scaled_len())?.into(),
+            result: call.alloc_from(&vec![0.0; (a.shape.1 + b.shape.1).pow(2)])?.into(),
         })
     }
 
     fn queue(&self, call: &Call, layout: Layout, blocks: &[Block], ld: usize) -> DeviceResult<()> {
         blocks.iter().try_for_each(|Block { designs, weights, corner: (row, column) }| {
             let [x, y] = designs.map(|index| self.designs[layout as usize][index].slice());
-            let (weights, result) = (self.weights[*weights].slice(), self.result.slice());
-            let scaled = self.scaled.slice().range(0..y.len());
+            let (mut scaled, mut result) = (self.scaled.borrow_mut(), self.result.borrow_mut());
+            let weights = self.weights[*weights].slice();
+            let scaled = scaled.slice_mut().range_mut(0..y.len());
             scale_rows(call, layout, y, weights, scaled)?;
-            let out = result.range(row + column * ld..result.len());
+            let out = result.slice_mut().split_at_mut(row + column * ld).1;
             multiply(call, layout, weights.len(), [x, scaled], out, ld)
         })
     }
@@ -217,8 +222,8 @@ impl Vendor {
     /// The last result. It is cleared on the device, so no later route can pass on it.
     fn take(&self, call: &Call, len: usize) -> DeviceResult<Vec<f64>> {
         let mut entries = vec![0.0; len];
-        call.download(self.result.slice().range(0..len), &mut entries)?;
-        call.fill_zero(self.result.slice()).map(|()| entries)
+        call.download(self.result.borrow().slice().range(0..len), &mut entries)?;
+        call.fill_zero(self.result.borrow_mut().slice_mut()).map(|()| entries)
     }
 }
 

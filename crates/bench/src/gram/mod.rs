@@ -5,7 +5,7 @@ mod gpu;
 mod vendor;
 
 pub use cpu::faer_product;
-pub use vendor::{multiply, scale_rows, upload};
+pub use vendor::{multiply, scale_rows};
 
 use crate::harness::{Bench, real_gpu};
 use crate::problem::Problem;

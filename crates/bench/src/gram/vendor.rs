@@ -9,6 +9,7 @@ use gramlin_device_runtime::internal::cublas::{FILL_LOWER, OP_N, OP_T, SIDE_LEFT
 use gramlin_device_runtime::internal::{
     Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu, cusolver,
 };
+use std::cell::RefCell;
 use std::fmt;
 
 type DeviceResult<T> = gramlin_device_runtime::Result<T>;
@@ -43,8 +44,12 @@ pub struct Vendor<'a> {
     p: i32,
     by_columns: DeviceBuffer<f64>,
     by_rows: DeviceBuffer<f64>,
-    weights: DeviceBuffer<f64>,
     root_weights: DeviceBuffer<f64>,
+    written: RefCell<Written>,
+}
+
+struct Written {
+    weights: DeviceBuffer<f64>,
     scaled: DeviceBuffer<f64>,
     gram: DeviceBuffer<f64>,
     solution: DeviceBuffer<f64>,
@@ -61,13 +66,13 @@ impl<'a> Vendor<'a> {
         let roots: Vec<f64> = problem.weights.iter().map(|weight| weight.sqrt()).collect();
         let gpu = exec.start_gpu()?;
         Ok(gpu.enter("vendor set-up", |call| {
-            let upload = |values: &[f64]| upload(call, values);
-            let gram = call.alloc::<f64>(columns * columns)?;
-            call.fill_zero(gram.slice())?;
+            let upload = |values: &[f64]| call.alloc_from(values);
+            let mut gram = call.alloc::<f64>(columns * columns)?;
+            call.fill_zero(gram.slice_mut())?;
             let mut workspace_len = 0;
             // SAFETY: the matrix is p × p, and the length is written to the host.
             call.solver("cusolverDnDpotrf_bufferSize", |api, handle| unsafe {
-                let (uplo, a) = (cusolver::FILL_LOWER, gram.slice().as_ptr());
+                let (uplo, a) = (cusolver::FILL_LOWER, gram.slice_mut().as_mut_ptr());
                 (api.dpotrf_buffer_size)(handle, uplo, p, a, p, &mut workspace_len)
             })?;
             Ok(Self {
@@ -77,21 +82,25 @@ impl<'a> Vendor<'a> {
                 p,
                 by_columns: upload(problem.entries(Layout::ColumnMajor))?,
                 by_rows: upload(problem.entries(Layout::RowMajor))?,
-                weights: upload(&problem.weights)?,
                 root_weights: upload(&roots)?,
-                scaled: call.alloc(rows * columns)?,
-                gram,
-                solution: call.alloc(columns)?,
-                info: call.alloc(2)?,
-                workspace: call.alloc(workspace_len.max(1) as usize)?,
-                workspace_len,
+                written: RefCell::new(Written {
+                    weights: upload(&problem.weights)?,
+                    scaled: call.alloc(rows * columns)?,
+                    gram,
+                    solution: call.alloc(columns)?,
+                    info: call.alloc(2)?,
+                    workspace: call.alloc(workspace_len.max(1) as usize)?,
+                    workspace_len,
+                }),
             })
         })?)
     }
 
     /// Leaves at least the Gram's lower triangle on the device, and waits.
     pub fn gram(&self, product: Product, layout: Layout) -> DeviceResult<()> {
-        self.gpu.enter("vendor gram", |call| self.queue_gram(call, product, layout))
+        self.gpu.enter("vendor gram", |call| {
+            self.queue_gram(call, &mut self.written.borrow_mut(), product, layout)
+        })
     }
 
     /// The last Gram, mirrored. It is cleared on the device, so no later route can pass on it.
@@ -99,8 +108,9 @@ impl<'a> Vendor<'a> {
         let p = self.problem.shape.1;
         let mut entries = vec![0.0; p * p];
         self.gpu.enter("vendor download", |call| {
-            call.download(self.gram.slice(), &mut entries)?;
-            call.fill_zero(self.gram.slice())
+            let gram = &mut self.written.borrow_mut().gram;
+            call.download(gram.slice(), &mut entries)?;
+            call.fill_zero(gram.slice_mut())
         })?;
         Ok(Mat::from_fn(p, p, |i, j| entries[i.max(j) + i.min(j) * p]))
     }
@@ -108,20 +118,26 @@ impl<'a> Vendor<'a> {
     /// One step of a solver loop: the weights and right-hand side come from ordinary memory.
     pub fn solve(&self, layout: Layout) -> Result<Vec<f64>> {
         let (p, uplo) = (self.p, cusolver::FILL_LOWER);
-        let (gram, solution, info) = (self.gram.slice(), self.solution.slice(), self.info.slice());
+        let written = &mut *self.written.borrow_mut();
         let (beta, statuses) = self.gpu.enter("vendor solve", |call| {
-            call.upload_pageable(self.weights.slice(), &self.problem.weights)?;
-            call.upload_pageable(solution, &self.problem.rhs)?;
-            self.queue_gram(call, Product::Gemm, layout)?;
+            // SAFETY: both are plain vectors, which nothing has pinned.
+            unsafe {
+                call.upload_pageable(written.weights.slice_mut(), &self.problem.weights)?;
+                call.upload_pageable(written.solution.slice_mut(), &self.problem.rhs)?;
+            }
+            self.queue_gram(call, written, Product::Gemm, layout)?;
+            let (gram, solution) = (written.gram.slice_mut(), written.solution.slice_mut());
+            let info = written.info.slice_mut();
             // SAFETY: the matrix is p × p, and the workspace has the length that was asked for.
             call.solver("cusolverDnDpotrf", |api, handle| unsafe {
-                let (work, len) = (self.workspace.slice().as_ptr(), self.workspace_len);
-                (api.dpotrf)(handle, uplo, p, gram.as_ptr(), p, work, len, info.as_ptr())
+                let (work, len) =
+                    (written.workspace.slice_mut().as_mut_ptr(), written.workspace_len);
+                (api.dpotrf)(handle, uplo, p, gram.as_mut_ptr(), p, work, len, info.as_mut_ptr())
             })?;
             // SAFETY: the factor is p × p, and the right-hand side has p entries.
             call.solver("cusolverDnDpotrs", |api, handle| unsafe {
-                let info = info.range(1..2).as_ptr();
-                (api.dpotrs)(handle, uplo, p, 1, gram.as_ptr(), p, solution.as_ptr(), p, info)
+                let info = info.range_mut(1..2).as_mut_ptr();
+                (api.dpotrs)(handle, uplo, p, 1, gram.as_ptr(), p, solution.as_mut_ptr(), p, info)
             })?;
             let (beta, statuses) = (call.fetch(solution)?, call.fetch(info)?);
             Ok((beta.read()?.to_vec(), statuses.read()?.to_vec()))
@@ -130,20 +146,27 @@ impl<'a> Vendor<'a> {
         Ok(beta)
     }
 
-    fn queue_gram(&self, call: &Call, product: Product, layout: Layout) -> DeviceResult<()> {
+    fn queue_gram(
+        &self,
+        call: &Call,
+        written: &mut Written,
+        product: Product,
+        layout: Layout,
+    ) -> DeviceResult<()> {
         let (n, p) = (self.n, self.p);
         let x = match layout {
             Layout::ColumnMajor => self.by_columns.slice(),
             Layout::RowMajor => self.by_rows.slice(),
         };
-        let scales = if let Product::Syrk = product { &self.root_weights } else { &self.weights };
-        let (scaled, gram) = (self.scaled.slice(), self.gram.slice());
+        let scales =
+            if let Product::Syrk = product { &self.root_weights } else { &written.weights };
+        let (scaled, gram) = (written.scaled.slice_mut(), written.gram.slice_mut());
         scale_rows(call, layout, x, scales.slice(), scaled)?;
         let (rows, op) = match layout {
             Layout::ColumnMajor => (n, OP_T),
             Layout::RowMajor => (p, OP_N),
         };
-        let [x_at, z, g] = [x, scaled, gram].map(DeviceSlice::as_ptr);
+        let (x_at, z, g) = (x.as_ptr(), scaled.as_ptr(), gram.as_mut_ptr());
         match product {
             Product::Gemm => multiply(call, layout, n as usize, [x, scaled], gram, p as usize),
             // SAFETY: X and its scaled copy have `rows` as leading dimension, and the Gram is p × p.
@@ -158,18 +181,13 @@ impl<'a> Vendor<'a> {
     }
 }
 
-pub fn upload(call: &Call, values: &[f64]) -> DeviceResult<DeviceBuffer<f64>> {
-    let buffer = call.alloc(values.len())?;
-    call.upload(buffer.slice(), values).map(|()| buffer)
-}
-
 /// Queues `scaled` = diag(`scales`) X, in the same layout.
 pub fn scale_rows(
     call: &Call,
     layout: Layout,
-    x: DeviceSlice<f64>,
-    scales: DeviceSlice<f64>,
-    scaled: DeviceSlice<f64>,
+    x: &DeviceSlice<f64>,
+    scales: &DeviceSlice<f64>,
+    scaled: &mut DeviceSlice<f64>,
 ) -> DeviceResult<()> {
     let (n, p) = (scales.len() as i32, (x.len() / scales.len()) as i32);
     // To cuBLAS a row-major X is the column-major Xᵀ.
@@ -177,7 +195,7 @@ pub fn scale_rows(
         Layout::ColumnMajor => (n, p, SIDE_LEFT),
         Layout::RowMajor => (p, n, SIDE_RIGHT),
     };
-    let [x, w, z] = [x, scales, scaled.range(0..x.len())].map(DeviceSlice::as_ptr);
+    let (z, x, w) = (scaled.range_mut(0..x.len()).as_mut_ptr(), x.as_ptr(), scales.as_ptr());
     // SAFETY: X and its scaled copy are `rows` × `columns`, and there are n scales.
     call.blas("cublasDdgmm", |api, handle| unsafe {
         (api.ddgmm)(handle, side, rows, columns, x, rows, w, 1, z, rows)
@@ -189,12 +207,12 @@ pub fn multiply(
     call: &Call,
     layout: Layout,
     n: usize,
-    [x, z]: [DeviceSlice<f64>; 2],
-    product: DeviceSlice<f64>,
+    [x, z]: [&DeviceSlice<f64>; 2],
+    product: &mut DeviceSlice<f64>,
     ld: usize,
 ) -> DeviceResult<()> {
     let (p, q) = (x.len() / n, z.len() / n);
-    let [x, z, c] = [x, z, product.range(0..(q - 1) * ld + p)].map(DeviceSlice::as_ptr);
+    let (x, z, c) = (x.as_ptr(), z.as_ptr(), product.range_mut(0..(q - 1) * ld + p).as_mut_ptr());
     let [n, p, q, ld] = [n, p, q, ld].map(|count| count as i32);
     let (x_op, x_ld, z_op, z_ld) = match layout {
         Layout::ColumnMajor => (OP_T, n, OP_N, n),

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use bytemuck::Pod;
 use gramlin_device_runtime::internal::cublas::OP_N;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, Gpu};
+use std::cell::RefCell;
 
 type DeviceResult<T> = gramlin_device_runtime::Result<T>;
 
@@ -17,22 +18,22 @@ pub struct Vendor<'a> {
     originals: [DeviceBuffer<f64>; 2],
     a: Batch,
     b: Batch,
-    swaps: DeviceBuffer<i32>,
-    infos: DeviceBuffer<i32>,
+    swaps: RefCell<DeviceBuffer<i32>>,
+    infos: RefCell<DeviceBuffer<i32>>,
 }
 
 /// A packed operand, and the address of each system's part.
 struct Batch {
-    entries: DeviceBuffer<f64>,
+    entries: RefCell<DeviceBuffer<f64>>,
     addresses: DeviceBuffer<u64>,
 }
 
 impl Batch {
     fn new(call: &Call, count: usize, each: usize) -> DeviceResult<Self> {
-        let entries = call.alloc::<f64>(count * each)?;
-        let address = |system| entries.slice().range(system * each..count * each).address();
-        let addresses = upload(call, &(0..count).map(address).collect::<Vec<_>>())?;
-        Ok(Self { entries, addresses })
+        let mut entries = call.alloc::<f64>(count * each)?;
+        let address = |system| entries.slice_mut().split_at_mut(system * each).1.address_mut();
+        let addresses = call.alloc_from(&(0..count).map(address).collect::<Vec<_>>())?;
+        Ok(Self { entries: entries.into(), addresses })
     }
 }
 
@@ -45,11 +46,11 @@ impl<'a> Vendor<'a> {
                 gpu: gpu.clone(),
                 order,
                 count,
-                originals: [upload(call, &systems.a)?, upload(call, &systems.b)?],
+                originals: [call.alloc_from(&systems.a)?, call.alloc_from(&systems.b)?],
                 a: Batch::new(call, systems.count, systems.order * systems.order)?,
                 b: Batch::new(call, systems.count, systems.order)?,
-                swaps: call.alloc(systems.b.len())?,
-                infos: call.alloc(systems.count)?,
+                swaps: call.alloc(systems.b.len())?.into(),
+                infos: call.alloc(systems.count)?.into(),
             })
         })?)
     }
@@ -57,8 +58,8 @@ impl<'a> Vendor<'a> {
     /// Puts the matrices and the right-hand sides back, and waits.
     pub fn restore(&self) -> DeviceResult<()> {
         self.gpu.enter("vendor restore", |call| {
-            call.copy(self.a.entries.slice(), self.originals[0].slice())?;
-            call.copy(self.b.entries.slice(), self.originals[1].slice())
+            call.copy(self.a.entries.borrow_mut().slice_mut(), self.originals[0].slice())?;
+            call.copy(self.b.entries.borrow_mut().slice_mut(), self.originals[1].slice())
         })
     }
 
@@ -67,7 +68,7 @@ impl<'a> Vendor<'a> {
     }
 
     pub fn solve(&self) -> Result<()> {
-        let (n, swaps, mut info) = (self.order, self.swaps.slice().as_ptr(), 0);
+        let (n, swaps, mut info) = (self.order, self.swaps.borrow().slice().as_ptr(), 0);
         let [a, b] = [&self.a, &self.b].map(|batch| batch.addresses.slice().as_ptr());
         self.gpu.enter("vendor solve", |call| {
             self.queue_getrf(call)?;
@@ -101,21 +102,21 @@ impl<'a> Vendor<'a> {
 
     fn queue_getrf(&self, call: &Call) -> DeviceResult<()> {
         let (n, a) = (self.order, self.a.addresses.slice().as_ptr().cast());
-        let [swaps, infos] = [&self.swaps, &self.infos].map(|it| it.slice().as_ptr());
+        let [swaps, infos] =
+            [&self.swaps, &self.infos].map(|it| it.borrow_mut().slice_mut().as_mut_ptr());
         // SAFETY: each system has the address of an n × n matrix, n swaps and an info.
         call.blas("cublasDgetrfBatched", |api, handle| unsafe {
             (api.dgetrf_batched)(handle, n, a, n, swaps, infos, self.count)
         })
     }
 
-    fn download<T: Pod + Send + Sync>(&self, buffer: &DeviceBuffer<T>) -> DeviceResult<Vec<T>> {
+    fn download<T: Pod + Send + Sync>(
+        &self,
+        buffer: &RefCell<DeviceBuffer<T>>,
+    ) -> DeviceResult<Vec<T>> {
+        let buffer = buffer.borrow();
         let mut values = vec![T::zeroed(); buffer.slice().len()];
         self.gpu.enter("vendor download", |call| call.download(buffer.slice(), &mut values))?;
         Ok(values)
     }
-}
-
-fn upload<T: Pod + Send + Sync>(call: &Call, values: &[T]) -> DeviceResult<DeviceBuffer<T>> {
-    let buffer = call.alloc(values.len())?;
-    call.upload(buffer.slice(), values).map(|()| buffer)
 }

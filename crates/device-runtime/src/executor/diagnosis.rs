@@ -12,10 +12,12 @@ const DRIVER_REMEDY: &str = "Install NVIDIA's driver, version 530 or later, and 
     `nvidia-smi` runs. Start a container with `--gpus all`.";
 const CARD_REMEDY: &str = "Check that `nvidia-smi` lists a card of compute capability 7.0 or \
     later with free memory, and that CUDA_VISIBLE_DEVICES does not hide it.";
-const BLAS_REMEDY: &str = "Install cuBLAS from CUDA 12 or 13, and put its folder on \
-    LD_LIBRARY_PATH. A Gram needs it only on cards older than the A100.";
-const SOLVER_REMEDY: &str = "Install cuSOLVER from CUDA 12 or 13, and put its folder on \
-    LD_LIBRARY_PATH. Only Cholesky factorizations above order 128 need it.";
+const BLAS_REMEDY: &str = "Put the folder of CUDA 12's or 13's cuBLAS on LD_LIBRARY_PATH, or \
+    `pip install nvidia-cublas-cu12` and keep that Python environment active. Plain products, ridge \
+    fits and leverages above 32 columns need it, and a Gram does on cards older than the A100.";
+const SOLVER_REMEDY: &str = "Put the folder of CUDA 12's or 13's cuSOLVER on LD_LIBRARY_PATH, or \
+    `pip install nvidia-cusolver-cu12` and keep that Python environment active. An \
+    eigendecomposition needs it at any order, and a Cholesky factorization above order 128.";
 
 /// One thing that the GPU path needs, found or not.
 #[derive(Clone, Debug)]

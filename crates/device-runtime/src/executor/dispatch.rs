@@ -84,7 +84,7 @@ impl Executor {
     fn decide(&self, demand: &Demand) -> Result<(Option<&Gpu>, Reason)> {
         let reason = self.forecast(demand);
         if let Reason::Predicted(estimate, verdict) = &reason {
-            self.0.ledger.record(estimate, *verdict);
+            self.0.ledger.record(demand, estimate, *verdict);
         }
         let (gpu, reason) = match reason.favours_gpu().then(|| self.start()).transpose() {
             Ok(gpu) => (gpu, reason),

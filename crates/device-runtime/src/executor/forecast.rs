@@ -16,6 +16,8 @@ pub(super) struct Ledger {
     forgone: AtomicU64,
     /// A call may be sent to the GPU and not start all that it was expected to. It pays only once.
     is_paid_for: [AtomicBool; Service::ALL.len()],
+    /// A bit for each group of kernels that a call has been sent to.
+    compiled: AtomicU64,
 }
 
 impl Ledger {
@@ -28,14 +30,22 @@ impl Ledger {
         _ = self.forgone.try_update(Relaxed, Relaxed, sum);
     }
 
+    fn is_paid_for(&self, service: Service, demand: &Demand) -> bool {
+        match service {
+            Service::Kernels => self.compiled.load(Relaxed) >> demand.kernels().group & 1 == 1,
+            _ => self.is_paid_for[service as usize].load(Relaxed),
+        }
+    }
+
     /// Notes that a call follows `verdict`.
-    pub(super) fn record(&self, estimate: &Estimate, verdict: Verdict) {
+    pub(super) fn record(&self, demand: &Demand, estimate: &Estimate, verdict: Verdict) {
         match verdict {
             Verdict::TooCold(_) => self.add(estimate.saving()),
             Verdict::WaitedLongEnough(_) => self.add(estimate.saving() - estimate.start_up()),
             Verdict::CpuIsFaster | Verdict::GpuIsFaster => {}
         }
         if verdict.use_gpu() {
+            self.compiled.fetch_or(1 << demand.kernels().group, Relaxed);
             let needs = estimate.needs().iter();
             needs.for_each(|service| self.is_paid_for[service as usize].store(true, Relaxed));
         }
@@ -98,7 +108,7 @@ impl Executor {
     fn estimate(&self, demand: &Demand) -> Estimate {
         let (card, options) = (self.known_card(), &self.0.options);
         let is_warm = |service| {
-            self.0.ledger.is_paid_for[service as usize].load(Relaxed)
+            self.0.ledger.is_paid_for(service, demand)
                 || matches!(self.has_started(service), Ok(true))
         };
         let machine = Machine {

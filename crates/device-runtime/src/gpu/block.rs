@@ -64,9 +64,13 @@ impl PinnedBlock {
         self.host.0.cast()
     }
 
-    /// The first `len` elements as the device sees them. The caller chooses a sound lifetime.
-    pub(crate) fn on_device<'a, T>(&self, len: usize) -> DeviceSlice<'a, T> {
-        DeviceSlice::new(self.address, len)
+    /// The first `len` elements as the device sees them.
+    ///
+    /// # Safety
+    /// As [`DeviceSlice::from_raw_parts`].
+    pub(crate) unsafe fn on_device<'a, T>(&self, len: usize) -> &'a mut DeviceSlice<T> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { DeviceSlice::from_raw_parts(self.address, len) }
     }
 }
 

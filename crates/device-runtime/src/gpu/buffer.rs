@@ -3,6 +3,7 @@
 use super::block::{DeviceBlock, bytes_of};
 use super::{Call, DeviceSlice, Gpu, lock};
 use crate::Result;
+use bytemuck::Pod;
 use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
@@ -47,8 +48,23 @@ pub struct DeviceBuffer<T> {
 }
 
 impl<T> DeviceBuffer<T> {
-    pub fn slice(&self) -> DeviceSlice<'_, T> {
-        DeviceSlice::new(self.block.as_ref().map_or(0, |block| block.address), self.len)
+    pub fn slice(&self) -> &DeviceSlice<T> {
+        // SAFETY: the block has that length, and is only read while the buffer is borrowed.
+        unsafe { DeviceSlice::from_raw_parts(self.address(), self.len) }
+    }
+
+    pub fn slice_mut(&mut self) -> &mut DeviceSlice<T> {
+        self.parts_mut().1
+    }
+
+    /// [`Self::gpu`] and [`Self::slice_mut`] at once.
+    pub fn parts_mut(&mut self) -> (&Gpu, &mut DeviceSlice<T>) {
+        // SAFETY: the block has that length, and the buffer is borrowed uniquely.
+        (&self.gpu, unsafe { DeviceSlice::from_raw_parts(self.address(), self.len) })
+    }
+
+    fn address(&self) -> u64 {
+        self.block.as_ref().map_or(0, |block| block.address)
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -83,6 +99,12 @@ impl<T> fmt::Debug for DeviceBuffer<T> {
 }
 
 impl Call<'_> {
+    /// Queues the upload of `values` into new memory.
+    pub fn alloc_from<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<DeviceBuffer<T>> {
+        let mut buffer = self.alloc(values.len())?;
+        self.upload(buffer.slice_mut(), values).map(|()| buffer)
+    }
+
     /// Uninitialised memory for `len` elements.
     pub fn alloc<T>(&self, len: usize) -> Result<DeviceBuffer<T>> {
         let bytes = bytes_of::<T>(len)?;

@@ -6,9 +6,8 @@ use crate::Result;
 use crate::driver::{Launch, RawHandle};
 use gramlin_core::internal::{checked_i32, invalid_argument};
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_void};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// A module's text. Its name must be unique among gramlin's modules.
 #[derive(Debug)]
@@ -23,7 +22,7 @@ impl Ptx {
     }
 }
 
-pub(super) type Modules = HashMap<&'static str, Module>;
+pub(super) type Modules = HashMap<&'static str, Arc<Mutex<Option<Module>>>>;
 
 pub(super) struct Module {
     context: Arc<Context>,
@@ -75,15 +74,40 @@ fn c_string(text: &str) -> Result<CString> {
     CString::new(text).map_err(|error| invalid_argument("PTX", error.to_string()))
 }
 
-/// A value whose leading bytes are a kernel parameter.
-pub trait KernelArgument {}
+/// What can be passed to a kernel: plain data, or device memory by its address.
+pub trait KernelArgument {
+    type Value;
 
-impl<T: bytemuck::Pod> KernelArgument for T {}
-impl<T> KernelArgument for DeviceSlice<'_, T> {}
+    fn value(self) -> Self::Value;
+}
+
+impl<T: bytemuck::Pod> KernelArgument for T {
+    type Value = T;
+
+    fn value(self) -> T {
+        self
+    }
+}
+
+impl<T> KernelArgument for &DeviceSlice<T> {
+    type Value = u64;
+
+    fn value(self) -> u64 {
+        self.address()
+    }
+}
+
+impl<T> KernelArgument for &mut DeviceSlice<T> {
+    type Value = u64;
+
+    fn value(self) -> u64 {
+        self.address_mut()
+    }
+}
 
 /// A tuple of a kernel's parameters.
 pub trait KernelArguments {
-    fn with_pointers<R>(&self, work: impl FnOnce(&mut [*mut c_void]) -> R) -> R;
+    fn with_pointers<R>(self, work: impl FnOnce(&mut [*mut c_void]) -> R) -> R;
 }
 
 macro_rules! tuples {
@@ -93,9 +117,9 @@ macro_rules! tuples {
             for ($first, $($rest),*)
         {
             #[allow(non_snake_case)]
-            fn with_pointers<R>(&self, work: impl FnOnce(&mut [*mut c_void]) -> R) -> R {
+            fn with_pointers<R>(self, work: impl FnOnce(&mut [*mut c_void]) -> R) -> R {
                 let ($first, $($rest),*) = self;
-                work(&mut [erase($first), $(erase($rest)),*])
+                work(&mut [erase(&$first.value()), $(erase(&$rest.value())),*])
             }
         }
         tuples!($($rest)*);
@@ -111,7 +135,8 @@ impl Call<'_> {
     /// Queues the kernel `name`.
     ///
     /// # Safety
-    /// The arguments must match its parameters, and it must stay within the memory they give it.
+    /// The arguments must match its parameters. It must stay within the memory that they give it,
+    /// and write only what is borrowed mutably.
     pub unsafe fn launch(
         &self,
         ptx: &Ptx,
@@ -119,9 +144,11 @@ impl Call<'_> {
         shape: Launch,
         arguments: impl KernelArguments,
     ) -> Result<()> {
-        let kernel = match lock(&self.gpu().0.modules).entry(ptx.name) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Module::load(self.context(), ptx)?),
+        // The table's lock is not held while a module compiles, which can take seconds.
+        let slot = lock(&self.gpu().0.modules).entry(ptx.name).or_default().clone();
+        let kernel = match &mut *lock(&slot) {
+            Some(module) => module,
+            empty => empty.insert(Module::load(self.context(), ptx)?),
         }
         .kernel(name, shape.shared_bytes)?;
         tracing::trace!(kernel = name, ?shape, "launch");

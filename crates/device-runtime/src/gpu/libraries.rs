@@ -49,6 +49,7 @@ impl Gpu {
     pub(crate) fn has_started(&self, service: Service) -> Result<bool> {
         let outcome = match service {
             Service::Cuda => return self.check_usable().map(|()| true),
+            Service::Kernels => return Ok(false),
             Service::Blas => &self.0.libraries.blas.outcome,
             Service::Solver => &self.0.libraries.solver.outcome,
         };

@@ -43,9 +43,9 @@ impl Gpu {
 
 impl Call<'_> {
     /// Copies `from` to the device with no staging, and waits.
-    pub fn upload_lines<T>(&self, to: DeviceSlice<T>, from: Lines) -> Result<()> {
+    pub fn upload_lines<T>(&self, to: &mut DeviceSlice<T>, from: Lines) -> Result<()> {
         // SAFETY: the lines are borrowed until the wait, which a failure does not skip.
-        let queued = unsafe { self.queue_lines(self.context().stream, to.cast(), from) };
+        let queued = unsafe { self.queue_lines(self.context().stream, to.cast_mut(), from) };
         self.wait().and(queued)
     }
 
@@ -54,7 +54,7 @@ impl Call<'_> {
     pub(super) unsafe fn queue_lines(
         &self,
         stream: RawHandle,
-        to: DeviceSlice<u8>,
+        to: &mut DeviceSlice<u8>,
         from: Lines,
     ) -> Result<()> {
         assert_eq!(to.len(), from.bytes());
@@ -63,7 +63,7 @@ impl Call<'_> {
             // SAFETY: every copy below stays within `to` and the lines.
             unsafe { self.transfer_on(stream, ends, bytes) }
         };
-        let (to, bytes) = (to.address(), to.len());
+        let (to, bytes) = (to.address_mut(), to.len());
         if count == 1 || pitch == line_bytes {
             copy(Transfer::ToDevice { to, from: first }, bytes)
         } else if pitch <= MAX_PITCH {

@@ -10,12 +10,12 @@ use bytemuck::Pod;
 pub struct Readback<'call, T> {
     call: &'call Call<'call>,
     host: *const T,
-    device: DeviceSlice<'call, T>,
+    device: &'call mut DeviceSlice<T>,
 }
 
 impl<T: Pod> Readback<'_, T> {
     /// Where a kernel writes it.
-    pub fn slice(&self) -> DeviceSlice<'_, T> {
+    pub fn slice_mut(&mut self) -> &mut DeviceSlice<T> {
         self.device
     }
 
@@ -33,7 +33,7 @@ impl Call<'_> {
         &self,
         len: usize,
         fill: impl FnOnce(&mut [T]),
-    ) -> Result<DeviceSlice<'_, T>> {
+    ) -> Result<&DeviceSlice<T>> {
         let (host, device) = self.next_mapped(len)?;
         // SAFETY: the block is initialised, and nothing else has its address yet.
         fill(unsafe { std::slice::from_raw_parts_mut(host, len) });
@@ -49,7 +49,7 @@ impl Call<'_> {
     }
 
     /// Queues a copy to the host and does not wait, so that several results can share one wait.
-    pub fn fetch<T: Pod>(&self, from: DeviceSlice<T>) -> Result<Readback<'_, T>> {
+    pub fn fetch<T: Pod>(&self, from: &DeviceSlice<T>) -> Result<Readback<'_, T>> {
         let (host, device) = self.next_mapped::<T>(from.len())?;
         let ends = Transfer::ToHost { to: host.cast(), from: from.address() };
         // SAFETY: the block has that length, and stays until the call has waited.
@@ -58,7 +58,7 @@ impl Call<'_> {
     }
 
     /// A zeroed block that stays reserved until the call ends.
-    fn next_mapped<T: Pod>(&self, len: usize) -> Result<(*mut T, DeviceSlice<'_, T>)> {
+    fn next_mapped<T: Pod>(&self, len: usize) -> Result<(*mut T, &mut DeviceSlice<T>)> {
         if len == 0 {
             return Ok((std::ptr::dangling_mut(), DeviceSlice::empty()));
         }
@@ -68,6 +68,7 @@ impl Call<'_> {
         let block = self.grow_pinned(&mut blocks[index], bytes_of::<T>(len)?)?;
         // SAFETY: the block is that large, and the call that last used it has waited.
         unsafe { block.host::<T>().write_bytes(0, len) };
-        Ok((block.host(), block.on_device(len)))
+        // SAFETY: no other part of this call gets this block.
+        Ok((block.host(), unsafe { block.on_device(len) }))
     }
 }

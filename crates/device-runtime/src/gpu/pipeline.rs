@@ -37,7 +37,7 @@ pub trait Stages<'data> {
 
     /// Queues the piece's work on the call. It runs after the uploads, and in order with the
     /// call's other work.
-    fn work(&mut self, piece: usize, slot: DeviceSlice<u8>) -> Result<()>;
+    fn work(&mut self, piece: usize, slot: &mut DeviceSlice<u8>) -> Result<()>;
 
     /// The bytes of the slot that come back after the work.
     fn results(&self, _piece: usize) -> impl Iterator<Item = Range<usize>> {
@@ -46,7 +46,7 @@ pub trait Stages<'data> {
 
     /// Takes the results from `mirror`. The piece has run without a fault, and `slot` is still as
     /// its work left it.
-    fn receive(&mut self, _piece: usize, _mirror: &[u8], _slot: DeviceSlice<u8>) -> Result<()> {
+    fn receive(&mut self, _piece: usize, _mirror: &[u8], _slot: &DeviceSlice<u8>) -> Result<()> {
         Ok(())
     }
 }
@@ -67,47 +67,48 @@ pub struct Sender<'a, 'data> {
 impl<'data> Sender<'_, 'data> {
     /// Sends what `fill` writes in the mirror. It must write all of `part`.
     pub fn stage(&mut self, part: Range<usize>, fill: impl FnOnce(&mut [u8])) -> Result<()> {
-        let to = self.claim(part.clone());
+        self.claim(&part);
         let from = self.slot.mirror.wrapping_add(part.start);
         // SAFETY: the part lies in the mirror, which is initialised, and no queued copy touches it.
         fill(unsafe { std::slice::from_raw_parts_mut(from, part.len()) });
         // SAFETY: the part is not written again before the piece has been waited for.
-        unsafe { self.upload(to, from) }
+        unsafe { self.upload(part, from) }
     }
 
     /// Sends pinned memory to `offset` from where it lies. Other memory is right too, but slow.
     pub fn direct(&mut self, offset: usize, pinned: &'data [u8]) -> Result<()> {
-        let to = self.claim(offset..offset + pinned.len());
+        let part = offset..offset + pinned.len();
+        self.claim(&part);
         // SAFETY: `'data` outlives the pipeline, which waits for its copies.
-        unsafe { self.upload(to, pinned.as_ptr()) }
+        unsafe { self.upload(part, pinned.as_ptr()) }
     }
 
     /// Like [`Self::direct`], for memory with gaps.
     pub fn direct_lines(&mut self, offset: usize, pinned: Lines<'data>) -> Result<()> {
-        let to = self.claim(offset..offset + pinned.bytes());
+        let part = offset..offset + pinned.bytes();
+        self.claim(&part);
         // SAFETY: `'data` outlives the pipeline, which waits for its copies.
-        unsafe { self.call.queue_lines(self.stream, to, pinned) }
+        unsafe { self.call.queue_lines(self.stream, self.slot.device.range_mut(part), pinned) }
     }
 
-    fn claim(&mut self, part: Range<usize>) -> DeviceSlice<'static, u8> {
-        assert!(part.start >= self.sent, "{part:?} is sent after byte {}", self.sent);
+    fn claim(&mut self, part: &Range<usize>) {
+        let (sent, len) = (self.sent, self.slot.device.len());
+        assert!(sent <= part.start && part.end <= len, "{part:?} is not within {sent}..{len}");
         self.sent = part.end;
-        let device = self.slot.device.range(part);
-        DeviceSlice::new(device.address(), device.len())
     }
 
     /// # Safety
-    /// `from` must hold as many bytes as `to`, unchanged until the piece has been waited for.
-    unsafe fn upload(&self, to: DeviceSlice<u8>, from: *const u8) -> Result<()> {
-        let ends = Transfer::ToDevice { to: to.address(), from };
+    /// `from` must hold the part's bytes, unchanged until the piece has been waited for.
+    unsafe fn upload(&mut self, part: Range<usize>, from: *const u8) -> Result<()> {
+        let to = self.slot.device.range_mut(part);
+        let ends = Transfer::ToDevice { to: to.address_mut(), from };
         // SAFETY: the caller vouches for the source, and the slot outlives the run.
         unsafe { self.call.transfer_on(self.stream, ends, to.len()) }
     }
 }
 
-#[derive(Clone, Copy)]
 struct Slot<'a> {
-    device: DeviceSlice<'a, u8>,
+    device: &'a mut DeviceSlice<u8>,
     mirror: *mut u8,
 }
 
@@ -123,26 +124,29 @@ impl Call<'_> {
         let slots = shape.slots.min(shape.pieces).clamp(1, Pipeline::FULL_DEPTH);
         let what = "a pipeline's memory";
         let pitch = checked_size(what, shape.slot_bytes.max(1).div_ceil(ALIGNMENT), ALIGNMENT)?;
-        let device = self.scratch::<u8>(checked_size(what, slots, pitch)?)?;
+        let mut device = self.scratch::<u8>(checked_size(what, slots, pitch)?)?;
         let mut run = Run::new(self, slots > 1);
         let mirrors: *mut u8 = self.grow_pinned(&mut run.ring, slots * pitch)?.host();
         if slots > 1 && run.lanes.is_none() {
             run.lanes = Some(Lanes::new(self.context(), Pipeline::FULL_DEPTH)?);
         }
-        let slot = |piece: usize| {
+        let bytes_of = |piece: usize| {
             let start = piece % slots * pitch;
-            let device = device.slice().range(start..start + shape.slot_bytes);
-            Slot { device, mirror: mirrors.wrapping_add(start) }
+            (start..start + shape.slot_bytes, mirrors.wrapping_add(start))
         };
 
         // Work that is already queued may still be using the scratch.
         run.order(0, Lane::Work, Lane::Upload)?;
         for step in 0..shape.pieces + slots {
             if let Some(piece) = step.checked_sub(slots) {
-                run.finish(piece, piece % slots, slot(piece), stages)?;
+                let (part, mirror) = bytes_of(piece);
+                let slot = Slot { device: device.slice_mut().range_mut(part), mirror };
+                run.finish(piece, piece % slots, slot, stages)?;
             }
             if step < shape.pieces {
-                run.start(step, step % slots, slot(step), stages)?;
+                let (part, mirror) = bytes_of(step);
+                let slot = Slot { device: device.slice_mut().range_mut(part), mirror };
+                run.start(step, step % slots, slot, stages)?;
             }
         }
         run.is_complete = true;
@@ -203,7 +207,8 @@ impl<'a> Run<'a> {
         stages: &mut impl Stages<'data>,
     ) -> Result<()> {
         let (call, stream) = (self.call, self.stream(Lane::Upload));
-        stages.send(piece, &mut Sender { call, stream, slot, sent: 0, data: PhantomData })?;
+        let lent = Slot { device: slot.device, mirror: slot.mirror };
+        stages.send(piece, &mut Sender { call, stream, slot: lent, sent: 0, data: PhantomData })?;
         self.order(event, Lane::Upload, Lane::Work)?;
         stages.work(piece, slot.device)?;
         self.order(event, Lane::Work, Lane::Download)?;

@@ -4,6 +4,7 @@ use super::block::bytes_of;
 use super::workspace::{ScratchSlot, Workspace};
 use super::{Call, DeviceSlice};
 use crate::Result;
+use bytemuck::Pod;
 use std::cell::RefCell;
 
 /// Uninitialised device memory, aligned to 256 bytes, on loan from the thread's workspace.
@@ -12,11 +13,15 @@ use std::cell::RefCell;
 pub struct Scratch<'call, T> {
     workspace: &'call RefCell<Workspace>,
     slot: usize,
-    slice: DeviceSlice<'call, T>,
+    slice: &'call mut DeviceSlice<T>,
 }
 
 impl<T> Scratch<'_, T> {
-    pub fn slice(&self) -> DeviceSlice<'_, T> {
+    pub fn slice(&self) -> &DeviceSlice<T> {
+        self.slice
+    }
+
+    pub fn slice_mut(&mut self) -> &mut DeviceSlice<T> {
         self.slice
     }
 }
@@ -28,6 +33,12 @@ impl<T> Drop for Scratch<'_, T> {
 }
 
 impl Call<'_> {
+    /// Queues the upload of `values` into scratch.
+    pub fn scratch_from<T: Pod + Send + Sync>(&self, values: &[T]) -> Result<Scratch<'_, T>> {
+        let mut scratch = self.scratch(values.len())?;
+        self.upload(scratch.slice_mut(), values).map(|()| scratch)
+    }
+
     /// Takes the first free slot and grows it to `len` elements. A repeated sequence of requests
     /// therefore meets the same slots, and allocates only the first time.
     ///
@@ -56,7 +67,9 @@ impl Call<'_> {
             None if bytes > 0 => Some(self.allocate_block(bytes)?),
             kept => kept,
         };
-        let slice = DeviceSlice::new(block.as_ref().map_or(0, |block| block.address), len);
+        let address = block.as_ref().map_or(0, |block| block.address);
+        // SAFETY: the block is that large, and its slot stays in use until the loan is dropped.
+        let slice = unsafe { DeviceSlice::from_raw_parts(address, len) };
         self.workspace.borrow_mut().scratch[slot] = ScratchSlot { block, in_use: true };
         Ok(Scratch { workspace: &self.workspace, slot, slice })
     }

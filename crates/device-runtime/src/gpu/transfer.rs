@@ -22,7 +22,7 @@ fn whole_units<T>(bytes: usize, unit: usize) -> usize {
 
 impl Call<'_> {
     /// Queues a copy of `from`, which is free to change as soon as this returns.
-    pub fn upload<T: Pod + Send + Sync>(&self, to: DeviceSlice<T>, from: &[T]) -> Result<()> {
+    pub fn upload<T: Pod + Send + Sync>(&self, to: &mut DeviceSlice<T>, from: &[T]) -> Result<()> {
         check_len("the length of a copy's source", to.len(), from.len())?;
         self.upload_with(to, 1, |first, piece| piece.copy_from_slice(&from[first..][..piece.len()]))
     }
@@ -31,7 +31,7 @@ impl Call<'_> {
     /// which starts at a multiple of `unit` and, but for the last, has whole units.
     pub fn upload_with<T: Pod + Send>(
         &self,
-        to: DeviceSlice<T>,
+        to: &mut DeviceSlice<T>,
         unit: usize,
         fill: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<()> {
@@ -43,8 +43,8 @@ impl Call<'_> {
             let share = whole_units::<T>(SHARE_BYTES, unit);
             let shares = piece.chunks_mut(share).enumerate();
             self.threads().for_each(shares, |(index, part)| fill(done + index * share, part));
-            let to = to.range(done..done + len);
-            let ends = Transfer::ToDevice { to: to.address(), from: host.cast_const().cast() };
+            let to = to.range_mut(done..done + len);
+            let ends = Transfer::ToDevice { to: to.address_mut(), from: host.cast_const().cast() };
             // SAFETY: both ends have that length, and the range stays reserved until a wait.
             unsafe { self.transfer(ends, to.bytes()) }?;
             done += len;
@@ -53,15 +53,26 @@ impl Call<'_> {
     }
 
     /// Leaves the staging to the driver, as a program that does not pin its memory would.
-    pub fn upload_pageable<T: Pod>(&self, to: DeviceSlice<T>, from: &[T]) -> Result<()> {
+    ///
+    /// # Safety
+    /// `from` must not be pinned, by anyone: the driver would still be reading it after this returns.
+    pub unsafe fn upload_pageable<T: Pod>(
+        &self,
+        to: &mut DeviceSlice<T>,
+        from: &[T],
+    ) -> Result<()> {
         check_len("the length of a copy's source", to.len(), from.len())?;
-        let ends = Transfer::ToDevice { to: to.address(), from: from.as_ptr().cast() };
+        let ends = Transfer::ToDevice { to: to.address_mut(), from: from.as_ptr().cast() };
         // SAFETY: the lengths match, and the driver has read pageable memory when it returns.
         unsafe { self.transfer(ends, to.bytes()) }
     }
 
     /// Copies to the host, and waits.
-    pub fn download<T: Pod + Send + Sync>(&self, from: DeviceSlice<T>, to: &mut [T]) -> Result<()> {
+    pub fn download<T: Pod + Send + Sync>(
+        &self,
+        from: &DeviceSlice<T>,
+        to: &mut [T],
+    ) -> Result<()> {
         check_len("the length of a copy's destination", from.len(), to.len())?;
         let (threads, share) = (self.threads(), whole_units::<T>(SHARE_BYTES, 1));
         self.download_with(from, 1, |first, piece| {
@@ -74,7 +85,7 @@ impl Call<'_> {
     /// for each piece. `drain` must not use this call.
     pub fn download_with<T: Pod>(
         &self,
-        from: DeviceSlice<T>,
+        from: &DeviceSlice<T>,
         unit: usize,
         mut drain: impl FnMut(usize, &[T]),
     ) -> Result<()> {
@@ -95,21 +106,21 @@ impl Call<'_> {
     }
 
     /// Queues a copy within the device.
-    pub fn copy<T>(&self, to: DeviceSlice<T>, from: DeviceSlice<T>) -> Result<()> {
+    pub fn copy<T>(&self, to: &mut DeviceSlice<T>, from: &DeviceSlice<T>) -> Result<()> {
         check_len("the length of a copy's source", to.len(), from.len())?;
-        let ends = Transfer::OnDevice { to: to.address(), from: from.address() };
+        let ends = Transfer::OnDevice { to: to.address_mut(), from: from.address() };
         // SAFETY: the lengths match, and freeing either end waits for the stream.
         unsafe { self.transfer(ends, to.bytes()) }
     }
 
     /// Queues a fill with zero bytes.
-    pub fn fill_zero<T>(&self, to: DeviceSlice<T>) -> Result<()> {
+    pub fn fill_zero<T>(&self, to: &mut DeviceSlice<T>) -> Result<()> {
         if to.is_empty() {
             return Ok(());
         }
         let context = self.queue();
         // SAFETY: the slice is live, and freeing it waits for the stream.
-        unsafe { context.driver().fill_zero(to.address(), to.bytes(), context.stream) }
+        unsafe { context.driver().fill_zero(to.address_mut(), to.bytes(), context.stream) }
     }
 
     /// # Safety

@@ -41,10 +41,10 @@ impl<T: Element> DeviceVector<T> {
     fn make(executor: &Executor, len: usize, values: Option<&[T]>) -> Result<Self> {
         let on_gpu = |gpu: &Gpu| {
             gpu.enter("new vector", |call| {
-                let buffer = call.alloc(len)?;
+                let mut buffer = call.alloc(len)?;
                 match values {
-                    Some(values) => call.upload(buffer.slice(), values)?,
-                    None => call.fill_zero(buffer.slice())?,
+                    Some(values) => call.upload(buffer.slice_mut(), values)?,
+                    None => call.fill_zero(buffer.slice_mut())?,
                 }
                 Ok(Place::Device(buffer))
             })
@@ -152,9 +152,14 @@ impl<T: Element> VectorInternals<T> for DeviceVector<T> {
     fn storage(&mut self) -> Storage<'_, T> {
         match &mut self.0 {
             Place::Host(values) => Storage::Host(values),
-            Place::Device(buffer) => Storage::Device { gpu: buffer.gpu(), slice: buffer.slice() },
+            Place::Device(buffer) => {
+                let (gpu, slice) = buffer.parts_mut();
+                Storage::Device { gpu, slice }
+            }
             Place::Borrowed { gpu, address, len } => {
-                Storage::Device { gpu, slice: DeviceSlice::new(*address, *len) }
+                // SAFETY: its maker vouched for the memory, and the vector is borrowed uniquely.
+                let slice = unsafe { DeviceSlice::from_raw_parts(*address, *len) };
+                Storage::Device { gpu, slice }
             }
         }
     }
@@ -168,7 +173,9 @@ impl<T: Element> AsVector<T> for DeviceVector<T> {
             Place::Host(values) => values.operand(),
             Place::Device(buffer) => Operand::Device { gpu: buffer.gpu(), slice: buffer.slice() },
             Place::Borrowed { gpu, address, len } => {
-                Operand::Device { gpu, slice: DeviceSlice::new(*address, *len) }
+                // SAFETY: its maker vouched for the memory, which is only read.
+                let slice = unsafe { DeviceSlice::from_raw_parts(*address, *len) };
+                Operand::Device { gpu, slice }
             }
         }
     }

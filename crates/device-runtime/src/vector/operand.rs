@@ -31,26 +31,26 @@ pub enum Operand<'a, T: Element> {
     Pinned {
         gpu: &'a Gpu,
         host: &'a [T],
-        mapped: DeviceSlice<'a, T>,
+        mapped: &'a DeviceSlice<T>,
     },
     Device {
         gpu: &'a Gpu,
-        slice: DeviceSlice<'a, T>,
+        slice: &'a DeviceSlice<T>,
     },
 }
 
 /// An operand where kernels can read it.
 #[allow(missing_docs)]
 pub enum Staged<'a, T> {
-    InPlace(DeviceSlice<'a, T>),
+    InPlace(&'a DeviceSlice<T>),
     Copied(Scratch<'a, T>),
 }
 
 #[allow(missing_docs)]
 impl<T> Staged<'_, T> {
-    pub fn slice(&self) -> DeviceSlice<'_, T> {
+    pub fn slice(&self) -> &DeviceSlice<T> {
         match self {
-            Self::InPlace(slice) => *slice,
+            Self::InPlace(slice) => slice,
             Self::Copied(scratch) => scratch.slice(),
         }
     }
@@ -116,19 +116,15 @@ impl<T: Element> Operand<'_, T> {
                 Ok(Staged::InPlace(mapped))
             }
             Self::Pinned { gpu, host, .. } if *gpu == call.gpu() => {
-                let (scratch, from) = (call.scratch(range.len())?, host[range].as_ptr().cast());
-                let to: DeviceSlice<T> = scratch.slice();
-                // SAFETY: the lengths match, and the operand is borrowed beyond the call's last wait.
+                let (mut scratch, from) = (call.scratch(range.len())?, host[range].as_ptr().cast());
+                let to: &mut DeviceSlice<T> = scratch.slice_mut();
+                // SAFETY: the lengths match, and freeing pinned memory waits for the stream.
                 unsafe {
-                    call.transfer(Transfer::ToDevice { to: to.address(), from }, to.bytes())
+                    call.transfer(Transfer::ToDevice { to: to.address_mut(), from }, to.bytes())
                 }?;
                 Ok(Staged::Copied(scratch))
             }
-            _ => {
-                let scratch = call.scratch(range.len())?;
-                call.upload(scratch.slice(), &self.host_range(range)?)?;
-                Ok(Staged::Copied(scratch))
-            }
+            _ => call.scratch_from(&self.host_range(range)?).map(Staged::Copied),
         }
     }
 }

@@ -86,7 +86,8 @@ impl<T: Element> AsVector<T> for PinnedVector<T> {
         match &self.0 {
             Place::Plain(values) => values.operand(),
             Place::Pinned { block, len, gpu } => {
-                Operand::Pinned { gpu, host: self, mapped: block.on_device(*len) }
+                // SAFETY: the block has that length, and is only read while it is borrowed.
+                Operand::Pinned { gpu, host: self, mapped: unsafe { block.on_device(*len) } }
             }
         }
     }

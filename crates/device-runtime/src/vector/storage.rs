@@ -19,7 +19,7 @@ pub trait AsVectorMut<T: Element = f64>: AsVector<T> {
 #[allow(missing_docs)]
 pub enum Storage<'a, T> {
     Host(&'a mut [T]),
-    Device { gpu: &'a Gpu, slice: DeviceSlice<'a, T> },
+    Device { gpu: &'a Gpu, slice: &'a mut DeviceSlice<T> },
 }
 
 impl<T: Element> Storage<'_, T> {
@@ -30,7 +30,7 @@ impl<T: Element> Storage<'_, T> {
             Self::Device { gpu, slice } => {
                 let mut values = zeroed_vec(slice.len())?;
                 write(&mut values)?;
-                gpu.enter("upload", |call| call.upload(*slice, &values))
+                gpu.enter("upload", |call| call.upload(slice, &values))
             }
         }
     }
@@ -40,17 +40,19 @@ impl<T: Element> Storage<'_, T> {
         &mut self,
         call: &Call,
         range: Range<usize>,
-        write: impl FnOnce(DeviceSlice<T>) -> Result<()>,
+        write: impl FnOnce(&mut DeviceSlice<T>) -> Result<()>,
     ) -> Result<()> {
         let mut part = match self {
-            Self::Device { gpu, slice } if *gpu == call.gpu() => return write(slice.range(range)),
+            Self::Device { gpu, slice } if *gpu == call.gpu() => {
+                return write(slice.range_mut(range));
+            }
             Self::Device { gpu, slice } => {
-                Storage::Device { gpu, slice: slice.range(range.clone()) }
+                Storage::Device { gpu, slice: slice.range_mut(range.clone()) }
             }
             Self::Host(values) => Storage::Host(&mut values[range.clone()]),
         };
-        let scratch = call.scratch(range.len())?;
-        write(scratch.slice())?;
+        let mut scratch = call.scratch(range.len())?;
+        write(scratch.slice_mut())?;
         part.write_on_host(|values| call.download(scratch.slice(), values))
     }
 }

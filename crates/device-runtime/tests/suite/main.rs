@@ -3,5 +3,6 @@
 mod executor;
 mod libraries;
 mod memory;
+mod modules;
 mod pipeline;
 mod prediction;

@@ -7,7 +7,7 @@ use gramlin_testkit::{device, device_builder, executors, on_simulator, simulated
 
 fn borrow_scratch(exec: &Executor, bytes: usize) {
     let gpu = exec.start_gpu().unwrap();
-    gpu.enter("test", |call| call.fill_zero(call.scratch::<u8>(bytes)?.slice())).unwrap();
+    gpu.enter("test", |call| call.fill_zero(call.scratch::<u8>(bytes)?.slice_mut())).unwrap();
 }
 
 #[test]

@@ -26,15 +26,16 @@ impl<'a> Stages<'a> for Echo<'a> {
         sender.direct(HALF, second)
     }
 
-    fn work(&mut self, _: usize, slot: DeviceSlice<u8>) -> Result<()> {
-        self.call.copy(slot.range(2 * HALF..4 * HALF), slot.range(0..2 * HALF))
+    fn work(&mut self, _: usize, slot: &mut DeviceSlice<u8>) -> Result<()> {
+        let [from, to] = slot.split_mut([2 * HALF; 2]);
+        self.call.copy(to, from)
     }
 
     fn results(&self, _: usize) -> impl Iterator<Item = Range<usize>> {
         std::iter::once(2 * HALF..4 * HALF)
     }
 
-    fn receive(&mut self, _: usize, mirror: &[u8], _: DeviceSlice<u8>) -> Result<()> {
+    fn receive(&mut self, _: usize, mirror: &[u8], _: &DeviceSlice<u8>) -> Result<()> {
         self.output.extend(&mirror[2 * HALF..]);
         Ok(())
     }

@@ -31,7 +31,7 @@ fn has_context(simulator: &Simulator) -> bool {
 
 #[test]
 fn each_card_gets_the_work_that_it_is_good_at() {
-    let (narrow, wide) = (XtDiagX { n: 60_000_000, p: 24 }, XtDiagX { n: 500_000, p: 2048 });
+    let (narrow, wide) = (XtDiagX { n: 100_000_000, p: 16 }, XtDiagX { n: 500_000, p: 2048 });
     for (card, expected) in [
         (Card::h100(), [true, true, true]),
         (Card::v100(), [true, true, true]),

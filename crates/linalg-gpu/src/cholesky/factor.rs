@@ -185,8 +185,8 @@ impl CholeskyFactor {
         match &self.storage {
             Storage::Device(factor) if factor.gpu() == call.gpu() => factor.square(call),
             _ => self.lend_on_host(|lower| {
-                let room = call.scratch(self.order * self.order)?;
-                Matrices::from(lower).pack_on_device(call, room.slice())?;
+                let mut room = call.scratch(self.order * self.order)?;
+                Matrices::from(lower).pack_on_device(call, room.slice_mut())?;
                 Ok(Staged::Copied(room))
             }),
         }

@@ -176,10 +176,10 @@ impl Design<'static> {
                 if split.resident_rows < rows {
                     return Ok(None);
                 }
-                let panels = Panels::allocate(call, (rows, columns), split)?;
-                for panel in &panels.list {
+                let mut panels = Panels::allocate(call, (rows, columns), split)?;
+                for panel in &mut panels.list {
                     let source = slice.range(panel.rows().start * row_stride..len);
-                    repack(call, source, row_stride, column_stride, panel.view())?;
+                    repack(call, source, (row_stride, column_stride), columns, panel.data_mut())?;
                 }
                 Ok(Some(panels))
             })?;

@@ -1,6 +1,6 @@
 //! A design's rows on the host, a bounded run at a time, wherever the design lies.
 
-use super::panel::{PANEL_ROWS, PanelView};
+use super::panel::PANEL_ROWS;
 use super::{Copies, Design, OnHost, Panels};
 use crate::Result;
 use crate::simd::pieces;
@@ -39,7 +39,7 @@ fn download(call: &Call, panels: &Panels, rows: Range<usize>, to: &mut [f64]) ->
     let mut first = rows.start;
     while first < rows.end {
         let end = rows.end.min((first + 1).next_multiple_of(PANEL_ROWS));
-        let PanelView { data, stride, .. } = panels.view(first..end);
+        let (data, _, _, stride) = panels.view(first..end).parts();
         call.download(data, &mut to[(first - rows.start) * stride..][..data.len()])?;
         first = end;
     }

@@ -110,7 +110,7 @@ pub struct OnDevice<'a> {
     /// The whole matrix on the host, if not every row is resident.
     streamed: Option<MatRef<'a, f64>>,
     progress: &'a Reporter,
-    pub shift: Option<DeviceSlice<'a, f64>>,
+    pub shift: Option<&'a DeviceSlice<f64>>,
 }
 
 impl<'a> Design<'a> {
@@ -201,8 +201,7 @@ impl<'a> Design<'a> {
 fn upload_shift(call: &Call, shift: &[f64]) -> Result<DeviceBuffer<f64>> {
     let mut padded = shift.to_vec();
     padded.resize(stride_for(shift.len()), 0.0);
-    let buffer = call.alloc(padded.len())?;
-    call.upload(buffer.slice(), &padded).map(|()| buffer)
+    call.alloc_from(&padded)
 }
 
 impl Copies<'_> {

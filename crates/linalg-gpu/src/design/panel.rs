@@ -8,21 +8,52 @@ use std::ops::Range;
 /// The most rows in a panel. It bounds the scratch for weights, and lets kernels count in 32 bits.
 pub(super) const PANEL_ROWS: usize = 1 << 23;
 
-/// What kernels see of a panel: at least one row and one column, row-major, aligned to 256 bytes.
-#[allow(missing_docs)]
+/// What kernels see of a panel: row-major rows, [`stride_for`] apart. A pad column is zero.
 #[derive(Clone, Copy, Debug)]
 pub struct PanelView<'a> {
-    /// Exactly `rows · stride` entries. A pad column is zero.
-    pub data: DeviceSlice<'a, f64>,
-    pub rows: usize,
-    pub columns: usize,
-    pub stride: usize,
+    data: &'a DeviceSlice<f64>,
+    rows: usize,
+    columns: usize,
 }
 
+#[allow(missing_docs)]
 impl<'a> PanelView<'a> {
-    pub(super) fn at_start_of(room: DeviceSlice<'a, f64>, rows: usize, columns: usize) -> Self {
+    /// # Panics
+    /// Unless the panel has entries, is aligned and fits in `room`. Kernels are sound because of
+    /// this, and no input can break it.
+    #[track_caller]
+    pub fn at_start_of(room: &'a DeviceSlice<f64>, rows: usize, columns: usize) -> Self {
         let stride = stride_for(columns);
-        Self { data: room.range(0..rows * stride), rows, columns, stride }
+        assert!((1..=PANEL_ROWS).contains(&rows) && (1..1 << 28).contains(&columns));
+        assert!(room.address().is_multiple_of(if stride == 1 { 8 } else { 16 }));
+        Self { data: room.range(0..rows * stride), rows, columns }
+    }
+
+    /// Exactly `rows · stride` entries.
+    pub fn data(self) -> &'a DeviceSlice<f64> {
+        self.data
+    }
+
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(self) -> usize {
+        self.columns
+    }
+
+    pub fn stride(self) -> usize {
+        stride_for(self.columns)
+    }
+
+    /// The data, the rows, the columns and the stride.
+    pub fn parts(self) -> (&'a DeviceSlice<f64>, usize, usize, usize) {
+        (self.data, self.rows, self.columns, self.stride())
+    }
+
+    pub fn subrows(self, rows: Range<usize>) -> Self {
+        let rest = self.data.range(rows.start * self.stride()..self.data.len());
+        Self::at_start_of(rest, rows.len(), self.columns)
     }
 }
 
@@ -58,13 +89,17 @@ impl Panel {
         PanelView::at_start_of(self.buffer.slice(), self.rows.len(), self.columns)
     }
 
+    pub(super) fn data_mut(&mut self) -> &mut DeviceSlice<f64> {
+        self.buffer.slice_mut()
+    }
+
     /// Hands `drain` the panel in pieces, each with the design's row that it starts at.
     pub(super) fn download(
         &self,
         call: &Call,
         mut drain: impl FnMut(usize, MatRef<f64>),
     ) -> Result<()> {
-        let PanelView { data, columns, stride, .. } = self.view();
+        let (data, _, columns, stride) = self.view().parts();
         call.download_with(data, stride, |first, piece| {
             let piece = MatRef::from_row_major_slice(piece, piece.len() / stride, stride);
             drain(self.rows.start + first / stride, piece.subcols(0, columns));

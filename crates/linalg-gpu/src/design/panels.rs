@@ -1,7 +1,7 @@
 //! The part of a design that is on the device.
 
 use super::builder::Reporter;
-use super::panel::{PANEL_ROWS, Panel, PanelView, row_bytes};
+use super::panel::{PANEL_ROWS, Panel, PanelView, row_bytes, stride_for};
 use super::source::Source;
 use super::split::{Room, Split};
 use crate::Result;
@@ -63,10 +63,16 @@ impl Panels {
         split: Split,
         progress: &Reporter,
     ) -> Result<Self> {
-        let panels = Self::allocate(call, x.shape(), split)?;
+        let (mut panels, stride) = (Self::allocate(call, x.shape(), split)?, stride_for(x.ncols()));
         let source = Source::new(x, call.gpu().has_pinned(x.as_ptr()));
         for rows in pieces(0..split.resident_rows, split.upload_step) {
-            source.upload(call, rows.clone(), panels.view(rows.clone()))?;
+            let (data, first) =
+                (panels.list[rows.start / PANEL_ROWS].data_mut(), rows.start % PANEL_ROWS);
+            source.upload(
+                call,
+                rows.clone(),
+                data.range_mut(first * stride..(first + rows.len()) * stride),
+            )?;
             if progress.is_heard() {
                 call.wait()?;
                 progress.report(rows.end, split.resident_rows);
@@ -81,8 +87,7 @@ impl Panels {
 
     /// Resident rows that lie in one of the list's panels.
     pub(super) fn view(&self, rows: Range<usize>) -> PanelView<'_> {
-        let PanelView { data, columns, stride, .. } = self.list[rows.start / PANEL_ROWS].view();
-        let rest = data.range(rows.start % PANEL_ROWS * stride..data.len());
-        PanelView::at_start_of(rest, rows.len(), columns)
+        let first = rows.start % PANEL_ROWS;
+        self.list[rows.start / PANEL_ROWS].view().subrows(first..first + rows.len())
     }
 }

@@ -1,6 +1,6 @@
 //! Copying a matrix that is already on the device into a panel's layout.
 
-use super::panel::PanelView;
+use super::panel::stride_for;
 use gramlin_core::Result;
 use gramlin_core::internal::invalid_argument;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Ptx};
@@ -10,16 +10,16 @@ static MODULE: Ptx = Ptx::new("repack", include_str!("../../ptx/repack.ptx"));
 const TILE_ENTRIES: usize = 1024;
 const MAX_TILE_WIDTH: usize = 32;
 
-/// Fills `panel`, pad column included, from `source[i·row_stride + j·column_stride]`. It only
+/// Fills `panel`, of so many `columns` and a pad, from `source[i·row_stride + j·column_stride]`. It only
 /// enqueues the copy.
 pub(crate) fn repack(
     call: &Call,
-    source: DeviceSlice<'_, f64>,
-    row_stride: usize,
-    column_stride: usize,
-    panel: PanelView<'_>,
+    source: &DeviceSlice<f64>,
+    (row_stride, column_stride): (usize, usize),
+    columns: usize,
+    panel: &mut DeviceSlice<f64>,
 ) -> Result<()> {
-    let PanelView { data, rows, columns, stride } = panel;
+    let (rows, stride) = (panel.len() / stride_for(columns), stride_for(columns));
     let last_row = (rows - 1).saturating_mul(row_stride);
     let last_entry = last_row.saturating_add((columns - 1).saturating_mul(column_stride));
     if last_entry >= source.len() {
@@ -35,7 +35,8 @@ pub(crate) fn repack(
     let shape = Launch { grid, block: [256, 1, 1], shared_bytes: 0 };
     let [rows, columns, stride] = [rows, columns, stride].map(|size| size as i32);
     let (row_stride, column_stride) = (row_stride as u64, column_stride as u64);
-    let arguments = (source, row_stride, column_stride, data, rows, columns, stride, width.ilog2());
+    let arguments =
+        (source, row_stride, column_stride, panel, rows, columns, stride, width.ilog2());
     // SAFETY: the arguments match the kernel's, the source's last entry was checked, and the panel
     // holds `rows` rows of `stride` entries.
     unsafe { call.launch(&MODULE, "repack_panel", shape, arguments) }
@@ -55,11 +56,10 @@ mod tests {
         strides: [usize; 2],
         len: usize,
     ) -> Result<Vec<f64>> {
-        let source = call.alloc(len)?;
-        call.upload(source.slice(), &(1..=len).map(|k| k as f64).collect::<Vec<_>>())?;
-        let panel = Panel::allocate(call, 0..shape[0], shape[1])?;
-        repack(call, source.slice(), strides[0], strides[1], panel.view())?;
-        Ok(call.fetch(panel.view().data)?.read()?.to_vec())
+        let source = call.alloc_from(&(1..=len).map(|k| k as f64).collect::<Vec<_>>())?;
+        let mut panel = Panel::allocate(call, 0..shape[0], shape[1])?;
+        repack(call, source.slice(), strides.into(), shape[1], panel.data_mut())?;
+        Ok(call.fetch(panel.view().data())?.read()?.to_vec())
     }
 
     #[test]

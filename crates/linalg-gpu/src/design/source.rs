@@ -82,17 +82,22 @@ impl<'a> Source<'a> {
     }
 
     /// Queues the upload of `rows` into a resident panel.
-    pub(super) fn upload(self, call: &Call, rows: Range<usize>, panel: PanelView) -> Result<()> {
-        let PanelView { data, stride, .. } = panel;
+    pub(super) fn upload(
+        self,
+        call: &Call,
+        rows: Range<usize>,
+        data: &mut DeviceSlice<f64>,
+    ) -> Result<()> {
+        let (columns, stride) = (self.x.ncols(), stride_for(self.x.ncols()));
         match (self.lines(rows.clone()), self.landing_strides(rows.len())) {
             (None, _) => call.upload_with(data, stride * BAND_ROWS.min(rows.len()), |at, piece| {
                 self.pack(rows.start + at / stride, piece);
             }),
             (Some(lines), None) => call.upload_lines(data, lines),
-            (Some(lines), Some((down, across))) => {
-                let landed = call.scratch(panel.rows * panel.columns)?;
-                call.upload_lines(landed.slice(), lines)?;
-                repack(call, landed.slice(), down, across, panel)
+            (Some(lines), Some(strides)) => {
+                let mut landed = call.scratch(rows.len() * columns)?;
+                call.upload_lines(landed.slice_mut(), lines)?;
+                repack(call, landed.slice(), strides, columns, data)
             }
         }
     }
@@ -127,13 +132,14 @@ impl<'a> Source<'a> {
         self,
         call: &Call,
         rows: usize,
-        landed: DeviceSlice<'p, f64>,
-        spare: DeviceSlice<'p, f64>,
+        landed: &'p DeviceSlice<f64>,
+        spare: &'p mut DeviceSlice<f64>,
     ) -> Result<PanelView<'p>> {
-        let Some((down, across)) = self.landing_strides(rows) else {
-            return Ok(PanelView::at_start_of(landed, rows, self.x.ncols()));
+        let columns = self.x.ncols();
+        let Some(strides) = self.landing_strides(rows) else {
+            return Ok(PanelView::at_start_of(landed, rows, columns));
         };
-        let panel = PanelView::at_start_of(spare, rows, self.x.ncols());
-        repack(call, landed, down, across, panel).map(|()| panel)
+        repack(call, landed, strides, columns, spare.range_mut(0..rows * stride_for(columns)))?;
+        Ok(PanelView::at_start_of(spare, rows, columns))
     }
 }

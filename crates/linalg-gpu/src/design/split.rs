@@ -1,6 +1,7 @@
 //! How many of a design's rows stay on the card, and how tall its panels are. Pure arithmetic.
 
 use super::panel::{PANEL_ROWS, row_bytes};
+use gramlin_policy::internal::eigen_bytes;
 
 /// Every panel starts at a multiple of this.
 pub(super) const LEAST_STEP: usize = 32;
@@ -100,7 +101,10 @@ impl Split {
         let reserve = working(step) + buffers(step);
         // Three more threads may stream at once, and the program may keep four vectors there.
         let for_others = (4 * size_of::<f64>()).saturating_mul(rows).saturating_add(3 * reserve);
-        let for_rows = free.saturating_sub(reserve.max(reserved) + for_others.min(free / 4));
+        // A ridge path decomposes its Gram, for which cuSOLVER wants more than half a megabyte.
+        let for_eigen = Some(eigen_bytes(columns)).filter(|&bytes| bytes <= free / 2).unwrap_or(0);
+        let left = for_others.min(free / 4).max(for_eigen);
+        let for_rows = free.saturating_sub(reserve.max(reserved) + left);
         let resident_rows = (for_rows / row).min(rows) / step * step;
         Some(Self { resident_rows, step, upload_step: step, reserve })
     }

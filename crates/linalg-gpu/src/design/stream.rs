@@ -17,8 +17,8 @@ struct Lane<'a> {
     source: Option<Source<'a>>,
     /// In bytes, into a slot.
     offset: usize,
-    /// In entries, into the spare panels.
-    spare_offset: usize,
+    /// The entries of its spare panel.
+    spare_len: usize,
 }
 
 impl<'a> Lane<'a> {
@@ -32,7 +32,7 @@ struct Stream<'a, F, const N: usize> {
     lanes: [Lane<'a>; N],
     rows: Range<usize>,
     step: usize,
-    spare: DeviceSlice<'a, f64>,
+    spare: &'a mut DeviceSlice<f64>,
     visit: F,
 }
 
@@ -46,21 +46,22 @@ pub(super) fn stream<const N: usize>(
 ) -> Result<()> {
     // A multiple of 32 rows keeps each share aligned to 256 bytes.
     let height = step.min(rows.len()).next_multiple_of(LEAST_STEP);
-    let (mut slot_bytes, mut spare_len) = (0, 0);
+    let mut slot_bytes = 0;
     let lanes = designs.map(|design| {
         let source = design.streamed.map(|x| Source::new(x, call.gpu().has_pinned(x.as_ptr())));
-        let lane = Lane { design, source, offset: slot_bytes, spare_offset: spare_len };
+        let mut lane = Lane { design, source, offset: slot_bytes, spare_len: 0 };
         if let Some(source) = source {
             let columns = design.panels.columns;
             slot_bytes += height * row_bytes(columns);
-            spare_len += if source.needs_repacking() { height * stride_for(columns) } else { 0 };
+            lane.spare_len =
+                if source.needs_repacking() { height * stride_for(columns) } else { 0 };
         }
         lane
     });
-    let spare = call.scratch(spare_len)?;
+    let mut spare = call.scratch(lanes.iter().map(|lane| lane.spare_len).sum())?;
     let pieces = rows.len().div_ceil(step);
     let shape = Pipeline { pieces, slot_bytes, slots: Pipeline::FULL_DEPTH };
-    call.pipeline(shape, &mut Stream { call, lanes, rows, step, spare: spare.slice(), visit })
+    call.pipeline(shape, &mut Stream { call, lanes, rows, step, spare: spare.slice_mut(), visit })
 }
 
 impl<F, const N: usize> Stream<'_, F, N> {
@@ -82,23 +83,22 @@ where
         })
     }
 
-    fn work(&mut self, piece: usize, slot: DeviceSlice<u8>) -> Result<()> {
-        let rows = self.rows_of(piece);
-        let mut views = [PanelView::at_start_of(DeviceSlice::empty(), 0, 0); N];
-        for (view, lane) in views.iter_mut().zip(&self.lanes) {
-            *view = match lane.source_of(&rows) {
+    fn work(&mut self, piece: usize, slot: &mut DeviceSlice<u8>) -> Result<()> {
+        let (rows, mut views) = (self.rows_of(piece), Vec::with_capacity(N));
+        let spares = self.spare.split_mut(self.lanes.map(|lane| lane.spare_len));
+        for (lane, spare) in self.lanes.iter().zip(spares) {
+            views.push(match lane.source_of(&rows) {
                 Some(source) => {
                     let landed = slot.range(lane.offset..slot.len()).cast();
-                    let spare = self.spare.range(lane.spare_offset..self.spare.len());
                     source.arrange(self.call, rows.len(), landed, spare)?
                 }
                 None => lane.design.panels.view(rows.clone()),
-            };
+            });
         }
-        (self.visit)(rows, views)
+        (self.visit)(rows, std::array::from_fn(|lane| views[lane]))
     }
 
-    fn receive(&mut self, piece: usize, _: &[u8], _: DeviceSlice<u8>) -> Result<()> {
+    fn receive(&mut self, piece: usize, _: &[u8], _: &DeviceSlice<u8>) -> Result<()> {
         let rows = self.rows_of(piece);
         for Lane { design, .. } in self.lanes.iter().filter(|lane| lane.source_of(&rows).is_some())
         {

@@ -15,13 +15,13 @@ const SYEVD: &str = "cusolverDnDsyevd";
 /// The order is 1 or more. The matrix must be finite: syevd reports a NaN as a failure to converge.
 pub(super) fn decompose(call: &Call, a: Matrices) -> Result<SymmetricEigen> {
     let order = a.shape().0;
-    let vectors = call.alloc(order * order)?;
-    a.pack_on_device(call, vectors.slice())?;
+    let mut vectors = call.alloc(order * order)?;
+    a.pack_on_device(call, vectors.slice_mut())?;
     let scale = power_of_two_near(largest_magnitude(call, vectors.slice(), order)?);
-    scale_lower(call, vectors.slice(), order, scale.recip())?;
+    scale_lower(call, vectors.slice_mut(), order, scale.recip())?;
 
-    let (values, info) = (call.scratch(order)?, call.scratch(1)?);
-    enqueue_syevd(call, vectors.slice(), values.slice(), info.slice())?;
+    let (mut values, mut info) = (call.scratch(order)?, call.scratch(1)?);
+    enqueue_syevd(call, vectors.slice_mut(), values.slice_mut(), info.slice_mut())?;
     let (values, info) = (call.fetch(values.slice())?, call.fetch(info.slice())?);
     check_convergence(info.read()?[0])?;
     SymmetricEigen::new(values.read()?.to_vec(), scale, device_vector_in(vectors))
@@ -30,19 +30,20 @@ pub(super) fn decompose(call: &Call, a: Matrices) -> Result<SymmetricEigen> {
 /// Replaces a packed matrix with its eigenvectors.
 fn enqueue_syevd(
     call: &Call,
-    matrix: DeviceSlice<f64>,
-    values: DeviceSlice<f64>,
-    info: DeviceSlice<i32>,
+    matrix: &mut DeviceSlice<f64>,
+    values: &mut DeviceSlice<f64>,
+    info: &mut DeviceSlice<i32>,
 ) -> Result<()> {
-    let (n, a, w) = (values.len() as i32, matrix.as_ptr(), values.as_ptr());
+    let (n, a, w) = (values.len() as i32, matrix.as_mut_ptr(), values.as_mut_ptr());
     // SAFETY: the matrix is packed and of the values' order, and the length is written to the host.
-    let work = solver_workspace(call, "cusolverDnDsyevd_bufferSize", |api, handle, len| unsafe {
-        (api.dsyevd_buffer_size)(handle, EIG_MODE_VECTOR, FILL_LOWER, n, a, n, w, len)
-    })?;
-    let (len, work) = (work.slice().len() as i32, work.slice().as_ptr());
+    let mut work =
+        solver_workspace(call, "cusolverDnDsyevd_bufferSize", |api, handle, len| unsafe {
+            (api.dsyevd_buffer_size)(handle, EIG_MODE_VECTOR, FILL_LOWER, n, a, n, w, len)
+        })?;
+    let (len, work) = (work.slice().len() as i32, work.slice_mut().as_mut_ptr());
     // SAFETY: as above; the workspace has the length that was asked for, and `info` is on the device.
     call.solver(SYEVD, |api, handle| unsafe {
-        (api.dsyevd)(handle, EIG_MODE_VECTOR, FILL_LOWER, n, a, n, w, work, len, info.as_ptr())
+        (api.dsyevd)(handle, EIG_MODE_VECTOR, FILL_LOWER, n, a, n, w, work, len, info.as_mut_ptr())
     })
 }
 

@@ -12,7 +12,7 @@ use crate::{DeviceMatrix, DeviceVector, Executor, Result};
 use gramlin_core::internal::{non_finite, too_large};
 use gramlin_device_runtime::internal::{Demand, ExecutorInternals, Library};
 use gramlin_policy::DispatchOp;
-use gramlin_policy::internal::EIGEN_SQUARES;
+use gramlin_policy::internal::eigen_bytes;
 
 const DECOMPOSITION: &str = "the eigendecomposition";
 
@@ -86,7 +86,7 @@ pub fn symmetric_eigen(executor: &Executor, a: impl AsMatrix) -> Result<Symmetri
     }
     let demand = Demand::new(DispatchOp::SymmetricEigen { p: order })
         .needs(Library::Solver)
-        .occupies(EIGEN_SQUARES * a.geometry().bytes());
+        .occupies(eigen_bytes(order));
     executor.run(
         a.add_to(demand, executor).download(order * size_of::<f64>()),
         || cpu::decompose(executor.threads(), a),

@@ -91,7 +91,7 @@ impl Design<'_> {
             })
         };
         let on_device = |call: &Call, x: OnDevice, y: OnDevice| {
-            let add_panels = |sums: Sums| {
+            let add_panels = |mut sums: Sums| {
                 x.for_each_panel_with(y, call, |rows, x_panel, y_panel| {
                     let x = Source { panel: x_panel, shift: x.shift };
                     sums.add_rows(call, rows, x, Source { panel: y_panel, shift: y.shift })
@@ -140,8 +140,8 @@ fn product_on_device(
     blame: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let (p, q) = out.as_ref().shape();
-    let (product, flag) = (call.scratch(p * q)?, call.mapped_output(1)?);
-    add_panels(Sums { weights, product: product.slice(), non_finite: flag.slice() })?;
+    let (mut product, mut flag) = (call.scratch(p * q)?, call.mapped_output(1)?);
+    add_panels(Sums { weights, product: product.slice_mut(), non_finite: flag.slice_mut() })?;
     let product = Strided::packed(product.slice(), [1, p, q], Layout::ColMajor);
     out.copy_from(call, Matrices::on_gpu(call.gpu(), product))?;
     if flag.read()? == [0] {

@@ -28,19 +28,19 @@ use ptx;
 pub fn add_panel(
     call: &Call,
     panel: PanelView,
-    shift: Option<DeviceSlice<f64>>,
-    weights: DeviceSlice<f64>,
-    gram: DeviceSlice<f64>,
+    shift: Option<&DeviceSlice<f64>>,
+    weights: &DeviceSlice<f64>,
+    gram: &mut DeviceSlice<f64>,
     accumulate: bool,
-    non_finite: DeviceSlice<u32>,
+    non_finite: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     Source { panel, shift }.check(weights);
-    assert!(gram.len() == panel.columns * panel.columns && non_finite.len() == 1);
+    assert!(gram.len() == panel.columns() * panel.columns() && non_finite.len() == 1);
 
-    let operands = Operands { panel, shift, weights, gram, accumulate, non_finite };
+    let mut operands = Operands { panel, shift, weights, gram, accumulate, non_finite };
     match generation(call.card()) {
-        Some(generation) => fused::add_panel(call, generation, &operands),
-        None => blas::add_panel(call, &operands),
+        Some(generation) => fused::add_panel(call, generation, &mut operands),
+        None => blas::add_panel(call, &mut operands),
     }
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn reads_weights_once(card: &Card, columns: usize) -> bool {
 pub(crate) fn scratch_bytes(card: &Card, rows: usize, columns: usize) -> usize {
     let (stride, multiprocessors) = (stride_for(columns), card.multiprocessors() as usize);
     let len = match generation(card) {
-        Some(_) => plan::passes(rows, columns, multiprocessors)
+        Some(generation) => plan::passes(generation, rows, columns, multiprocessors)
             .iter()
             .map(|pass| pass.partials())
             .fold(0, usize::max),
@@ -70,27 +70,27 @@ fn generation(card: &Card) -> Option<Generation> {
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub(super) panel: PanelView<'a>,
-    pub(super) shift: Option<DeviceSlice<'a, f64>>,
+    pub(super) shift: Option<&'a DeviceSlice<f64>>,
 }
 
 impl Source<'_> {
     /// The launches are sound because of these; no input can break them.
-    fn check(self, weights: DeviceSlice<f64>) {
+    fn check(self, weights: &DeviceSlice<f64>) {
         let Self { panel, shift } = self;
-        assert_eq!(panel.data.len(), panel.rows * panel.stride);
-        assert!(weights.len() == panel.rows && weights.address().is_multiple_of(16));
-        assert!(shift.is_none_or(|s| s.len() == panel.stride && s.address().is_multiple_of(16)));
+
+        assert!(weights.len() == panel.rows() && weights.address().is_multiple_of(16));
+        assert!(shift.is_none_or(|s| s.len() == panel.stride() && s.address().is_multiple_of(16)));
     }
 }
 
 /// The arguments of [`add_panel`], with their lengths checked.
 struct Operands<'a> {
     panel: PanelView<'a>,
-    shift: Option<DeviceSlice<'a, f64>>,
-    weights: DeviceSlice<'a, f64>,
-    gram: DeviceSlice<'a, f64>,
+    shift: Option<&'a DeviceSlice<f64>>,
+    weights: &'a DeviceSlice<f64>,
+    gram: &'a mut DeviceSlice<f64>,
     accumulate: bool,
-    non_finite: DeviceSlice<'a, u32>,
+    non_finite: &'a mut DeviceSlice<u32>,
 }
 
 /// `Output` in kernels/gram/output.cuh.
@@ -104,11 +104,11 @@ struct Output {
 }
 
 impl Operands<'_> {
-    fn output(&self) -> Output {
+    fn output(&mut self) -> Output {
         Output {
-            gram: self.gram.address(),
-            non_finite: self.non_finite.address(),
-            columns: self.panel.columns as u32,
+            gram: self.gram.address_mut(),
+            non_finite: self.non_finite.address_mut(),
+            columns: self.panel.columns() as u32,
             accumulate: self.accumulate.into(),
         }
     }

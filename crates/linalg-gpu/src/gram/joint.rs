@@ -10,7 +10,9 @@ use crate::matrix::{check_finite, check_finite_vector, zeros};
 use crate::{AsVector, Design, Result};
 use faer::Mat;
 use gramlin_core::internal::{check_len, non_finite};
-use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals, Operand, Threads};
+use gramlin_device_runtime::internal::{
+    Call, DeviceSlice, ExecutorInternals, Operand, Scratch, Threads,
+};
 
 const WEIGHTS: [&str; 3] = ["the weights w_aa", "the weights w_ab", "the weights w_bb"];
 const COUNTS: [&str; 3] =
@@ -55,10 +57,10 @@ impl Design<'_> {
         let weights = [w_aa.operand(), w_ab.operand(), w_bb.operand()];
         let (order, threads) = (self.joint_order(b, &weights)?, self.executor().threads());
         let on_device = |call: &Call, a: OnDevice, b_rows: OnDevice| {
-            let hessian = call.scratch(order * order)?;
-            let fetch = || resident::download(call, hessian.slice(), order);
+            let mut hessian = call.scratch(order * order)?;
+            let fetch = |hessian: &DeviceSlice<f64>| resident::download(call, hessian, order);
             let designs = [(a, self.ncols()), (b_rows, b.ncols())];
-            on_device(call, designs, &weights, hessian.slice(), fetch)
+            on_device(call, designs, &weights, hessian.slice_mut(), fetch)
         };
         self.run_with(b, "joint_hessian", |a, b| on_host(threads, a, b, &weights), on_device)
     }
@@ -92,9 +94,9 @@ impl Design<'_> {
             Ok(ResidentGram::on_host(executor, on_host(executor.threads(), a, b, &weights)?))
         };
         let on_device = |call: &Call, a: OnDevice, b_rows: OnDevice| {
-            let hessian = call.alloc(order * order)?;
+            let mut hessian = call.alloc(order * order)?;
             let designs = [(a, self.ncols()), (b_rows, b.ncols())];
-            on_device(call, designs, &weights, hessian.slice(), || Ok(()))?;
+            on_device(call, designs, &weights, hessian.slice_mut(), |_| Ok(()))?;
             Ok(ResidentGram::on_device(executor, hessian, order))
         };
         self.run_with(b, "resident_joint_hessian", on_host, on_device)
@@ -139,22 +141,30 @@ fn on_device<R>(
     call: &Call,
     [(a, pa), (b, pb)]: [(OnDevice, usize); 2],
     weights: &Weights,
-    hessian: DeviceSlice<f64>,
-    fetch: impl FnOnce() -> Result<R>,
+    hessian: &mut DeviceSlice<f64>,
+    fetch: impl FnOnce(&DeviceSlice<f64>) -> Result<R>,
 ) -> Result<R> {
-    let ([w_aa, w_ab, w_bb], flag) = (weights, call.mapped_output(1)?);
-    let blocks = [call.scratch(pa * pa)?, call.scratch(pa * pb)?, call.scratch(pb * pb)?];
-    let [aa, ab, bb] = blocks.each_ref().map(|block| block.slice());
-    let sums = |weights, product| Sums { weights, product, non_finite: flag.slice() };
+    let ([w_aa, w_ab, w_bb], mut flag) = (weights, call.mapped_output(1)?);
+    let mut blocks = [call.scratch(pa * pa)?, call.scratch(pa * pb)?, call.scratch(pb * pb)?];
+    let ([aa, ab, bb], raised) = (blocks.each_mut().map(Scratch::slice_mut), flag.slice_mut());
     a.for_each_panel_with(b, call, |rows, a_panel, b_panel| {
         let a = Source { panel: a_panel, shift: a.shift };
         let b = Source { panel: b_panel, shift: b.shift };
-        sums(w_aa, aa).add_gram_rows(call, rows.clone(), a)?;
-        sums(w_ab, ab).add_rows(call, rows.clone(), a, b)?;
-        sums(w_bb, bb).add_gram_rows(call, rows, b)
+        Sums { weights: w_aa, product: aa, non_finite: raised }.add_gram_rows(
+            call,
+            rows.clone(),
+            a,
+        )?;
+        Sums { weights: w_ab, product: ab, non_finite: raised }.add_rows(
+            call,
+            rows.clone(),
+            a,
+            b,
+        )?;
+        Sums { weights: w_bb, product: bb, non_finite: raised }.add_gram_rows(call, rows, b)
     })?;
     gpu::cross::join(call, [aa, ab, bb], (pa, pb), hessian)?;
-    let fetched = fetch()?;
+    let fetched = fetch(hessian)?;
     if flag.read()? == [0] {
         return Ok(fetched);
     }

@@ -36,8 +36,8 @@ impl Design<'_> {
     pub fn gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<Mat<f64>> {
         let (weights, p) = (self.weights(weights)?, self.ncols());
         let on_device = |call: &Call, design: OnDevice| {
-            let (resident, mut gram) = (call.scratch(p * p)?, zeros(p, p)?);
-            let queued = QueuedGram::new(call, design, &weights, resident.slice())?;
+            let (mut resident, mut gram) = (call.scratch(p * p)?, zeros(p, p)?);
+            let queued = QueuedGram::new(call, design, &weights, resident.slice_mut())?;
             download_matrix(call, resident.slice(), gram.as_mut())?;
             queued.check().map(|()| gram)
         };
@@ -54,8 +54,8 @@ impl Design<'_> {
             Ok(ResidentGram::on_host(executor, self.gram_on_host(design, &weights)?))
         };
         let on_device = |call: &Call, design: OnDevice| {
-            let gram = call.alloc(p * p)?;
-            QueuedGram::new(call, design, &weights, gram.slice())?.check()?;
+            let mut gram = call.alloc(p * p)?;
+            QueuedGram::new(call, design, &weights, gram.slice_mut())?.check()?;
             Ok(ResidentGram::on_device(executor, gram, p))
         };
         self.run("resident_gram", on_host, on_device)
@@ -82,8 +82,8 @@ impl Design<'_> {
         let solve_on_host =
             |gram: Mat<f64>| cholesky::cpu::factor(executor, gram.as_ref(), &penalty)?.solve(rhs);
         let on_device = |call: &Call, design: OnDevice| {
-            let gram = call.scratch(p * p)?;
-            let queued = QueuedGram::new(call, design, &weights, gram.slice())?;
+            let mut gram = call.scratch(p * p)?;
+            let queued = QueuedGram::new(call, design, &weights, gram.slice_mut())?;
             let solved = cholesky::gpu::solve_once(call, gram.slice(), p, &penalty, rhs);
             queued.check()?;
             match solved {
@@ -127,10 +127,10 @@ impl<'a> QueuedGram<'a> {
         call: &'a Call,
         design: OnDevice<'a>,
         weights: &'a Operand<f64>,
-        gram: DeviceSlice<f64>,
+        gram: &mut DeviceSlice<f64>,
     ) -> Result<Self> {
-        let non_finite = call.mapped_output(1)?;
-        let sums = Sums { weights, product: gram, non_finite: non_finite.slice() };
+        let mut non_finite = call.mapped_output(1)?;
+        let mut sums = Sums { weights, product: gram, non_finite: non_finite.slice_mut() };
         design.for_each_panel(call, |rows, panel| {
             sums.add_gram_rows(call, rows, gpu::Source { panel, shift: design.shift })
         })?;

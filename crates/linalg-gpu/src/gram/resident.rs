@@ -105,7 +105,7 @@ impl AsMatrix for ResidentGram {
     }
 }
 
-pub(super) fn download(call: &Call, gram: DeviceSlice<f64>, order: usize) -> Result<Mat<f64>> {
+pub(super) fn download(call: &Call, gram: &DeviceSlice<f64>, order: usize) -> Result<Mat<f64>> {
     let mut copy = zeros(order, order)?;
     download_matrix(call, gram, copy.as_mut()).map(|()| copy)
 }

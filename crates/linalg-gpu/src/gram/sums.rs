@@ -6,17 +6,16 @@ use gramlin_device_runtime::internal::{Call, DeviceSlice, Operand};
 use std::ops::Range;
 
 /// A product on the device, packed by columns, that is summed over runs of rows.
-#[derive(Clone, Copy)]
 pub(super) struct Sums<'a> {
     pub(super) weights: &'a Operand<'a, f64>,
-    pub(super) product: DeviceSlice<'a, f64>,
-    pub(super) non_finite: DeviceSlice<'a, u32>,
+    pub(super) product: &'a mut DeviceSlice<f64>,
+    pub(super) non_finite: &'a mut DeviceSlice<u32>,
 }
 
 impl Sums<'_> {
     /// Queues the terms of `rows`, which `x` and `y` hold. The run from row 0 comes first.
     pub(super) fn add_rows(
-        self,
+        &mut self,
         call: &Call,
         rows: Range<usize>,
         x: Source,
@@ -24,7 +23,7 @@ impl Sums<'_> {
     ) -> Result<()> {
         let Self { weights, product, non_finite } = self;
         let read_once =
-            gpu::cross::reads_weights_once(call.card(), x.panel.columns, y.panel.columns);
+            gpu::cross::reads_weights_once(call.card(), x.panel.columns(), y.panel.columns());
         let (accumulate, staged) = (rows.start > 0, weights.stage(call, rows, read_once)?);
         let weights = staged.slice();
         gpu::cross::add_panel(
@@ -34,9 +33,14 @@ impl Sums<'_> {
     }
 
     /// [`Self::add_rows`] for the Gram of `x`.
-    pub(super) fn add_gram_rows(self, call: &Call, rows: Range<usize>, x: Source) -> Result<()> {
+    pub(super) fn add_gram_rows(
+        &mut self,
+        call: &Call,
+        rows: Range<usize>,
+        x: Source,
+    ) -> Result<()> {
         let Self { weights, product, non_finite } = self;
-        let read_once = gpu::reads_weights_once(call.card(), x.panel.columns);
+        let read_once = gpu::reads_weights_once(call.card(), x.panel.columns());
         let (accumulate, staged) = (rows.start > 0, weights.stage(call, rows, read_once)?);
         gpu::add_panel(call, x.panel, x.shift, staged.slice(), product, accumulate, non_finite)
     }

@@ -69,10 +69,10 @@ impl Design<'_> {
             })
         };
         let on_device = |call: &Call, design: OnDevice| {
-            let (lower, flag) = (factor.stage(call)?, call.mapped_output(1)?);
+            let (lower, mut flag) = (factor.stage(call)?, call.mapped_output(1)?);
             design.for_each_panel(call, |rows, view| {
                 out.borrow_mut().write_on_device(call, rows, |out| {
-                    gpu::leverages(call, view, design.shift, lower.slice(), out, flag.slice())
+                    gpu::leverages(call, view, design.shift, lower.slice(), out, flag.slice_mut())
                 })
             })?;
             if flag.read()? == [0] { Ok(()) } else { Err(design.blame(call, LEVERAGES)) }

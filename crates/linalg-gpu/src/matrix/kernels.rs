@@ -13,8 +13,41 @@ const MAX_BLOCKS_PER_AXIS: usize = 65_535;
 /// Matrices that start at the first entry of `data`, and stay within it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Strided<'a> {
-    pub(crate) data: DeviceSlice<'a, f64>,
+    pub(crate) data: &'a DeviceSlice<f64>,
     pub(crate) geometry: Geometry,
+}
+
+/// A [`Strided`] with distinct entries, to be written.
+#[derive(Debug)]
+pub(crate) struct StridedMut<'a> {
+    pub(crate) data: &'a mut DeviceSlice<f64>,
+    pub(crate) geometry: Geometry,
+}
+
+impl<'a> StridedMut<'a> {
+    /// As [`Strided::packed`].
+    pub(crate) fn packed(
+        data: &'a mut DeviceSlice<f64>,
+        shape: [usize; 3],
+        layout: Layout,
+    ) -> Self {
+        let geometry = Geometry::packed(shape, layout);
+        Self { data: data.range_mut(0..geometry.bytes() / size_of::<f64>()), geometry }
+    }
+
+    pub(crate) fn as_ref(&self) -> Strided<'_> {
+        Strided { data: self.data, geometry: self.geometry }
+    }
+
+    pub(crate) fn reborrow(&mut self) -> StridedMut<'_> {
+        StridedMut { data: self.data, geometry: self.geometry }
+    }
+
+    /// As [`Strided::as_packed`].
+    pub(crate) fn as_packed(&mut self) -> Option<&mut DeviceSlice<f64>> {
+        let len = self.as_ref().as_packed()?.len();
+        Some(self.data.range_mut(0..len))
+    }
 }
 
 /// The outcome of a search that the device may still be making.
@@ -35,7 +68,7 @@ impl Search<'_> {
 
 impl<'a> Strided<'a> {
     /// `data` as `[count, rows, columns]` with no gaps.
-    pub(crate) fn packed(data: DeviceSlice<'a, f64>, shape: [usize; 3], layout: Layout) -> Self {
+    pub(crate) fn packed(data: &'a DeviceSlice<f64>, shape: [usize; 3], layout: Layout) -> Self {
         let geometry = Geometry::packed(shape, layout);
         Self { data: data.range(0..geometry.bytes() / size_of::<f64>()), geometry }
     }
@@ -45,27 +78,30 @@ impl<'a> Strided<'a> {
     }
 
     /// The entries as one range, if they are packed by columns.
-    pub(crate) fn as_packed(self) -> Option<DeviceSlice<'a, f64>> {
+    pub(crate) fn as_packed(self) -> Option<&'a DeviceSlice<f64>> {
         let whole = || Self::packed(self.data, self.geometry.shape(), Layout::ColMajor).data;
         self.geometry.is_packed().then(whole)
     }
 
-    /// Queues a copy to `to`, which has the same shape and lies apart.
-    pub(crate) fn copy_to(self, call: &Call, to: Strided) -> Result<()> {
-        debug_assert_eq!(self.geometry.shape(), to.geometry.shape());
+    /// Queues a copy to `to`, which has the same shape.
+    pub(crate) fn copy_to(self, call: &Call, to: StridedMut) -> Result<()> {
+        assert_eq!(self.geometry.shape(), to.geometry.shape());
         if self.geometry.is_empty() {
             return Ok(());
         }
-        let (from, to) = match to.geometry.nearest_layout() {
+        let (from, mut to) = match to.geometry.nearest_layout() {
             Layout::ColMajor => (self, to),
-            Layout::RowMajor => (self.transpose(), to.transpose()),
+            Layout::RowMajor => {
+                (self.transpose(), StridedMut { geometry: to.geometry.transpose(), ..to })
+            }
         };
         if let (Some(from), Some(to)) = (from.as_packed(), to.as_packed()) {
             return call.copy(to, from);
         }
-        let arguments = (to.shape(), from.data, from.strides(), to.data, to.strides());
+        let strides = to.as_ref().strides();
+        let arguments = (from.shape(), from.data, from.strides(), to.data, strides);
         // SAFETY: the arguments match the kernel's, and each geometry stays within its data.
-        unsafe { call.launch(&MODULE, "strided_copy", to.launch(), arguments) }
+        unsafe { call.launch(&MODULE, "strided_copy", from.launch(), arguments) }
     }
 
     /// Queues a check that sets `flag`, from `mapped_output`, at a NaN or an infinity in `part`.
@@ -73,7 +109,7 @@ impl<'a> Strided<'a> {
         self,
         call: &Call,
         part: Part,
-        flag: DeviceSlice<u32>,
+        flag: &mut DeviceSlice<u32>,
     ) -> Result<()> {
         self.flag(call, part, false, flag)
     }
@@ -83,12 +119,18 @@ impl<'a> Strided<'a> {
         self,
         call: &Call,
         part: Part,
-        flag: DeviceSlice<u32>,
+        flag: &mut DeviceSlice<u32>,
     ) -> Result<()> {
         self.flag(call, part, true, flag)
     }
 
-    fn flag(self, call: &Call, part: Part, is_divisor: bool, flag: DeviceSlice<u32>) -> Result<()> {
+    fn flag(
+        self,
+        call: &Call,
+        part: Part,
+        is_divisor: bool,
+        flag: &mut DeviceSlice<u32>,
+    ) -> Result<()> {
         if self.geometry.is_empty() {
             return Ok(());
         }
@@ -104,8 +146,8 @@ impl<'a> Strided<'a> {
 
     /// Queues a search of `part`, by items and then by rows.
     pub(crate) fn find_non_finite<'c>(self, call: &'c Call, part: Part) -> Result<Search<'c>> {
-        let first = call.scratch::<u64>(1)?;
-        call.fill_zero(first.slice())?;
+        let mut first = call.scratch::<u64>(1)?;
+        call.fill_zero(first.slice_mut())?;
         if !self.geometry.is_empty() {
             let ranks = Geometry::packed(self.geometry.shape(), Layout::RowMajor);
             let (walk, part, ranks) = match self.geometry.nearest_layout() {
@@ -114,7 +156,7 @@ impl<'a> Strided<'a> {
             };
             let ranks = ranks.strides().map(|rank| rank as u64);
             let arguments =
-                (walk.shape(), walk.data, walk.strides(), part as u32, ranks, first.slice());
+                (walk.shape(), walk.data, walk.strides(), part as u32, ranks, first.slice_mut());
             // SAFETY: the arguments match the kernel's, and the geometry stays within the data.
             unsafe { call.launch(&MODULE, "strided_find", walk.launch(), arguments) }?;
         }

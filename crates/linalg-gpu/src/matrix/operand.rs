@@ -1,13 +1,13 @@
 //! A matrix argument, or a batch of them, wherever it lies.
 
 use super::geometry::Geometry;
-use super::kernels::Strided;
+use super::kernels::{Strided, StridedMut};
 use faer::{MatMut, MatRef};
 use gramlin_core::internal::invalid_argument;
 use gramlin_core::{Layout, Result};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{
-    Demand, DeviceSlice, ExecutorInternals, Gpu, Operand, Storage,
+    Call, Demand, DeviceSlice, ExecutorInternals, Gpu, Operand, Storage,
 };
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -27,7 +27,7 @@ pub struct MatricesMut<'a>(Matrices<'a>);
 #[derive(Clone, Copy, Debug)]
 enum Origin<'a> {
     Host(*mut f64, PhantomData<&'a f64>),
-    Device(&'a Gpu, DeviceSlice<'a, f64>),
+    Device(&'a Gpu, &'a DeviceSlice<f64>),
 }
 
 // SAFETY: the pointer stands for a borrow of `f64`s, and only a unique `MatricesMut` writes them.
@@ -186,15 +186,22 @@ impl<'a> MatricesMut<'a> {
     ) -> Result<Self> {
         let (origin, len) = match vector {
             Storage::Host(values) => (Origin::Host(values.as_mut_ptr(), PhantomData), values.len()),
-            Storage::Device { gpu, slice } => (Origin::Device(gpu, slice), slice.len()),
+            Storage::Device { gpu, slice } => (Origin::Device(gpu, &*slice), slice.len()),
         };
         let geometry = geometry(len)?;
         geometry.check_distinct().map(|()| Self(Matrices { origin, geometry }))
     }
 
-    /// `entries` must be distinct, and the caller's to write.
-    pub(crate) fn on_gpu(gpu: &'a Gpu, entries: Strided<'a>) -> Self {
-        Self(Matrices::on_gpu(gpu, entries))
+    pub(crate) fn on_gpu(gpu: &'a Gpu, StridedMut { data, geometry }: StridedMut<'a>) -> Self {
+        Self(Matrices::on_gpu(gpu, Strided { data, geometry }))
+    }
+
+    /// Their place on this call's device, if that is where they are.
+    pub(crate) fn within(&mut self, call: &Call) -> Option<StridedMut<'_>> {
+        let Strided { data, geometry } = self.0.within(call)?;
+        // SAFETY: every constructor takes a unique borrow, which `self` holds.
+        let data = unsafe { DeviceSlice::from_raw_parts(data.address(), data.len()) };
+        Some(StridedMut { data, geometry })
     }
 
     pub(crate) fn as_ref(&self) -> Matrices<'_> {

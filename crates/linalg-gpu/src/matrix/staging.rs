@@ -1,8 +1,8 @@
 //! Bringing operands and outputs within reach of cuBLAS, or of the CPU.
 
-use super::{Geometry, Matrices, MatricesMut, Strided, checked_len};
+use super::{Geometry, Matrices, MatricesMut, Strided, StridedMut, checked_len};
 use gramlin_core::internal::{too_large, zeroed_vec};
-use gramlin_core::{Layout, Result};
+use gramlin_core::{Error, Layout, Result};
 use gramlin_device_runtime::internal::cublas::{OP_N, OP_T};
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Staged, Storage};
 
@@ -27,7 +27,7 @@ impl<'a> BlasMatrix<'a> {
         Self { entries: self.entries.transpose(), is_transposed: !self.is_transposed, ..self }
     }
 
-    pub(crate) fn as_ptr(self) -> *mut f64 {
+    pub(crate) fn as_ptr(self) -> *const f64 {
         self.entries.data.as_ptr()
     }
 
@@ -48,26 +48,40 @@ impl<'a> BlasMatrix<'a> {
     }
 }
 
+/// A [`BlasMatrix`] to be written.
+pub(crate) struct BlasOutput<'a>(StridedMut<'a>);
+
+impl<'a> BlasOutput<'a> {
+    fn new(entries: StridedMut<'a>) -> Option<Self> {
+        BlasMatrix::new(entries.as_ref()).is_some().then_some(Self(entries))
+    }
+
+    pub(crate) fn as_ref(&self) -> BlasMatrix<'_> {
+        BlasMatrix::new(self.0.as_ref()).expect("`new` has checked the strides")
+    }
+
+    pub(crate) fn entries(&mut self) -> StridedMut<'_> {
+        self.0.reborrow()
+    }
+}
+
+fn leading_dimension_too_large() -> Error {
+    too_large("a matrix's leading dimension", i32::MAX as usize)
+}
+
 /// Matrices on a call's device, with the scratch that holds them if they were copied.
 pub(crate) struct StagedMatrices<'a> {
     memory: Staged<'a, f64>,
     geometry: Geometry,
 }
 
-impl<'a> StagedMatrices<'a> {
-    /// Uninitialised packed room.
-    fn room(call: &'a Call, shape: [usize; 3], layout: Layout) -> Result<Self> {
-        let memory = Staged::Copied(call.scratch(checked_len(shape)?)?);
-        Ok(Self { memory, geometry: Geometry::packed(shape, layout) })
-    }
-
+impl StagedMatrices<'_> {
     pub(crate) fn entries(&self) -> Strided<'_> {
         Strided { data: self.memory.slice(), geometry: self.geometry }
     }
 
     pub(crate) fn blas(&self) -> Result<BlasMatrix<'_>> {
-        let refuse = || too_large("a matrix's leading dimension", i32::MAX as usize);
-        BlasMatrix::new(self.entries()).ok_or_else(refuse)
+        BlasMatrix::new(self.entries()).ok_or_else(leading_dimension_too_large)
     }
 }
 
@@ -83,11 +97,16 @@ impl<'a> Matrices<'a> {
         }
     }
 
-    /// A packed copy in scratch, which the call may overwrite.
+    /// A packed copy in scratch.
     pub(crate) fn stage_packed(self, call: &'a Call, layout: Layout) -> Result<StagedMatrices<'a>> {
-        let copy = StagedMatrices::room(call, self.geometry().shape(), layout)?;
+        let shape = self.geometry().shape();
+        let mut room = call.scratch(checked_len(shape)?)?;
         let from = if layout == Layout::RowMajor { self.transpose() } else { self };
-        from.pack_on_device(call, copy.memory.slice()).map(|()| copy)
+        from.pack_on_device(call, room.slice_mut())?;
+        Ok(StagedMatrices {
+            memory: Staged::Copied(room),
+            geometry: Geometry::packed(shape, layout),
+        })
     }
 }
 
@@ -127,15 +146,15 @@ impl MatricesMut<'_> {
         &mut self,
         call: &Call,
         contents: Contents,
-        write: impl FnOnce(BlasMatrix) -> Result<R>,
+        write: impl FnOnce(BlasOutput) -> Result<R>,
     ) -> Result<R> {
-        if let Some(in_place) = self.as_ref().within(call).and_then(BlasMatrix::new) {
+        if let Some(in_place) = self.within(call).and_then(BlasOutput::new) {
             return write(in_place);
         }
         let (old, layout) = (self.as_ref(), self.as_ref().geometry().nearest_layout());
         let (is_on_host, shape) = (old.device().is_none(), old.geometry().shape());
-        let room = StagedMatrices::room(call, shape, layout)?;
-        let (packed, blas) = (room.memory.slice(), room.blas()?);
+        let mut room = call.scratch(checked_len(shape)?)?;
+        let packed = room.slice_mut();
         let mut by_columns = match layout {
             Layout::ColMajor => self.reborrow(),
             Layout::RowMajor => self.reborrow().transpose(),
@@ -143,16 +162,20 @@ impl MatricesMut<'_> {
         if contents == Contents::Updated {
             by_columns.as_ref().pack_on_device(call, packed)?;
         }
-        let outcome = write(blas)?;
+        let blas = BlasOutput::new(StridedMut::packed(packed, shape, layout));
+        let outcome = write(blas.ok_or_else(leading_dimension_too_large)?)?;
         if contents == Contents::Updated && is_on_host {
             by_columns.unpack_all_or_nothing(call, packed)?;
         } else {
-            self.copy_from(call, Matrices::on_gpu(call.gpu(), room.entries()))?;
+            self.copy_from(
+                call,
+                Matrices::on_gpu(call.gpu(), Strided::packed(packed, shape, layout)),
+            )?;
         }
         Ok(outcome)
     }
 
-    fn unpack_all_or_nothing(&mut self, call: &Call, packed: DeviceSlice<f64>) -> Result<()> {
+    fn unpack_all_or_nothing(&mut self, call: &Call, packed: &DeviceSlice<f64>) -> Result<()> {
         // All but the last piece are held back, since the device may yet fail.
         let mut held = Ok(Vec::new());
         call.download_with(packed, 1, |first, piece| {

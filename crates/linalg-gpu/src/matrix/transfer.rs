@@ -1,6 +1,6 @@
 //! Copies between matrices of any strides, on either side, and packed device memory.
 
-use super::{Geometry, Matrices, MatricesMut, Strided, checked_len};
+use super::{Geometry, Matrices, MatricesMut, Strided, StridedMut, checked_len};
 use faer::{MatMut, MatRef};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_core::{Layout, Result};
@@ -78,10 +78,11 @@ impl<'a> Matrices<'a> {
     }
 
     /// Queues a copy, from anywhere, that fills `to` packed by columns.
-    pub(crate) fn pack_on_device(self, call: &Call, to: DeviceSlice<f64>) -> Result<()> {
+    pub(crate) fn pack_on_device(self, call: &Call, to: &mut DeviceSlice<f64>) -> Result<()> {
         let geometry = self.geometry();
         if let Some(entries) = self.within(call) {
-            return entries.copy_to(call, Strided::packed(to, geometry.shape(), Layout::ColMajor));
+            return entries
+                .copy_to(call, StridedMut::packed(to, geometry.shape(), Layout::ColMajor));
         }
         let host = self.to_host()?;
         let from = host.matrices();
@@ -98,7 +99,11 @@ impl<'a> Matrices<'a> {
 
 impl MatricesMut<'_> {
     /// Overwrites matrices that are on the host with `from`, which is packed by columns, and waits.
-    pub(super) fn unpack_from_device(&mut self, call: &Call, from: DeviceSlice<f64>) -> Result<()> {
+    pub(super) fn unpack_from_device(
+        &mut self,
+        call: &Call,
+        from: &DeviceSlice<f64>,
+    ) -> Result<()> {
         call.download_with(from, 1, |first, piece| self.unpack(first, piece))
     }
 
@@ -136,9 +141,9 @@ impl MatricesMut<'_> {
             Layout::ColMajor => (self.reborrow(), from),
             Layout::RowMajor => (self.reborrow().transpose(), from.transpose()),
         };
-        match (to.as_ref().within(call), from.within(call)) {
+        match (to.within(call), from.within(call)) {
             (Some(to), Some(from)) => from.copy_to(call, to),
-            (Some(to), None) => match to.as_packed() {
+            (Some(mut to), None) => match to.as_packed() {
                 Some(packed) => from.pack_on_device(call, packed),
                 None => from.stage_packed(call, Layout::ColMajor)?.entries().copy_to(call, to),
             },

@@ -15,12 +15,12 @@ static MODULE: Ptx = Ptx::new("matvec", include_str!("../../ptx/matvec.ptx"));
 pub(crate) fn mul(
     call: &Call,
     panel: PanelView<'_>,
-    shift: Option<DeviceSlice<'_, f64>>,
-    beta: DeviceSlice<'_, f64>,
-    out: DeviceSlice<'_, f64>,
-    non_finite: DeviceSlice<'_, u32>,
+    shift: Option<&DeviceSlice<f64>>,
+    beta: &DeviceSlice<f64>,
+    out: &mut DeviceSlice<f64>,
+    non_finite: &mut DeviceSlice<u32>,
 ) -> Result<()> {
-    let PanelView { data, rows, columns, .. } = panel;
+    let (data, rows, columns, _) = panel.parts();
     check_len("the length of the coefficients", columns, beta.len())?;
     check_len("the length of the product", rows, out.len())?;
     let shift = shift.unwrap_or(DeviceSlice::empty());
@@ -38,29 +38,37 @@ pub(crate) fn mul(
 pub(crate) fn add_transpose_mul(
     call: &Call,
     panel: PanelView<'_>,
-    shift: Option<DeviceSlice<'_, f64>>,
-    v: DeviceSlice<'_, f64>,
-    out: DeviceSlice<'_, f64>,
+    shift: Option<&DeviceSlice<f64>>,
+    v: &DeviceSlice<f64>,
+    out: &mut DeviceSlice<f64>,
     accumulate: bool,
-    non_finite: DeviceSlice<'_, u32>,
+    non_finite: &mut DeviceSlice<u32>,
 ) -> Result<()> {
-    check_len("the length of the vector", panel.rows, v.len())?;
-    check_len("the length of the product", panel.columns, out.len())?;
+    check_len("the length of the vector", panel.rows(), v.len())?;
+    check_len("the length of the product", panel.columns(), out.len())?;
     let multiprocessors = call.card().multiprocessors() as usize;
-    let plan = TransposeMulPlan::new(panel.rows, panel.columns, multiprocessors);
-    let partial = call.scratch(plan.slabs * panel.columns)?;
-    multiply_slabs(call, panel, shift.unwrap_or(DeviceSlice::empty()), v, &plan, partial.slice())?;
+    let plan = TransposeMulPlan::new(panel.rows(), panel.columns(), multiprocessors);
+    let mut partial = call.scratch(plan.slabs * panel.columns())?;
+    multiply_slabs(
+        call,
+        panel,
+        shift.unwrap_or(DeviceSlice::empty()),
+        v,
+        &plan,
+        partial.slice_mut(),
+    )?;
     sum_slabs(call, partial.slice(), out, accumulate, non_finite)
 }
 
 fn multiply_slabs(
     call: &Call,
-    PanelView { data, rows, columns, .. }: PanelView<'_>,
-    shift: DeviceSlice<'_, f64>,
-    v: DeviceSlice<'_, f64>,
+    panel: PanelView<'_>,
+    shift: &DeviceSlice<f64>,
+    v: &DeviceSlice<f64>,
     plan: &TransposeMulPlan,
-    partial: DeviceSlice<'_, f64>,
+    partial: &mut DeviceSlice<f64>,
 ) -> Result<()> {
+    let (data, rows, columns, _) = panel.parts();
     let kernel =
         if columns == 1 { "matvec_transpose_mul_single" } else { "matvec_transpose_mul_pairs" };
     let [rows, columns, width, slab_rows, stage_rows] =
@@ -73,10 +81,10 @@ fn multiply_slabs(
 
 fn sum_slabs(
     call: &Call,
-    partial: DeviceSlice<'_, f64>,
-    out: DeviceSlice<'_, f64>,
+    partial: &DeviceSlice<f64>,
+    out: &mut DeviceSlice<f64>,
     accumulate: bool,
-    non_finite: DeviceSlice<'_, u32>,
+    non_finite: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     const COLUMNS_PER_BLOCK: usize = 8;
     let (slabs, columns) = (partial.len() / out.len(), out.len());

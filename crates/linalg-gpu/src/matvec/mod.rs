@@ -56,10 +56,10 @@ impl Design<'_> {
             check_on_host(design, &product, V, &v).map(|()| product)
         };
         let on_device = |call: &Call, design: OnDevice| {
-            let (sum, non_finite) = (call.scratch(p)?, call.mapped_output(1)?);
+            let (mut sum, mut non_finite) = (call.scratch(p)?, call.mapped_output(1)?);
             design.for_each_panel(call, |rows, view| {
                 let (accumulate, staged) = (rows.start > 0, v.stage(call, rows, true)?);
-                let (v, sum, flag) = (staged.slice(), sum.slice(), non_finite.slice());
+                let (v, sum, flag) = (staged.slice(), sum.slice_mut(), non_finite.slice_mut());
                 gpu::add_transpose_mul(call, view, design.shift, v, sum, accumulate, flag)
             })?;
             let product = call.fetch(sum.slice())?.read()?.to_vec();
@@ -84,14 +84,14 @@ impl Design<'_> {
             })
         };
         let on_device = |call: &Call, design: OnDevice| {
-            let (staged, non_finite) =
+            let (staged, mut non_finite) =
                 (beta.stage(call, 0..beta.len(), false)?, call.mapped_output(1)?);
-            let (coefficients, flag) = (staged.slice(), non_finite.slice());
+            let (coefficients, flag) = (staged.slice(), non_finite.slice_mut());
             for run in design.runs() {
                 let first = run.start;
-                let multiply = |product: DeviceSlice<f64>| {
+                let multiply = |product: &mut DeviceSlice<f64>| {
                     design.for_each_panel_in(run.clone(), call, |rows, view| {
-                        let part = product.range(rows.start - first..rows.end - first);
+                        let part = product.range_mut(rows.start - first..rows.end - first);
                         gpu::mul(call, view, design.shift, coefficients, part, flag)
                     })
                 };

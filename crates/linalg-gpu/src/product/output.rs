@@ -1,6 +1,6 @@
 //! Running twins that write an output, which may be an input too.
 
-use crate::matrix::{BlasMatrix, Contents, Matrices, MatricesMut, Part};
+use crate::matrix::{BlasOutput, Contents, Matrices, MatricesMut, Part};
 use crate::{Executor, Result};
 use gramlin_core::internal::non_finite;
 use gramlin_core::{Error, Place};
@@ -41,22 +41,22 @@ impl Name {
 /// The output as the GPU's twin has it.
 pub(super) struct OnDevice<'a> {
     pub(super) call: &'a Call<'a>,
-    pub(super) matrices: BlasMatrix<'a>,
+    pub(super) matrices: BlasOutput<'a>,
     /// To be set at anything that makes the result unsound.
-    pub(super) flag: DeviceSlice<'a, u32>,
+    pub(super) flag: &'a mut DeviceSlice<u32>,
     is_touched: &'a Cell<bool>,
 }
 
 impl OnDevice<'_> {
-    /// Makes the cuBLAS call that writes the output.
+    /// Makes the cuBLAS call that writes the output, whose address `work` gets.
     pub(super) fn write(
-        &self,
+        &mut self,
         name: &'static str,
-        work: impl FnOnce(&Cublas, Handle) -> Status,
+        work: impl FnOnce(&Cublas, Handle, *mut f64) -> Status,
     ) -> Result<()> {
         self.call.blas(name, |api, handle| {
             self.is_touched.set(true);
-            work(api, handle)
+            work(api, handle, self.matrices.entries().data.as_mut_ptr())
         })
     }
 }
@@ -72,7 +72,7 @@ pub(super) fn run(
     output: MatricesMut,
     contents: Contents,
     cpu: impl FnOnce(MatricesMut) -> Result<bool>,
-    gpu: impl FnOnce(&OnDevice) -> Result<()>,
+    gpu: impl FnOnce(&mut OnDevice) -> Result<()>,
 ) -> Result<Verdict> {
     let is_updated = contents == Contents::Updated;
     let is_at_risk = is_updated && output.as_ref().device().is_some();
@@ -118,14 +118,15 @@ fn on_device(
     output: &mut MatricesMut,
     contents: Contents,
     is_touched: &Cell<bool>,
-    twin: impl FnOnce(&OnDevice) -> Result<()>,
+    twin: impl FnOnce(&mut OnDevice) -> Result<()>,
 ) -> Result<Verdict> {
-    let flag = call.mapped_output::<u32>(1)?;
+    let mut flag = call.mapped_output::<u32>(1)?;
     let old = output.write_on_device(call, contents, |matrices| {
-        let search = || matrices.entries.find_non_finite(call, Part::All);
+        let search = || matrices.as_ref().entries.find_non_finite(call, Part::All);
         let old = (contents == Contents::Updated).then(search).transpose()?;
-        twin(&OnDevice { call, matrices, flag: flag.slice(), is_touched })?;
-        matrices.entries.flag_non_finite(call, Part::All, flag.slice()).map(|()| old)
+        let mut output = OnDevice { call, matrices, flag: flag.slice_mut(), is_touched };
+        twin(&mut output)?;
+        output.matrices.as_ref().entries.flag_non_finite(call, Part::All, output.flag).map(|()| old)
     })?;
     if flag.read()? == [0] {
         return Ok(Verdict::Sound);

@@ -9,8 +9,10 @@ use gramlin_testkit::{
 };
 
 /// Both sides of each change of kernel within one tile.
-const ONE_TILE: [usize; 21] =
-    [1, 2, 3, 4, 5, 6, 7, 8, 16, 17, 20, 32, 33, 48, 49, 64, 65, 96, 97, 100, 128];
+const ONE_TILE: [usize; 29] = [
+    1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 24, 25, 32, 33, 40, 41, 48, 49, 56, 57, 64, 65, 72, 73, 96,
+    97, 100, 128,
+];
 
 /// Last rows of tiles that take each rectangle, and each kind of corner.
 const SEVERAL_TILES: [usize; 12] = [129, 130, 135, 160, 161, 192, 193, 224, 225, 256, 257, 300];

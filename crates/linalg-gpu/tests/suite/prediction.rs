@@ -8,7 +8,7 @@ use gramlin_testkit::{Rng, assert_close, on_simulator};
 /// No fixed costs, so that a small problem is placed like a large one. The CPU stands for a large
 /// server, and the cards keep the rates of their attributes.
 fn scaled_down() -> GpuDispatchPolicy {
-    let free = [Rate::Latency, Rate::CudaStartUp, Rate::BlasStartUp];
+    let free = [Rate::Latency, Rate::CudaStartUp, Rate::BlasStartUp, Rate::KernelStartUp];
     let rates = free.into_iter().fold(Rates::default(), |rates, time| rates.with(time, 0.0));
     let host = rates.with(Rate::CpuFlops, 2e12).with(Rate::CpuBandwidth, 4e11);
     GpuDispatchPolicy::default().gemm_min_flops(0).rates(host.with(Rate::OrdinaryBus, 1e11))
@@ -43,7 +43,7 @@ fn a_loop_moves_to_the_gpu_once_it_has_paid_for_the_start() {
     let mut rng = Rng::new(2);
     let (x, w) = (rng.matrix(100, 8), rng.weights(100));
     // Each design loses about a tenth of the start-up over its 50 uses.
-    let rates = Rates::default().with(Rate::CpuFlops, 7e7);
+    let rates = Rates::default().with(Rate::CpuFlops, 2.8e7);
     let policy = GpuDispatchPolicy::default().gemm_min_flops(0).rates(rates);
     let exec =
         on_simulator(&Simulator::new(Card::h100())).policy(policy).threads(1).build().unwrap();

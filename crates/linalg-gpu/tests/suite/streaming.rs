@@ -264,6 +264,7 @@ fn auto_weighs_the_uses_and_the_bytes_that_would_stream() {
         (Rate::OrdinaryBus, 3e8),
         (Rate::Latency, 0.0),
         (Rate::CudaStartUp, 0.0),
+        (Rate::KernelStartUp, 0.0),
     ];
     let rates =
         rates.into_iter().fold(Rates::default(), |rates, (rate, value)| rates.with(rate, value));

@@ -24,10 +24,10 @@ const WARM: Machine = Machine {
     threads: 1,
     card: Some(H100),
     memory: usize::MAX,
-    is_warm: [true; 3],
+    is_warm: [true; 4],
     measured: None,
 };
-const COLD: Machine = Machine { is_warm: [false; 3], ..WARM };
+const COLD: Machine = Machine { is_warm: [false; 4], ..WARM };
 
 fn estimate(machine: Machine, demand: impl Into<Demand>) -> Estimate {
     Estimate::new(&GpuDispatchPolicy::default(), &machine, &demand.into())
@@ -136,7 +136,7 @@ fn the_bus_is_charged_to_the_side_that_lacks_the_data() {
 #[test]
 fn only_what_is_needed_and_cold_costs_start_up() {
     let (plain, after_blas) =
-        (Demand::new(cube(100)), Machine { is_warm: [true, true, false], ..WARM });
+        (Demand::new(cube(100)), Machine { is_warm: [true, true, false, true], ..WARM });
     let both = plain.needs(Library::Blas).needs(Library::Solver);
     assert_near(estimate(COLD, plain).start_up(), 0.26);
     assert_near(estimate(COLD, both).start_up(), 0.26 + 0.55 + 0.45);
@@ -145,8 +145,30 @@ fn only_what_is_needed_and_cold_costs_start_up() {
 
     let older = Some(CardAttributes { compute_capability: (7, 0), ..H100 });
     let gram = XtDiagX { n: 1000, p: 10 };
-    assert_near(estimate(COLD, gram).start_up(), 0.26);
-    assert_near(estimate(Machine { card: older, ..COLD }, gram).start_up(), 0.26 + 0.55);
+    assert_near(estimate(COLD, gram).start_up(), 0.26 + 0.4);
+    assert_near(estimate(Machine { card: older, ..COLD }, gram).start_up(), 0.26 + 0.55 + 0.4);
+}
+
+#[test]
+fn each_class_of_small_systems_is_compiled_apart_and_large_ones_take_longer() {
+    let lu = |n| Demand::from(BatchedLuFactor { n, batch: 1000, rhs: 1 });
+    let uncompiled = Machine { is_warm: [true, true, true, false], ..WARM };
+    assert_near(estimate(uncompiled, lu(3)).start_up(), 0.4);
+    assert_near(estimate(uncompiled, lu(48)).start_up(), 4.1);
+    let group = |demand: Demand| demand.kernels().group;
+    assert_eq!(group(lu(41)), group(lu(48)));
+    assert_ne!(group(lu(40)), group(lu(41)));
+    assert_ne!(group(lu(3)), group(lu(3).single_precision(true)));
+}
+
+#[test]
+fn a_card_that_is_slow_in_f64_pays_for_padded_columns() {
+    let (card, n) = (Some(RTX_4090), 1 << 26);
+    let seconds =
+        |p| estimate(Machine { card, ..WARM }, Demand::new(XtDiagX { n, p })).gpu_seconds();
+    assert_eq!(seconds(33), seconds(40));
+    // Fifteen blocks of 8 × 8.
+    assert_near(seconds(33), (n * 15 * 128) as f64 / (0.8 * 1.29e12));
 }
 
 #[test]

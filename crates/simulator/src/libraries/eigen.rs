@@ -67,9 +67,9 @@ stand_ins!(
     }
 );
 
-/// About what cuSOLVER was seen to ask for.
+/// The least formula that covers what cuSOLVER asks for in CUDA 12.1 and 13.0, floor included.
 fn workspace_for(n: i32) -> i32 {
-    n.saturating_mul(n).saturating_mul(4).saturating_add(41)
+    n.saturating_mul(4).saturating_add(800).saturating_mul(n).saturating_add(66_000)
 }
 
 /// Jacobi's method, by columns. Tells whether it converged.

@@ -44,7 +44,7 @@ pub(crate) struct Index {
 
 /// The device's copies of the pattern's `tiles`, `rows`, `term_starts` and `terms`.
 type Structure<'a> =
-    (DeviceSlice<'a, Tile>, DeviceSlice<'a, Row>, DeviceSlice<'a, u32>, DeviceSlice<'a, Term>);
+    (&'a DeviceSlice<Tile>, &'a DeviceSlice<Row>, &'a DeviceSlice<u32>, &'a DeviceSlice<Term>);
 
 impl Index {
     pub fn new(
@@ -64,14 +64,15 @@ impl Index {
         let lines_len = checked_size(LINES, pattern.rows.len() - first_coupled_row, channels)?;
         u32::try_from(lines_len).map_err(|_| too_large(LINES, u32::MAX as usize))?;
 
-        let (visits, spans, bases) = (call.alloc(count)?, call.alloc(count)?, call.alloc(weights)?);
+        let (mut visits, mut spans, mut bases) =
+            (call.alloc(count)?, call.alloc(count)?, call.alloc(weights)?);
         if count > 0 {
-            let scratch = call.scratch(count)?;
-            let order = scratch.slice();
+            let mut scratch = call.scratch(count)?;
+            let order = scratch.slice_mut();
             uploads.refill(call, order, &plan::visiting_order(pattern, first_coupled_row)?)?;
-            let (visits, spans, bases) = (visits.slice(), spans.slice(), bases.slice());
+            let (visits, spans, bases) = (visits.slice_mut(), spans.slice_mut(), bases.slice_mut());
             let arguments =
-                (tiles, rows, term_starts, terms, order, count as u32, visits, spans, bases);
+                (tiles, rows, term_starts, terms, &*order, count as u32, visits, spans, bases);
             // SAFETY: the arguments match the kernel's. The order is a permutation of the rows, and
             // the kernel writes a visit and a span for each row, and a base for each weight.
             unsafe { call.launch(&SPARSE_ROWS, "arrow_sparse_index", teams(count, 1), arguments) }?;

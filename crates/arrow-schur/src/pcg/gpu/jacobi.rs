@@ -22,12 +22,12 @@ impl Operator<'_> {
     }
 
     /// Queues the forming of `out`, which holds [`Self::columns`]. It overwrites w.
-    pub fn form_patches(&self, goal: Goal, out: DeviceSlice<'_, f64>) -> Result<()> {
+    pub fn form_patches(&mut self, goal: Goal, out: &mut DeviceSlice<f64>) -> Result<()> {
         let index = &self.resident.index;
         let (runs, column_len) = (index.patch_sums.runs.slice(), index.patch_sums.partial_len);
-        let partials = self.call.scratch(self.columns(goal) * column_len)?;
+        let mut partials = self.call.scratch(self.columns(goal) * column_len)?;
         if column_len > 0 {
-            self.sum_over_rows(goal, partials.slice())?;
+            self.sum_over_rows(goal, partials.slice_mut())?;
         }
         let team = team_size(index.max_patch_order);
         let shape = teams(index.patches.slice().len(), team);
@@ -38,7 +38,7 @@ impl Operator<'_> {
         unsafe { self.call.launch(&FACTORS, "arrow_finish_patches", shape, arguments) }
     }
 
-    fn sum_over_rows(&self, goal: Goal, partials: DeviceSlice<'_, f64>) -> Result<()> {
+    fn sum_over_rows(&mut self, goal: Goal, partials: &mut DeviceSlice<f64>) -> Result<()> {
         let (call, system, index) = (self.call, self.system, &self.resident.index);
         let (shares, is_scalar) = (index.patch_sums.shares.slice(), goal != Goal::BlockJacobi);
         let (count, column_len) = (shares.len() as u32, index.patch_sums.partial_len as u64);
@@ -50,19 +50,14 @@ impl Operator<'_> {
             // each column of the partial results.
             return unsafe { call.launch(&FACTORS, kernel, shape, arguments) };
         }
-        let diagonals = self.lines.slice();
+        let (over_rows, diagonals) = (self.over_rows(), self.lines.slice_mut());
         // SAFETY: the arguments match the kernel's, which writes a line of w for each coupled row.
         unsafe {
-            call.launch(
-                &SPARSE_ROWS,
-                "arrow_sparse_diagonals",
-                self.over_rows(),
-                (system, diagonals),
-            )
+            call.launch(&SPARSE_ROWS, "arrow_sparse_diagonals", over_rows, (system, diagonals))
         }?;
         shape.grid[1] = self.columns(goal) as u32;
         let arguments =
-            (system, shares, count, diagonals, u32::from(is_scalar), column_len, partials);
+            (system, shares, count, self.lines.slice(), u32::from(is_scalar), column_len, partials);
         // SAFETY: the arguments match the kernel's. Each share is a strip, and stays within each
         // column of the partial results.
         unsafe { call.launch(&SPARSE_TILES, "arrow_sparse_patches", shape, arguments) }

@@ -67,9 +67,9 @@ pub(super) struct Status {
 }
 
 impl Status {
-    pub fn iterations_of(status: DeviceSlice<'_, Self>) -> DeviceSlice<'_, u64> {
+    pub fn iterations_of(status: &mut DeviceSlice<Self>) -> &mut DeviceSlice<u64> {
         let word = std::mem::offset_of!(Self, iterations) / size_of::<u64>();
-        status.cast().range(word..word + 1)
+        status.cast_mut().range_mut(word..word + 1)
     }
 
     pub fn progress(&self) -> Progress {
@@ -105,8 +105,8 @@ impl System {
     pub fn new(
         pattern: &Pattern,
         resident: &Resident,
-        row_factors: DeviceSlice<'_, f64>,
-        status: DeviceSlice<'_, Status>,
+        row_factors: &mut DeviceSlice<f64>,
+        status: &mut DeviceSlice<Status>,
     ) -> Self {
         let index = &resident.index;
         Self {
@@ -127,8 +127,8 @@ impl System {
                 index.spans.slice().address(),
                 index.bases.slice().address(),
                 index.patches.slice().address(),
-                row_factors.address(),
-                status.address(),
+                row_factors.address_mut(),
+                status.address_mut(),
             ],
             row_count: pattern.rows.len() as u32,
             first_coupled_row: index.first_coupled_row as u32,

@@ -27,23 +27,40 @@ use operator::Operator;
 use plan::WARP;
 
 /// The vectors of β's length that share one allocation.
-#[derive(Clone, Copy)]
-enum Slot {
-    Beta,
-    Rhs,
-    Residual,
-    Direction,
-    Product,
-    Preconditioned,
+struct Slots<'a> {
+    memory: Scratch<'a, f64>,
+    len: usize,
+}
+
+struct Parts<'a> {
+    beta: &'a mut DeviceSlice<f64>,
+    rhs: &'a mut DeviceSlice<f64>,
+    residual: &'a mut DeviceSlice<f64>,
+    direction: &'a mut DeviceSlice<f64>,
+    product: &'a mut DeviceSlice<f64>,
+    preconditioned: &'a mut DeviceSlice<f64>,
     /// Only if there is a warm start.
-    Start,
+    start: &'a mut DeviceSlice<f64>,
+}
+
+impl Slots<'_> {
+    const COUNT: usize = 7;
+
+    /// Each starts on a line of the cache.
+    fn parts(&mut self) -> Parts<'_> {
+        let padded =
+            self.memory.slice_mut().split_mut([self.len.next_multiple_of(WARP); Self::COUNT]);
+        let [beta, rhs, residual, direction, product, preconditioned, start] =
+            padded.map(|slot| slot.range_mut(0..self.len));
+        Parts { beta, rhs, residual, direction, product, preconditioned, start }
+    }
 }
 
 pub(crate) struct DeviceSteps<'a> {
     operator: Operator<'a>,
     goal: Goal,
     tolerance: f64,
-    slots: Scratch<'a, f64>,
+    slots: Slots<'a>,
     preconditioner: Scratch<'a, f64>,
     /// Up to three sums for each block of a launch.
     block_sums: Scratch<'a, f64>,
@@ -64,39 +81,36 @@ impl<'a> DeviceSteps<'a> {
             Preconditioner::ScalarJacobi => Goal::ScalarJacobi,
             Preconditioner::BlockJacobi => Goal::BlockJacobi,
         };
-        let steps = Self {
+        let mut steps = Self {
             goal,
             tolerance: settings.tolerance,
-            slots: call.scratch((Slot::Start as usize + 1) * beta_dim.next_multiple_of(WARP))?,
+            slots: Slots {
+                memory: call.scratch(Slots::COUNT * beta_dim.next_multiple_of(WARP))?,
+                len: beta_dim,
+            },
             preconditioner: call.scratch(operator.columns(goal) * beta_dim)?,
             block_sums: call.scratch(3 * operator.over_patches().1.grid[0] as usize)?,
             is_at_zero: false,
             operator,
         };
         if let Some(start) = settings.start {
-            call.upload(steps.vector(Slot::Start), start)?;
+            call.upload(steps.slots.parts().start, start)?;
         }
         Ok(steps)
     }
 
-    /// Each starts on a line of the cache.
-    fn vector(&self, slot: Slot) -> DeviceSlice<'_, f64> {
-        let len = self.operator.pattern.beta_dim;
-        let start = slot as usize * len.next_multiple_of(WARP);
-        self.slots.slice().range(start..start + len)
-    }
-
     /// Queues one of the kernels that take all the vectors.
-    fn recur(&self, kernel: &str, system: System, shape: Launch) -> Result<()> {
+    fn recur(&mut self, kernel: &str, system: System, shape: Launch) -> Result<()> {
+        let parts = self.slots.parts();
         let vectors = Vectors {
-            beta: self.vector(Slot::Beta).address(),
-            rhs: self.vector(Slot::Rhs).address(),
-            residual: self.vector(Slot::Residual).address(),
-            direction: self.vector(Slot::Direction).address(),
-            product: self.vector(Slot::Product).address(),
-            preconditioned: self.vector(Slot::Preconditioned).address(),
+            beta: parts.beta.address_mut(),
+            rhs: parts.rhs.address(),
+            residual: parts.residual.address_mut(),
+            direction: parts.direction.address_mut(),
+            product: parts.product.address_mut(),
+            preconditioned: parts.preconditioned.address_mut(),
             preconditioner: self.preconditioner.slice().address(),
-            block_sums: self.block_sums.slice().address(),
+            block_sums: self.block_sums.slice_mut().address_mut(),
             tolerance: self.tolerance,
             team_size: self.operator.over_patches().0,
             is_scalar: (self.goal != Goal::BlockJacobi).into(),
@@ -106,16 +120,17 @@ impl<'a> DeviceSteps<'a> {
         unsafe { self.operator.call.launch(&CG, kernel, shape, (system, vectors)) }
     }
 
-    /// Queues the product of S with `slot`.
-    fn multiply_slot(&self, slot: Slot) -> Result<()> {
-        let (x, out) = (self.vector(slot), self.vector(Slot::Product));
-        self.operator.multiply(self.operator.system, x, out, DeviceSlice::empty())
+    /// Queues the product of S with β, or else with the direction.
+    fn multiply_slot(&mut self, is_beta: bool) -> Result<()> {
+        let Parts { beta, direction, product, .. } = self.slots.parts();
+        let x = if is_beta { beta } else { direction };
+        self.operator.multiply(self.operator.system, x, product, DeviceSlice::empty())
     }
+}
 
-    fn download(&self, from: DeviceSlice<'_, f64>) -> Result<Vec<f64>> {
-        let mut vector = zeroed_vec(from.len())?;
-        self.operator.call.download(from, &mut vector).map(|()| vector)
-    }
+fn download(call: &Call, from: &DeviceSlice<f64>) -> Result<Vec<f64>> {
+    let mut vector = zeroed_vec(from.len())?;
+    call.download(from, &mut vector).map(|()| vector)
 }
 
 impl Steps for DeviceSteps<'_> {
@@ -127,32 +142,33 @@ impl Steps for DeviceSteps<'_> {
 
     fn prepare(&mut self, is_warm: bool) -> Result<()> {
         self.is_at_zero = !is_warm;
-        let (operator, beta) = (&self.operator, self.vector(Slot::Beta));
-        operator.form_patches(self.goal, self.preconditioner.slice())?;
-        operator.right_hand_side(self.vector(Slot::Rhs))?;
-        operator.call.fill_zero(Status::iterations_of(operator.status.slice()))?;
+        let (operator, Parts { beta, rhs, start, .. }) = (&mut self.operator, self.slots.parts());
+        operator.form_patches(self.goal, self.preconditioner.slice_mut())?;
+        operator.right_hand_side(rhs)?;
+        operator.call.fill_zero(Status::iterations_of(operator.status.slice_mut()))?;
         match is_warm {
-            true => operator.call.copy(beta, self.vector(Slot::Start)),
+            true => operator.call.copy(beta, start),
             false => operator.call.fill_zero(beta),
         }
     }
 
     fn restart(&mut self) -> Result<()> {
         match self.is_at_zero {
-            true => self.operator.call.fill_zero(self.vector(Slot::Product))?,
-            false => self.multiply_slot(Slot::Beta)?,
+            true => self.operator.call.fill_zero(self.slots.parts().product)?,
+            false => self.multiply_slot(true)?,
         }
         self.recur("arrow_restart", self.operator.system, self.operator.over_patches().1)
     }
 
     fn iterate(&mut self, count: usize) -> Result<()> {
         self.is_at_zero = false;
-        let (operator, system) = (&self.operator, self.operator.system.while_running());
-        let (direction, product) = (self.vector(Slot::Direction), self.vector(Slot::Product));
+        let (system, over_patches) =
+            (self.operator.system.while_running(), self.operator.over_patches().1);
         (0..count).try_for_each(|_| {
-            operator.multiply(system, direction, product, self.block_sums.slice())?;
-            self.recur("arrow_advance", system, operator.over_patches().1)?;
-            self.recur("arrow_turn", system, teams(direction.len(), 1))
+            let Parts { direction, product, .. } = self.slots.parts();
+            self.operator.multiply(system, direction, product, self.block_sums.slice_mut())?;
+            self.recur("arrow_advance", system, over_patches)?;
+            self.recur("arrow_turn", system, teams(self.slots.len, 1))
         })
     }
 
@@ -164,27 +180,27 @@ impl Steps for DeviceSteps<'_> {
 
     fn set_beta(&mut self, beta: &[f64]) -> Result<()> {
         self.is_at_zero = false;
-        self.operator.call.upload(self.vector(Slot::Beta), beta)
+        self.operator.call.upload(self.slots.parts().beta, beta)
     }
 
     fn finish(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
-        let beta = self.vector(Slot::Beta);
+        let beta = self.slots.parts().beta;
         // Queued first, so that it shares the wait for t.
         let fetched = self.operator.call.fetch(beta)?;
-        let mut t = self.download(self.operator.back_substitute(beta)?)?;
+        let mut t = download(self.operator.call, self.operator.back_substitute(beta)?)?;
         t.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
         Ok((t, copy_of(fetched.read()?)?))
     }
 
     fn multiply(&mut self, x: &[f64], repeats: usize) -> Result<Vec<f64>> {
-        self.operator.call.upload(self.vector(Slot::Direction), x)?;
-        (0..repeats.max(1)).try_for_each(|_| self.multiply_slot(Slot::Direction))?;
-        self.download(self.vector(Slot::Product))
+        self.operator.call.upload(self.slots.parts().direction, x)?;
+        (0..repeats.max(1)).try_for_each(|_| self.multiply_slot(false))?;
+        download(self.operator.call, self.slots.parts().product)
     }
 
     fn diagonal(&mut self) -> Result<Vec<f64>> {
-        let diagonal = self.vector(Slot::Product);
+        let diagonal = self.slots.parts().product;
         self.operator.form_patches(Goal::Diagonal, diagonal)?;
-        self.download(diagonal)
+        download(self.operator.call, diagonal)
     }
 }

@@ -11,7 +11,9 @@ use crate::resident::Resident;
 use crate::{Result, Ridges};
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Scratch};
 
-type Vector<'a> = DeviceSlice<'a, f64>;
+type Vector<'a> = &'a DeviceSlice<f64>;
+type Output<'a> = &'a mut DeviceSlice<f64>;
+
 const ZERO: Vector = DeviceSlice::empty();
 
 pub(super) struct Operator<'a> {
@@ -31,13 +33,13 @@ pub(super) struct Operator<'a> {
 
 impl<'a> Operator<'a> {
     pub fn new(call: &'a Call<'a>, pattern: &'a Pattern, resident: &'a Resident) -> Result<Self> {
-        let (status, row_factors) =
+        let (mut status, mut row_factors) =
             (call.scratch(1)?, call.scratch(resident.row_blocks.slice().len())?);
         Ok(Self {
             call,
             pattern,
             resident,
-            system: System::new(pattern, resident, row_factors.slice(), status.slice()),
+            system: System::new(pattern, resident, row_factors.slice_mut(), status.slice_mut()),
             status,
             beta_ridge: 0.0,
             privates: call.scratch(2 * pattern.private_dim)?,
@@ -50,7 +52,7 @@ impl<'a> Operator<'a> {
     /// Clears the status, and factors the row blocks.
     pub fn factor(&mut self, ridges: Ridges) -> Result<()> {
         self.beta_ridge = ridges.beta();
-        self.call.fill_zero(self.status.slice())?;
+        self.call.fill_zero(self.status.slice_mut())?;
         let team = team_size(self.pattern.max_row_order);
         let (shape, arguments) =
             (teams(self.pattern.rows.len(), team), (self.system, team, ridges.t()));
@@ -60,11 +62,11 @@ impl<'a> Operator<'a> {
 
     /// `out` = S x. With `block_sums`, the status also gets the step along x.
     pub fn multiply(
-        &self,
+        &mut self,
         system: System,
         x: Vector,
-        out: Vector,
-        block_sums: Vector,
+        out: Output,
+        block_sums: Output,
     ) -> Result<()> {
         self.pass_over_rows(system, ZERO, x, true)?;
         self.pass_over_tiles(system, x)?;
@@ -72,16 +74,22 @@ impl<'a> Operator<'a> {
     }
 
     /// `out` = −g_β + Σ Bᵀ A⁻¹ g.
-    pub fn right_hand_side(&self, out: Vector) -> Result<()> {
+    pub fn right_hand_side(&mut self, out: Output) -> Result<()> {
         self.pass_over_rows(self.system, self.resident.row_gradient.slice(), ZERO, true)?;
         self.pass_over_tiles(self.system, ZERO)?;
-        self.assemble(self.system, (1.0, self.resident.beta_gradient.slice()), true, out, ZERO)
+        self.assemble(
+            self.system,
+            (1.0, self.resident.beta_gradient.slice()),
+            true,
+            out,
+            DeviceSlice::empty(),
+        )
     }
 
     /// −t = A⁻¹ (g + B β), which holds until the next pass.
-    pub fn back_substitute(&self, beta: Vector) -> Result<Vector<'_>> {
+    pub fn back_substitute(&mut self, beta: Vector) -> Result<Vector<'_>> {
         self.pass_over_rows(self.system, self.resident.row_gradient.slice(), beta, false)?;
-        Ok(self.privates().0)
+        Ok(self.privates.slice().range(0..self.pattern.private_dim))
     }
 
     /// The teams' size, and the launch, of a kernel that walks the patches and sums over its grid.
@@ -96,21 +104,17 @@ impl<'a> Operator<'a> {
         runs_of_rows(self.pattern.rows.len(), self.call.card().multiprocessors())
     }
 
-    fn privates(&self) -> (Vector<'_>, Vector<'_>) {
-        let (both, len) = (self.privates.slice(), self.pattern.private_dim);
-        (both.range(0..len), both.range(len..2 * len))
-    }
-
     fn pass_over_rows(
-        &self,
+        &mut self,
         system: System,
         g: Vector,
         x: Vector,
         is_for_tiles: bool,
     ) -> Result<()> {
-        let (call, (z, spare)) = (self.call, self.privates());
+        let (call, over_rows) = (self.call, self.over_rows());
+        let (z, spare) = self.privates.slice_mut().split_at_mut(self.pattern.private_dim);
         let (rows, order) = (self.pattern.rows.len(), self.pattern.max_row_order);
-        let w = if is_for_tiles { self.lines.slice() } else { ZERO };
+        let w = if is_for_tiles { self.lines.slice_mut() } else { DeviceSlice::empty() };
         let Lane::Sparse { channels } = self.pattern.lane else {
             // A lane reads two entries of a line of B at a time.
             let team = team_size(self.resident.index.max_tile_len.max(order).div_ceil(2));
@@ -129,39 +133,38 @@ impl<'a> Operator<'a> {
             };
             // SAFETY: the arguments match the kernel's, and the rows fit its window. x and w are
             // whole lines of p from an aligned start.
-            unsafe { call.launch(&SPARSE_ROWS, kernel, self.over_rows(), (system, x, w)) }
+            unsafe { call.launch(&SPARSE_ROWS, kernel, over_rows, (system, x, w)) }
         } else {
             let kernel = if is_even { "arrow_sparse_rows_even" } else { "arrow_sparse_rows_odd" };
             // SAFETY: the arguments match the kernel's. Each vector is null or has its full length,
             // and x and w start aligned.
-            unsafe {
-                call.launch(&SPARSE_ROWS, kernel, self.over_rows(), (system, g, x, z, spare, w))
-            }
+            unsafe { call.launch(&SPARSE_ROWS, kernel, over_rows, (system, g, x, z, spare, w)) }
         }
     }
 
-    fn pass_over_tiles(&self, system: System, x: Vector) -> Result<()> {
+    fn pass_over_tiles(&mut self, system: System, x: Vector) -> Result<()> {
         let (module, kernel, from_rows) = match self.pattern.lane {
             Lane::Sparse { channels } if channels % 2 == 0 => {
                 (&SPARSE_TILES, "arrow_sparse_tiles_even", self.lines.slice())
             }
             Lane::Sparse { .. } => (&SPARSE_TILES, "arrow_sparse_tiles_odd", self.lines.slice()),
-            Lane::Framed => (&FRAMED, "arrow_framed_tiles", self.privates().0),
+            Lane::Framed => (&FRAMED, "arrow_framed_tiles", self.privates.slice()),
         };
         let shares = self.resident.index.product.shares.slice();
-        let arguments = (system, shares, shares.len() as u32, x, from_rows, self.partials.slice());
+        let arguments =
+            (system, shares, shares.len() as u32, x, from_rows, self.partials.slice_mut());
         // SAFETY: the arguments match these kernels'. The shares were cut for this lane's kernel,
         // and stay within the partial results.
         unsafe { self.call.launch(module, kernel, teams(shares.len(), WARP as u32), arguments) }
     }
 
     fn assemble(
-        &self,
+        &mut self,
         system: System,
         (scale, x): (f64, Vector),
         negates: bool,
-        out: Vector,
-        block_sums: Vector,
+        out: Output,
+        block_sums: Output,
     ) -> Result<()> {
         let (team, shape) = self.over_patches();
         let (runs, partials) = (self.resident.index.product.runs.slice(), self.partials.slice());

@@ -48,8 +48,8 @@ impl KernelJob {
         settings: &Settings,
         task: Task,
         job: &Job<T>,
-        codes: DeviceSlice<'_, u32>,
-        any_failed: DeviceSlice<'_, u32>,
+        codes: &mut DeviceSlice<u32>,
+        any_failed: &mut DeviceSlice<u32>,
     ) -> Result<Self> {
         let vectors = |array| Operand::new(array, settings.rhs_layout, job.order, job.rhs_count);
         Ok(Self {
@@ -57,8 +57,8 @@ impl KernelJob {
             rhs: vectors(given_rhs(job)?),
             solutions: vectors(job.solutions),
             active: job.active.addr() as u64,
-            codes: codes.address(),
-            any_failed: any_failed.address(),
+            codes: codes.address_mut(),
+            any_failed: any_failed.address_mut(),
             systems: job.systems,
             columns: job.rhs_count,
             order: job.order as u32,

@@ -46,8 +46,8 @@ pub(crate) unsafe fn run<T: Scalar>(
     settings: &Settings,
     task: Task,
     job: &Job<T>,
-    codes: DeviceSlice<'_, u32>,
-    any_failed: DeviceSlice<'_, u32>,
+    codes: &mut DeviceSlice<u32>,
+    any_failed: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     let arguments = KernelJob::new(settings, task, job, codes, any_failed)?;
     let (solver, log_determinant) = match size_of::<T>() {
@@ -69,8 +69,8 @@ pub(crate) unsafe fn run<T: Scalar>(
     let multiprocessors = card.multiprocessors() as usize;
     let (shape, spilled) =
         plan::in_memory::<T>(&arguments, card.shared_memory_per_block(), multiprocessors)?;
-    let spill = (spilled > 0).then(|| call.scratch::<T>(spilled)).transpose()?;
-    let spill = spill.as_ref().map_or(DeviceSlice::empty(), |scratch| scratch.slice());
+    let mut spill = (spilled > 0).then(|| call.scratch::<T>(spilled)).transpose()?;
+    let spill = spill.as_mut().map_or(DeviceSlice::empty(), |scratch| scratch.slice_mut());
     // SAFETY: as above, and every team has room in shared memory or else in `spill`.
     unsafe { call.launch(&ANY_ORDER, solver, shape, (arguments, spill)) }
 }

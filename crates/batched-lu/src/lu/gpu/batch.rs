@@ -34,8 +34,8 @@ impl Batch {
         settings: &Settings<T>,
         task: Task,
         job: &Job<T>,
-        codes: DeviceSlice<u32>,
-        any_failed: DeviceSlice<u32>,
+        codes: &mut DeviceSlice<u32>,
+        any_failed: &mut DeviceSlice<u32>,
     ) -> Self {
         let (rhs, first_canonical) = match job.rhs {
             RightHandSides::Given(given) if job.rhs_count > 0 => (words(given), 0),
@@ -48,8 +48,8 @@ impl Batch {
             rhs,
             solutions: words(job.solutions),
             active: job.active.addr() as u64,
-            codes: codes.address(),
-            any_failed: any_failed.address(),
+            codes: codes.address_mut(),
+            any_failed: any_failed.address_mut(),
             systems: job.systems as u64,
             rhs_count: job.rhs_count as u64,
             threshold: padded(settings.relative_pivot_threshold),

@@ -23,8 +23,8 @@ pub(crate) unsafe fn run<T: Scalar>(
     settings: &Settings<T>,
     task: Task,
     job: &Job<T>,
-    codes: DeviceSlice<u32>,
-    any_failed: DeviceSlice<u32>,
+    codes: &mut DeviceSlice<u32>,
+    any_failed: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     // SAFETY: the caller's promises are passed on.
     unsafe { run_within(&Limits::of(call.card()), call, settings, task, job, codes, any_failed) }
@@ -38,11 +38,14 @@ unsafe fn run_within<T: Scalar>(
     settings: &Settings<T>,
     task: Task,
     job: &Job<T>,
-    codes: DeviceSlice<u32>,
-    any_failed: DeviceSlice<u32>,
+    codes: &mut DeviceSlice<u32>,
+    any_failed: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the job, and `spread` makes only parts of it.
-    let launch = |task, job: &Job<T>, codes: DeviceSlice<u32>, any_failed: DeviceSlice<u32>| unsafe {
+    let launch = |task,
+                  job: &Job<T>,
+                  codes: &mut DeviceSlice<u32>,
+                  any_failed: &mut DeviceSlice<u32>| unsafe {
         launch(limits, call, settings, task, job, codes, any_failed)
     };
     if spread::pays(job) {
@@ -60,8 +63,8 @@ unsafe fn launch<T: Scalar>(
     settings: &Settings<T>,
     task: Task,
     job: &Job<T>,
-    codes: DeviceSlice<u32>,
-    any_failed: DeviceSlice<u32>,
+    codes: &mut DeviceSlice<u32>,
+    any_failed: &mut DeviceSlice<u32>,
 ) -> Result<()> {
     let plan = Plan::new(limits, &Request::new(settings, task, job))?;
     let batch = Batch::new(settings, task, job, codes, any_failed);
@@ -76,14 +79,15 @@ unsafe fn launch<T: Scalar>(
             }
             Route::Shared => call.launch(ptx, "lu_shared", shape, (batch,)),
             Route::Global { threads, scratch } => {
-                let scratch = (scratch > 0).then(|| call.scratch::<T>(scratch)).transpose()?;
-                let scratch = scratch.as_ref().map_or(DeviceSlice::empty(), |held| held.slice());
+                let mut scratch = (scratch > 0).then(|| call.scratch::<T>(scratch)).transpose()?;
+                let scratch =
+                    scratch.as_mut().map_or(DeviceSlice::empty(), |held| held.slice_mut());
                 let kernel = if threads as usize <= plan::WARP { "lu_warp" } else { "lu_block" };
                 call.launch(ptx, kernel, shape, (batch, threads, scratch))
             }
             Route::Large { threads, scratch } => {
-                let scratch = call.scratch::<T>(scratch)?;
-                call.launch(ptx, "lu_large", shape, (batch, threads, scratch.slice()))
+                let mut scratch = call.scratch::<T>(scratch)?;
+                call.launch(ptx, "lu_large", shape, (batch, threads, scratch.slice_mut()))
             }
         }
     }

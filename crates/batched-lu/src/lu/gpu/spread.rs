@@ -21,30 +21,31 @@ pub(super) fn run<T: Scalar>(
     call: &Call,
     task: Task,
     job: &Job<T>,
-    codes: DeviceSlice<u32>,
-    any_failed: DeviceSlice<u32>,
-    launch: impl Fn(Task, &Job<T>, DeviceSlice<u32>, DeviceSlice<u32>) -> Result<()>,
+    codes: &mut DeviceSlice<u32>,
+    any_failed: &mut DeviceSlice<u32>,
+    launch: impl Fn(Task, &Job<T>, &mut DeviceSlice<u32>, &mut DeviceSlice<u32>) -> Result<()>,
 ) -> Result<()> {
     let (order, members) = (job.order, job.rhs_count / job.order);
-    let (member_codes, flags) = (call.scratch::<u32>(members)?, call.scratch::<u32>(job.systems)?);
-    call.fill_zero(flags.slice())?;
+    let (mut member_codes, mut flags) =
+        (call.scratch::<u32>(members)?, call.scratch::<u32>(job.systems)?);
+    call.fill_zero(flags.slice_mut())?;
     if task == Task::Factorize {
         launch(task, &Job { rhs_count: 0, ..*job }, codes, any_failed)?;
     }
     let task = if task == Task::Factorize { Task::Substitute } else { task };
     for system in 0..job.systems {
-        let failed = flags.slice().range(system..system + 1);
-        launch(task, &part(job, system, 0, members, order), member_codes.slice(), failed)?;
+        let failed = flags.slice_mut().range_mut(system..system + 1);
+        launch(task, &part(job, system, 0, members, order), member_codes.slice_mut(), failed)?;
         if let rest @ 1.. = job.rhs_count % order {
             let last = part(job, system, members * order, 1, rest);
-            launch(task, &last, member_codes.slice(), failed)?;
+            launch(task, &last, member_codes.slice_mut(), failed)?;
         }
         // A member that failed has left NaN, so solving the whole in place fails for the right
         // reason and makes the rest NaN. The flag's low byte masks that out when none did.
         let whole = part(job, system, 0, 1, job.rhs_count);
         let rhs = RightHandSides::Given(whole.solutions);
-        let settling = Job { rhs, active: failed.as_ptr().cast_const().cast(), ..whole };
-        launch(task, &settling, codes.range(system..system + 1), any_failed)?;
+        let settling = Job { rhs, active: failed.as_ptr().cast(), ..whole };
+        launch(task, &settling, codes.range_mut(system..system + 1), any_failed)?;
     }
     Ok(())
 }

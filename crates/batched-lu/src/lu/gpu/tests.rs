@@ -6,7 +6,7 @@ use crate::job::{Array, Job, RightHandSides};
 use crate::lu::settings::{RowInterchange, Settings, Task};
 use gramlin_core::{Layout, Scalar};
 use gramlin_device_runtime::Executor;
-use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals};
+use gramlin_device_runtime::internal::{Call, ExecutorInternals};
 use gramlin_testkit::{Rng, device};
 
 const RHS_COUNT: usize = 2;
@@ -94,19 +94,21 @@ impl<T: Scalar> Case<T> {
 
     fn on_gpu(&self, exec: &Executor, task: Task, mut data: Operands<T>) -> Operands<T> {
         let work = |call: &Call| {
-            let upload = |bytes: &[u8]| {
-                let buffer = call.alloc(bytes.len())?;
-                call.upload(buffer.slice(), bytes).map(|()| buffer)
-            };
-            let a = upload(bytemuck::cast_slice(&data.matrices))?;
-            let pivots = upload(bytemuck::cast_slice(&data.pivots))?;
-            let x = upload(bytemuck::cast_slice(&data.vectors))?;
-            let (mask, codes) = (upload(&self.mask())?, upload(&vec![0xff; 4 * self.systems])?);
-            let (a, pivots, x) = (a.slice().cast(), pivots.slice().cast(), x.slice().cast());
-            let codes: DeviceSlice<u32> = codes.slice().cast();
-            let any_failed = call.mapped_output(1)?;
-            let job = self.job(a.as_ptr(), pivots.as_ptr(), x.as_ptr(), mask.slice().as_ptr());
-            let (mut limits, flag) = (Limits::of(call.card()), any_failed.slice());
+            let (mut a, mut x) =
+                (call.alloc_from(&data.matrices)?, call.alloc_from(&data.vectors)?);
+            let (mut pivots, mask) =
+                (call.alloc_from(&data.pivots)?, call.alloc_from(&self.mask())?);
+            let mut codes = call.alloc_from(&vec![u32::MAX; self.systems])?;
+            let (a, pivots, x, codes) =
+                (a.slice_mut(), pivots.slice_mut(), x.slice_mut(), codes.slice_mut());
+            let mut any_failed = call.mapped_output(1)?;
+            let job = self.job(
+                a.as_mut_ptr(),
+                pivots.as_mut_ptr(),
+                x.as_mut_ptr(),
+                mask.slice().as_ptr(),
+            );
+            let (mut limits, flag) = (Limits::of(call.card()), any_failed.slice_mut());
             if self.cramped {
                 limits.shared_bytes = 0;
             }

@@ -57,7 +57,8 @@ pub fn run(bench: &mut Bench, gpu: Option<&Executor>) -> Result<()> {
 
 /// Every side is timed warm, so `auto()` is told that starting is free.
 fn warm_auto() -> Result<Executor> {
-    let start_ups = [Rate::CudaStartUp, Rate::BlasStartUp, Rate::SolverStartUp];
+    let start_ups =
+        [Rate::CudaStartUp, Rate::BlasStartUp, Rate::SolverStartUp, Rate::KernelStartUp];
     let rates = start_ups.into_iter().fold(Rates::default(), |rates, time| rates.with(time, 0.0));
     Ok(Executor::builder().policy(GpuDispatchPolicy::default().rates(rates)).build()?)
 }

@@ -23,11 +23,12 @@ pub(super) fn measure(call: &Call, rates: Rates) -> Result<Rates> {
 }
 
 fn measure_bus(call: &Call, bytes: usize, rates: Rates) -> Result<Rates> {
-    let (device, pinned) = (call.scratch::<u8>(bytes)?, call.allocate_pinned(bytes)?);
-    let round_trip = |_| call.fill_zero(device.slice().range(0..1)).and_then(|()| call.wait());
-    let round_trips = least_seconds(|| (0..ROUND_TRIPS).try_for_each(round_trip))?;
+    let (mut device, pinned) = (call.scratch::<u8>(bytes)?, call.allocate_pinned(bytes)?);
+    let device = device.slice_mut();
+    let mut round_trip = |_| call.fill_zero(device.range_mut(0..1)).and_then(|()| call.wait());
+    let round_trips = least_seconds(|| (0..ROUND_TRIPS).try_for_each(&mut round_trip))?;
     let from_pinned = least_seconds(|| {
-        let ends = Transfer::ToDevice { to: device.slice().address(), from: pinned.host() };
+        let ends = Transfer::ToDevice { to: device.address_mut(), from: pinned.host() };
         // SAFETY: both ends hold `bytes`, and freeing either waits for the stream.
         unsafe { call.transfer(ends, bytes) }?;
         call.wait()
@@ -35,7 +36,7 @@ fn measure_bus(call: &Call, bytes: usize, rates: Rates) -> Result<Rates> {
     let mut ordinary = gramlin_core::internal::zeroed_vec(bytes)?;
     ordinary.fill(1_u8);
     let from_ordinary = least_seconds(|| {
-        call.upload(device.slice(), &ordinary)?;
+        call.upload(device, &ordinary)?;
         call.wait()
     })?;
     Ok(rates
@@ -46,10 +47,10 @@ fn measure_bus(call: &Call, bytes: usize, rates: Rates) -> Result<Rates> {
 
 fn product_flops(call: &Call, largest_order: usize) -> Result<f64> {
     let (order, seconds) = grow(64, largest_order, |order| {
-        let matrices = call.scratch::<f64>(2 * order * order)?;
-        let (factor, n) = (matrices.slice().range(0..order * order), order as i32);
-        let (a, c) = (factor.as_ptr(), factor.as_ptr().wrapping_add(factor.len()));
+        let mut matrices = call.scratch::<f64>(2 * order * order)?;
+        let (factor, product) = matrices.slice_mut().split_at_mut(order * order);
         call.fill_zero(factor)?;
+        let (a, c, n) = (factor.as_ptr(), product.as_mut_ptr(), order as i32);
         // SAFETY: the scratch holds both packed matrices.
         call.blas("cublasDgemm_v2", |api, handle| unsafe {
             (api.dgemm)(handle, OP_N, OP_N, n, n, n, &1.0, a, n, a, n, &0.0, c, n)

@@ -12,12 +12,12 @@ pub(in crate::cholesky) fn factor_each(
     call: &Call,
     matrices: &[Matrices],
 ) -> Result<Vec<Result<(DeviceFactor, f64)>>> {
-    let outcomes = call.mapped_output::<Outcome>(matrices.len())?;
+    let mut outcomes = call.mapped_output::<Outcome>(matrices.len())?;
     let uses_solver = matrices.iter().any(|matrix| needs_solver(matrix.shape().0));
-    let infos = call.scratch(if uses_solver { matrices.len() } else { 0 })?;
+    let mut infos = call.scratch(if uses_solver { matrices.len() } else { 0 })?;
     let enqueue_item = |(item, &matrix): (usize, &Matrices)| {
-        let info = uses_solver.then(|| infos.slice().range(item..item + 1));
-        enqueue(call, matrix, info, outcomes.slice().range(item..item + 1))
+        let info = uses_solver.then(|| infos.slice_mut().range_mut(item..item + 1));
+        enqueue(call, matrix, info, outcomes.slice_mut().range_mut(item..item + 1))
     };
     let factors = matrices.iter().enumerate().map(enqueue_item).collect::<Result<Vec<_>>>()?;
     let infos = call.fetch(infos.slice())?;
@@ -39,24 +39,29 @@ pub(in crate::cholesky) fn factor_one(call: &Call, matrix: Matrices) -> Result<D
 fn enqueue(
     call: &Call,
     matrix: Matrices,
-    info: Option<DeviceSlice<i32>>,
-    outcome: DeviceSlice<Outcome>,
+    mut info: Option<&mut DeviceSlice<i32>>,
+    outcome: &mut DeviceSlice<Outcome>,
 ) -> Result<DeviceFactor> {
     let order = matrix.shape().0;
-    let factor = DeviceFactor::allocate(call, order)?;
-    let (data, room) = (factor.data.slice(), call.scratch(info.map_or(order * order, |_| 0))?);
-    let packed = match matrix.within(call).and_then(Strided::as_packed) {
-        Some(packed) => packed,
-        None => {
-            // cuSOLVER works in place, so its matrix needs no room of its own.
-            let packed = info.map_or(room.slice(), |_| data);
-            matrix.pack_on_device(call, packed).map(|()| packed)?
-        }
-    };
-    let system = System::new(packed, order, &Penalty::None)?;
+    let mut factor = DeviceFactor::allocate(call, order)?;
+    let (data, resident) =
+        (factor.data.slice_mut(), matrix.within(call).and_then(Strided::as_packed));
+    if let (None, Some(info)) = (resident, info.as_deref_mut()) {
+        // cuSOLVER works in place, so its matrix needs no room of its own.
+        matrix.pack_on_device(call, data)?;
+        large::enqueue_factor(call, None, (order, &Penalty::None), data, info, outcome)?;
+        return Ok(factor);
+    }
+    let mut room = call.scratch(resident.map_or(order * order, |_| 0))?;
+    if resident.is_none() {
+        matrix.pack_on_device(call, room.slice_mut())?;
+    }
+    let system = System::new(resident.unwrap_or(room.slice()), order, &Penalty::None)?;
     match info {
-        Some(info) => large::enqueue_factor(call, system, data, info, outcome)?,
-        None => small::enqueue_factor(call, system, data, [DeviceSlice::empty(); 2], outcome)?,
+        Some(info) => {
+            large::enqueue_factor(call, resident, (order, system.penalty), data, info, outcome)?
+        }
+        None => small::enqueue_factor(call, system, data, None, outcome)?,
     }
     Ok(factor)
 }

@@ -3,49 +3,49 @@
 
 use super::operands::{Outcome, System};
 use super::steps;
+use crate::Penalty;
 use crate::solver::{check_info, solver_workspace};
 use gramlin_core::Result;
 use gramlin_core::internal::checked_i32;
 use gramlin_device_runtime::internal::cusolver::FILL_LOWER;
-use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback, Scratch};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Readback};
 
 pub(super) const POTRF: &str = "cusolverDnDpotrf";
 
 /// Writes L to the lower triangle of `factor`, and returns the log determinant.
-pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f64>) -> Result<f64> {
+pub(super) fn factor(
+    call: &Call,
+    system: System<'_>,
+    factor: &mut DeviceSlice<f64>,
+) -> Result<f64> {
     Factoring::enqueue(call, system, factor)?.check()
 }
 
 pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result<Vec<f64>> {
-    solve_once_in(call, system, upload(call, rhs)?.slice())
+    solve_once_in(call, system, call.scratch_from(rhs)?.slice_mut())
 }
 
 /// The solve is queued before the factor is known to be good, so that one wait covers both.
 pub(super) fn solve_once_in(
     call: &Call,
     system: System<'_>,
-    column: DeviceSlice<'_, f64>,
+    column: &mut DeviceSlice<f64>,
 ) -> Result<Vec<f64>> {
-    let factor = call.scratch(system.matrix.len())?;
-    let factoring = Factoring::enqueue(call, system, factor.slice())?;
+    let mut factor = call.scratch(system.matrix.len())?;
+    let factoring = Factoring::enqueue(call, system, factor.slice_mut())?;
     let solution = solve_in(call, factor.slice(), column);
     factoring.check()?;
     solution
 }
 
-pub(super) fn solve(call: &Call, factor: DeviceSlice<'_, f64>, rhs: &[f64]) -> Result<Vec<f64>> {
-    solve_in(call, factor, upload(call, rhs)?.slice())
-}
-
-fn upload<'call>(call: &'call Call, rhs: &[f64]) -> Result<Scratch<'call, f64>> {
-    let column = call.scratch(rhs.len())?;
-    call.upload(column.slice(), rhs).map(|()| column)
+pub(super) fn solve(call: &Call, factor: &DeviceSlice<f64>, rhs: &[f64]) -> Result<Vec<f64>> {
+    solve_in(call, factor, call.scratch_from(rhs)?.slice_mut())
 }
 
 fn solve_in(
     call: &Call,
-    factor: DeviceSlice<'_, f64>,
-    column: DeviceSlice<'_, f64>,
+    factor: &DeviceSlice<f64>,
+    column: &mut DeviceSlice<f64>,
 ) -> Result<Vec<f64>> {
     let info = enqueue_potrs(call, factor, column.len(), column)?;
     let solution = call.fetch(column)?;
@@ -63,10 +63,18 @@ impl<'call> Factoring<'call> {
     fn enqueue(
         call: &'call Call,
         system: System<'_>,
-        factor: DeviceSlice<'_, f64>,
+        factor: &mut DeviceSlice<f64>,
     ) -> Result<Self> {
-        let (info, outcome) = (call.scratch(1)?, call.mapped_output(1)?);
-        enqueue_factor(call, system, factor, info.slice(), outcome.slice())?;
+        let (mut info, mut outcome) = (call.scratch(1)?, call.mapped_output(1)?);
+        let System { matrix, order, penalty } = system;
+        enqueue_factor(
+            call,
+            Some(matrix),
+            (order, penalty),
+            factor,
+            info.slice_mut(),
+            outcome.slice_mut(),
+        )?;
         Ok(Self { outcome, info: Info::fetch(call, POTRF, info.slice())? })
     }
 
@@ -77,53 +85,64 @@ impl<'call> Factoring<'call> {
     }
 }
 
-/// `factor` may be the system's matrix.
+/// With no `matrix`, `factor` holds it.
 pub(super) fn enqueue_factor(
     call: &Call,
-    system: System<'_>,
-    factor: DeviceSlice<'_, f64>,
-    info: DeviceSlice<'_, i32>,
-    outcome: DeviceSlice<'_, Outcome>,
+    matrix: Option<&DeviceSlice<f64>>,
+    (order, penalty): (usize, &Penalty),
+    factor: &mut DeviceSlice<f64>,
+    info: &mut DeviceSlice<i32>,
+    outcome: &mut DeviceSlice<Outcome>,
 ) -> Result<()> {
-    let diagonal = call.scratch(system.order)?;
-    steps::add_penalty(call, system, factor, diagonal.slice(), outcome)?;
-    enqueue_potrf(call, factor, system.order, info)?;
+    let mut diagonal = call.scratch(order)?;
+    steps::add_penalty(call, matrix, penalty, factor, diagonal.slice_mut(), outcome)?;
+    enqueue_potrf(call, factor, order, info)?;
     steps::check_pivots(call, factor, diagonal.slice(), info, outcome)
 }
 
 fn enqueue_potrf(
     call: &Call,
-    matrix: DeviceSlice<'_, f64>,
+    matrix: &mut DeviceSlice<f64>,
     order: usize,
-    info: DeviceSlice<'_, i32>,
+    info: &mut DeviceSlice<i32>,
 ) -> Result<()> {
-    let (n, a) = (order as i32, matrix.as_ptr());
+    let (n, a) = (order as i32, matrix.as_mut_ptr());
     // SAFETY: the matrix is packed and of this order, and the length is written to the host.
-    let work = solver_workspace(call, "cusolverDnDpotrf_bufferSize", |api, handle, len| unsafe {
-        (api.dpotrf_buffer_size)(handle, FILL_LOWER, n, a, n, len)
-    })?;
+    let mut work =
+        solver_workspace(call, "cusolverDnDpotrf_bufferSize", |api, handle, len| unsafe {
+            (api.dpotrf_buffer_size)(handle, FILL_LOWER, n, a, n, len)
+        })?;
     let work_len = work.slice().len() as i32;
     // SAFETY: as above; the workspace has the length that was asked for, and `info` is on the device.
     call.solver(POTRF, |api, handle| unsafe {
-        (api.dpotrf)(handle, FILL_LOWER, n, a, n, work.slice().as_ptr(), work_len, info.as_ptr())
+        (api.dpotrf)(
+            handle,
+            FILL_LOWER,
+            n,
+            a,
+            n,
+            work.slice_mut().as_mut_ptr(),
+            work_len,
+            info.as_mut_ptr(),
+        )
     })
 }
 
 /// Replaces packed right-hand sides with their solutions.
 pub(super) fn enqueue_potrs<'call>(
     call: &'call Call,
-    factor: DeviceSlice<'_, f64>,
+    factor: &DeviceSlice<f64>,
     order: usize,
-    columns: DeviceSlice<'_, f64>,
+    columns: &mut DeviceSlice<f64>,
 ) -> Result<Info<'call>> {
     const NAME: &str = "cusolverDnDpotrs";
     let count = checked_i32("the size of the right-hand sides", columns.len())? / order as i32;
-    let (n, l, b) = (order as i32, factor.as_ptr(), columns.as_ptr());
-    let info = call.scratch(1)?;
+    let (n, l, b) = (order as i32, factor.as_ptr(), columns.as_mut_ptr());
+    let mut info = call.scratch(1)?;
     // SAFETY: the factor and the `count` columns are packed and of this order, and `info` is on
     // the device.
     call.solver(NAME, |api, handle| unsafe {
-        (api.dpotrs)(handle, FILL_LOWER, n, count, l, n, b, n, info.slice().as_ptr())
+        (api.dpotrs)(handle, FILL_LOWER, n, count, l, n, b, n, info.slice_mut().as_mut_ptr())
     })?;
     Info::fetch(call, NAME, info.slice())
 }
@@ -136,7 +155,7 @@ pub(super) struct Info<'call> {
 }
 
 impl<'call> Info<'call> {
-    fn fetch(call: &'call Call, routine: &'static str, info: DeviceSlice<'_, i32>) -> Result<Self> {
+    fn fetch(call: &'call Call, routine: &'static str, info: &DeviceSlice<i32>) -> Result<Self> {
         Ok(Self { routine, value: call.fetch(info)? })
     }
 

@@ -10,7 +10,7 @@ pub(super) use batch::{factor_each, factor_one};
 
 use super::factor::Storage;
 use super::{CholeskyFactor, Penalty, SOLUTION, finite_solution};
-use crate::matrix::{Matrices, MatricesMut, Part, Strided, download_matrix, zeros};
+use crate::matrix::{Matrices, MatricesMut, Part, Strided, StridedMut, download_matrix, zeros};
 use faer::Mat;
 use gramlin_core::internal::{check_len, non_finite};
 use gramlin_core::{Layout, Result};
@@ -35,14 +35,14 @@ pub(super) struct DeviceFactor {
 pub fn factor(
     exec: &Executor,
     call: &Call,
-    matrix: DeviceSlice<'_, f64>,
+    matrix: &DeviceSlice<f64>,
     order: usize,
     penalty: &Penalty<'_>,
 ) -> Result<CholeskyFactor> {
     let system = System::new(matrix, order, penalty)?;
-    let factor = DeviceFactor::allocate(call, order)?;
+    let mut factor = DeviceFactor::allocate(call, order)?;
     let fill = if needs_solver(order) { large::factor } else { small::factor };
-    let log_det = fill(call, system, factor.data.slice())?;
+    let log_det = fill(call, system, factor.data.slice_mut())?;
     Ok(factor.into_public(exec, log_det))
 }
 
@@ -50,7 +50,7 @@ pub fn factor(
 /// A matrix that is not finite gives an error.
 pub(crate) fn solve_once(
     call: &Call,
-    matrix: DeviceSlice<'_, f64>,
+    matrix: &DeviceSlice<f64>,
     order: usize,
     penalty: &Penalty<'_>,
     rhs: &[f64],
@@ -64,12 +64,14 @@ pub(crate) fn solve_once(
 /// `solve_once` with no penalty, for a right-hand side that is on the device and is overwritten.
 pub fn solve_on_device(
     call: &Call,
-    matrix: DeviceSlice<'_, f64>,
-    rhs: DeviceSlice<'_, f64>,
+    matrix: &DeviceSlice<f64>,
+    rhs: &mut DeviceSlice<f64>,
 ) -> Result<Vec<f64>> {
     let system = System::new(matrix, rhs.len(), &Penalty::None)?;
-    let solve = if needs_solver(rhs.len()) { large::solve_once_in } else { small::solve_once_from };
-    finite_solution(solve(call, system, rhs)?)
+    finite_solution(match needs_solver(system.order) {
+        true => large::solve_once_in(call, system, rhs)?,
+        false => small::solve_once_from(call, system, rhs)?,
+    })
 }
 
 /// Whether a matrix of this order goes to cuSOLVER.
@@ -97,24 +99,24 @@ impl DeviceFactor {
         if needs_solver(self.order) {
             return Ok(Staged::InPlace(self.data.slice()));
         }
-        let room = call.scratch(self.order * self.order)?;
-        self.unpack(call, room.slice()).map(|()| Staged::Copied(room))
+        let mut room = call.scratch(self.order * self.order)?;
+        self.unpack(call, room.slice_mut()).map(|()| Staged::Copied(room))
     }
 
     pub(super) fn lower_into(&self, call: &Call, out: &mut MatricesMut) -> Result<()> {
-        if let Some(packed) = out.as_ref().within(call).and_then(Strided::as_packed) {
+        if let Some(packed) = out.within(call).as_mut().and_then(StridedMut::as_packed) {
             return self.unpack(call, packed);
         }
-        let room = call.scratch(self.order * self.order)?;
-        self.unpack(call, room.slice())?;
+        let mut room = call.scratch(self.order * self.order)?;
+        self.unpack(call, room.slice_mut())?;
         out.copy_from(call, Matrices::on_gpu(call.gpu(), self.as_columns(room.slice())))
     }
 
-    fn unpack(&self, call: &Call, lower: DeviceSlice<'_, f64>) -> Result<()> {
+    fn unpack(&self, call: &Call, lower: &mut DeviceSlice<f64>) -> Result<()> {
         steps::unpack(call, self.data.slice(), self.order, !needs_solver(self.order), lower)
     }
 
-    fn as_columns<'a>(&self, block: DeviceSlice<'a, f64>) -> Strided<'a> {
+    fn as_columns<'a>(&self, block: &'a DeviceSlice<f64>) -> Strided<'a> {
         Strided::packed(block, [1, self.order, block.len() / self.order], Layout::ColMajor)
     }
 
@@ -134,14 +136,14 @@ impl DeviceFactor {
         rhs: Matrices,
         out: &mut MatricesMut,
     ) -> Result<()> {
-        let flag = call.mapped_output(1)?;
+        let mut flag = call.mapped_output(1)?;
         self.solve_in_blocks(
             call,
             rhs.shape().1,
             |block, columns| pack_columns(call, rhs, columns, block),
             |block, columns| {
                 let block = self.as_columns(block);
-                block.flag_non_finite(call, Part::All, flag.slice())?;
+                block.flag_non_finite(call, Part::All, flag.slice_mut())?;
                 let mut part =
                     out.reborrow().submatrix([0, columns.start], [self.order, columns.len()])?;
                 part.copy_from(call, Matrices::on_gpu(call.gpu(), block))
@@ -182,22 +184,22 @@ impl DeviceFactor {
         &self,
         call: &Call,
         count: usize,
-        fill: impl Fn(DeviceSlice<'_, f64>, Range<usize>) -> Result<()>,
-        mut take: impl FnMut(DeviceSlice<'_, f64>, Range<usize>) -> Result<()>,
+        fill: impl Fn(&mut DeviceSlice<f64>, Range<usize>) -> Result<()>,
+        mut take: impl FnMut(&DeviceSlice<f64>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let (factor, order) = (self.data.slice(), self.order);
         let width = (BLOCK_ENTRIES / order).max(BLOCK_COLUMNS);
-        let scratch = call.scratch(order * width.min(count))?;
+        let mut scratch = call.scratch(order * width.min(count))?;
         for start in (0..count).step_by(width) {
             let columns = start..count.min(start + width);
-            let block = scratch.slice().range(0..order * columns.len());
+            let block = scratch.slice_mut().range_mut(0..order * columns.len());
             fill(block, columns.clone())?;
             if needs_solver(order) {
                 let info = large::enqueue_potrs(call, factor, order, block)?;
                 take(block, columns)?;
                 info.check()?;
             } else {
-                small::enqueue_solves(call, factor, order, block, block)?;
+                small::enqueue_solves(call, factor, order, None, block)?;
                 take(block, columns)?;
             }
         }
@@ -209,7 +211,7 @@ fn pack_columns(
     call: &Call,
     matrix: Matrices,
     columns: Range<usize>,
-    to: DeviceSlice<'_, f64>,
+    to: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     matrix
         .submatrix([0, columns.start], [matrix.shape().0, columns.len()])?

@@ -29,7 +29,7 @@ impl DevicePenalty {
     pub(super) fn send(
         call: &Call,
         penalty: &Penalty<'_>,
-        room: DeviceSlice<'_, f64>,
+        room: &mut DeviceSlice<f64>,
     ) -> Result<Self> {
         let mut sent = Self::zeroed();
         match *penalty {
@@ -46,7 +46,7 @@ impl DevicePenalty {
 }
 
 /// A copy of `vector` that kernels read in place.
-pub(super) fn map_vector<'a>(call: &'a Call, vector: &[f64]) -> Result<DeviceSlice<'a, f64>> {
+pub(super) fn map_vector<'a>(call: &'a Call, vector: &[f64]) -> Result<&'a DeviceSlice<f64>> {
     call.mapped_input(vector.len(), |to| to.copy_from_slice(vector))
 }
 
@@ -76,14 +76,14 @@ impl Outcome {
 /// A packed symmetric matrix on the device, whose order fits an `i32`, and its checked penalty.
 #[derive(Clone, Copy)]
 pub(super) struct System<'a> {
-    pub(super) matrix: DeviceSlice<'a, f64>,
+    pub(super) matrix: &'a DeviceSlice<f64>,
     pub(super) order: usize,
     pub(super) penalty: &'a Penalty<'a>,
 }
 
 impl<'a> System<'a> {
     pub(super) fn new(
-        matrix: DeviceSlice<'a, f64>,
+        matrix: &'a DeviceSlice<f64>,
         order: usize,
         penalty: &'a Penalty<'a>,
     ) -> Result<Self> {

@@ -21,8 +21,12 @@ fn triangle_len(order: usize) -> usize {
 }
 
 /// Writes the factor, and returns the log determinant.
-pub(super) fn factor(call: &Call, system: System<'_>, factor: DeviceSlice<'_, f64>) -> Result<f64> {
-    factor_and_solve(call, system, factor, DeviceSlice::empty(), DeviceSlice::empty())
+pub(super) fn factor(
+    call: &Call,
+    system: System<'_>,
+    factor: &mut DeviceSlice<f64>,
+) -> Result<f64> {
+    factor_and_solve(call, system, factor, None)
 }
 
 /// One launch and no copy: the factor never leaves the chip.
@@ -33,10 +37,10 @@ pub(super) fn solve_once(call: &Call, system: System<'_>, rhs: &[f64]) -> Result
 pub(super) fn solve_once_from(
     call: &Call,
     system: System<'_>,
-    rhs: DeviceSlice<'_, f64>,
+    rhs: &DeviceSlice<f64>,
 ) -> Result<Vec<f64>> {
-    let solution = call.mapped_output(system.order)?;
-    factor_and_solve(call, system, DeviceSlice::empty(), rhs, solution.slice())?;
+    let mut solution = call.mapped_output(system.order)?;
+    factor_and_solve(call, system, DeviceSlice::empty(), Some((rhs, solution.slice_mut())))?;
     Ok(solution.read()?.to_vec())
 }
 
@@ -44,30 +48,33 @@ pub(super) fn solve_once_from(
 fn factor_and_solve(
     call: &Call,
     system: System<'_>,
-    factor: DeviceSlice<'_, f64>,
-    rhs: DeviceSlice<'_, f64>,
-    solution: DeviceSlice<'_, f64>,
+    factor: &mut DeviceSlice<f64>,
+    solve: Option<Solve>,
 ) -> Result<f64> {
-    let outcome = call.mapped_output(1)?;
-    enqueue_factor(call, system, factor, [rhs, solution], outcome.slice())?;
+    let mut outcome = call.mapped_output(1)?;
+    enqueue_factor(call, system, factor, solve, outcome.slice_mut())?;
     outcome.read()?[0].check()
 }
 
-/// Queues the factor kernel. It skips the outputs that are empty.
+/// A right-hand side, and where its solution goes.
+type Solve<'a> = (&'a DeviceSlice<f64>, &'a mut DeviceSlice<f64>);
+
+/// Queues the factor kernel. An empty `factor` is not written.
 pub(super) fn enqueue_factor(
     call: &Call,
     System { matrix, order, penalty }: System<'_>,
-    factor: DeviceSlice<'_, f64>,
-    [rhs, solution]: [DeviceSlice<'_, f64>; 2],
-    outcome: DeviceSlice<'_, Outcome>,
+    factor: &mut DeviceSlice<f64>,
+    solve: Option<Solve>,
+    outcome: &mut DeviceSlice<Outcome>,
 ) -> Result<()> {
     let kernel = match order {
         ..=32 => "cholesky_factor_32",
         33..=64 => "cholesky_factor_64",
         _ => "cholesky_factor_128",
     };
-    let room = call.scratch(DevicePenalty::room(penalty))?;
-    let penalty = DevicePenalty::send(call, penalty, room.slice())?;
+    let (rhs, solution) = solve.unwrap_or((DeviceSlice::empty(), DeviceSlice::empty()));
+    let mut room = call.scratch(DevicePenalty::room(penalty))?;
+    let penalty = DevicePenalty::send(call, penalty, room.slice_mut())?;
     let tolerance = pivot_tolerance(order);
     let arguments = (matrix, penalty, order as i32, tolerance, factor, rhs, solution, outcome);
     // SAFETY: the arguments match the kernel's. The matrix and the penalty are of this order, and
@@ -76,27 +83,27 @@ pub(super) fn enqueue_factor(
 }
 
 /// Solves for one right-hand side, with one launch and no copy.
-pub(super) fn solve(call: &Call, factor: DeviceSlice<'_, f64>, rhs: &[f64]) -> Result<Vec<f64>> {
-    let solution = call.mapped_output(rhs.len())?;
-    enqueue_solves(call, factor, rhs.len(), map_vector(call, rhs)?, solution.slice())?;
+pub(super) fn solve(call: &Call, factor: &DeviceSlice<f64>, rhs: &[f64]) -> Result<Vec<f64>> {
+    let mut solution = call.mapped_output(rhs.len())?;
+    enqueue_solves(call, factor, rhs.len(), Some(map_vector(call, rhs)?), solution.slice_mut())?;
     Ok(solution.read()?.to_vec())
 }
 
-/// Solves for packed right-hand sides. `solution` is as long as `rhs`, and may be the same memory.
+/// Solves for packed right-hand sides. `solution` is as long as `rhs`, and with none, holds them.
 pub(super) fn enqueue_solves(
     call: &Call,
-    factor: DeviceSlice<'_, f64>,
+    factor: &DeviceSlice<f64>,
     order: usize,
-    rhs: DeviceSlice<'_, f64>,
-    solution: DeviceSlice<'_, f64>,
+    rhs: Option<&DeviceSlice<f64>>,
+    solution: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     // Each block loads the factor once, so there are no more than can run together.
     const BLOCKS_PER_MULTIPROCESSOR: u32 = 3;
     const WARPS: u32 = THREADS / 32;
-    let columns = checked_i32("the number of right-hand sides", rhs.len() / order)?;
+    let columns = checked_i32("the number of right-hand sides", solution.len() / order)?;
     let most_blocks = call.card().multiprocessors() * BLOCKS_PER_MULTIPROCESSOR;
     let shape = launch((columns as u32).div_ceil(WARPS).min(most_blocks), triangle_len(order));
-    let arguments = (factor, order as i32, rhs, solution, columns);
+    let arguments = (factor, order as i32, rhs.unwrap_or(solution).address(), solution, columns);
     // SAFETY: the arguments match the kernel's. The factor is of this order, and both other slices
     // hold `columns` whole columns.
     unsafe { call.launch(&MODULE, "cholesky_solve", shape, arguments) }

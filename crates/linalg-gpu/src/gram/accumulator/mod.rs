@@ -166,8 +166,8 @@ impl GramAccumulator {
     pub fn finish(&self) -> Result<(ResidentGram, Option<Vec<f64>>)> {
         let (Sums { gram, response }, p, executor) = (self.totals()?, self.ncols(), &self.executor);
         let upload = |call: &Call| {
-            let buffer = call.alloc(p * p)?;
-            upload_matrix(call, buffer.slice(), gram.as_ref()).map(|()| buffer)
+            let mut buffer = call.alloc(p * p)?;
+            upload_matrix(call, buffer.slice_mut(), gram.as_ref()).map(|()| buffer)
         };
         let factoring = DispatchOp::Potrf { p, batch: 1 };
         let resident = match if p > 0 { executor.place(factoring, upload)?.0 } else { None } {

@@ -94,10 +94,11 @@ impl Rows<'_> {
     fn on_device(self, call: &Call, design: OnDevice, weighted: Option<&[f64]>) -> Result<Sums> {
         let (p, shift, weighted) =
             (self.design.x.ncols(), design.shift, weighted.map(<[f64]>::operand));
-        let (gram, response, mut sums) = (call.scratch(p * p)?, call.scratch(p)?, Sums::zeros(p)?);
+        let (mut gram, mut response, mut sums) =
+            (call.scratch(p * p)?, call.scratch(p)?, Sums::zeros(p)?);
         // The kernels raise it, but the host looks at the sums themselves.
-        let flag = call.scratch(1)?;
-        let (gram, response, flag) = (gram.slice(), response.slice(), flag.slice());
+        let mut flag = call.scratch(1)?;
+        let (gram, response, flag) = (gram.slice_mut(), response.slice_mut(), flag.slice_mut());
         design.for_each_panel(call, |rows, view| {
             let accumulate = rows.start > 0;
             let weights =

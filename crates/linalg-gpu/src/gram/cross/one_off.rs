@@ -86,16 +86,16 @@ fn product(
     executor.run(demand, on_host, on_device)
 }
 
-fn add_runs(call: &Call, x: Matrices, y: Matrices, sums: Sums) -> Result<()> {
+fn add_runs(call: &Call, x: Matrices, y: Matrices, mut sums: Sums) -> Result<()> {
     let [x_stride, y_stride] = [x, y].map(|matrix| stride_for(matrix.shape().1));
     let entries = RUN_ENTRIES.min(call.gpu().memory_limit() / SHARE_OF_LIMIT / size_of::<f64>());
     // Whole warps of rows keep each run's weights aligned.
     let run_rows = (entries / (x_stride + y_stride)).max(LEAST_ROWS).next_multiple_of(32);
     let (rows, most) = (x.shape().0, run_rows.min(x.shape().0));
-    let (x_room, y_room) = (call.scratch(most * x_stride)?, call.scratch(most * y_stride)?);
+    let (mut x_room, mut y_room) = (call.scratch(most * x_stride)?, call.scratch(most * y_stride)?);
     pieces(0..rows, run_rows).try_for_each(|run| {
-        let x = pack_run(call, x, &run, x_room.slice())?;
-        let y = pack_run(call, y, &run, y_room.slice())?;
+        let x = pack_run(call, x, &run, x_room.slice_mut())?;
+        let y = pack_run(call, y, &run, y_room.slice_mut())?;
         sums.add_rows(call, run, x, y)
     })
 }
@@ -105,16 +105,16 @@ fn pack_run<'a>(
     call: &Call,
     matrix: Matrices,
     run: &Range<usize>,
-    room: DeviceSlice<'a, f64>,
+    room: &'a mut DeviceSlice<f64>,
 ) -> Result<Source<'a>> {
     let (rows, columns) = (run.len(), matrix.shape().1);
     let stride = stride_for(columns);
-    let data = room.range(0..rows * stride);
+    let data = room.range_mut(0..rows * stride);
     if stride > columns && run.start == 0 {
         call.fill_zero(data)?;
     }
     let geometry = |len| Geometry::within(len, [1, rows, columns], [0, stride, 1]);
     MatricesMut::in_vector(Storage::Device { gpu: call.gpu(), slice: data }, geometry)?
         .copy_from(call, matrix.submatrix([run.start, 0], [rows, columns])?)?;
-    Ok(Source { panel: PanelView { data, rows, columns, stride }, shift: None })
+    Ok(Source { panel: PanelView::at_start_of(room, rows, columns), shift: None })
 }

@@ -12,8 +12,8 @@ use std::ops::Range;
 
 static HELPERS: Ptx = Ptx::new("gram_blas", include_str!("../../../ptx/gram_blas.ptx"));
 
-pub(super) fn add_panel(call: &Call, operands: &Operands) -> Result<()> {
-    let Operands { panel, shift, weights, gram, accumulate, .. } = *operands;
+pub(super) fn add_panel(call: &Call, operands: &mut Operands) -> Result<()> {
+    let Operands { panel, shift, weights, ref mut gram, accumulate, .. } = *operands;
     add_product(call, Source { panel, shift }, weights, None, gram, accumulate)?;
     mirror(call, operands)
 }
@@ -22,29 +22,30 @@ pub(super) fn add_panel(call: &Call, operands: &Operands) -> Result<()> {
 pub(super) fn add_product(
     call: &Call,
     x: Source,
-    weights: DeviceSlice<f64>,
+    weights: &DeviceSlice<f64>,
     y: Option<Source>,
-    product: DeviceSlice<f64>,
+    product: &mut DeviceSlice<f64>,
     accumulate: bool,
 ) -> Result<()> {
-    let (rows, right) = (x.panel.rows, y.unwrap_or(x));
-    let run_rows = plan::blas_run_rows(x.panel.stride.max(right.panel.stride)).min(rows);
-    let room = |source: Source| call.scratch(run_rows * source.panel.stride);
+    let (rows, right) = (x.panel.rows(), y.unwrap_or(x));
+    let run_rows = plan::blas_run_rows(x.panel.stride().max(right.panel.stride())).min(rows);
+    let room = |source: Source| call.scratch(run_rows * source.panel.stride());
     let room_to_shift = |source: Source| source.shift.map(|_| room(source)).transpose();
-    let (shifted_x, shifted_y) = (room_to_shift(x)?, y.map(room_to_shift).transpose()?.flatten());
+    let (mut shifted_x, mut shifted_y) =
+        (room_to_shift(x)?, y.map(room_to_shift).transpose()?.flatten());
     // Only the narrower matrix is scaled.
-    let scales_x = x.panel.stride <= right.panel.stride;
-    let scaled = room(if scales_x { x } else { right })?;
+    let scales_x = x.panel.stride() <= right.panel.stride();
+    let mut scaled = room(if scales_x { x } else { right })?;
     for run in pieces(0..rows, run_rows) {
-        let mut left = shifted_run(call, x, run.clone(), shifted_x.as_ref())?;
+        let mut left = shifted_run(call, x, run.clone(), shifted_x.as_mut())?;
         let mut right = match y {
-            Some(y) => shifted_run(call, y, run.clone(), shifted_y.as_ref())?,
+            Some(y) => shifted_run(call, y, run.clone(), shifted_y.as_mut())?,
             None => left,
         };
         let narrower = if scales_x { &mut left } else { &mut right };
-        let scaled = scaled.slice().range(0..narrower.data.len());
+        let scaled = scaled.slice_mut().range_mut(0..narrower.data().len());
         scale_rows(call, *narrower, weights.range(run.clone()), scaled)?;
-        narrower.data = scaled;
+        *narrower = PanelView::at_start_of(scaled, run.len(), narrower.columns());
         multiply(call, left, right, product, accumulate || run.start > 0)?;
     }
     Ok(())
@@ -55,22 +56,19 @@ fn shifted_run<'a>(
     call: &Call,
     Source { panel, shift }: Source<'a>,
     rows: Range<usize>,
-    room: Option<&'a Scratch<f64>>,
+    room: Option<&'a mut Scratch<f64>>,
 ) -> Result<PanelView<'a>> {
-    let mut data = panel.data.range(rows.start * panel.stride..rows.end * panel.stride);
-    if let Some((shift, room)) = shift.zip(room) {
-        let shifted = room.slice().range(0..data.len());
-        shift_rows(call, data, shift, shifted)?;
-        data = shifted;
-    }
-    Ok(PanelView { data, rows: rows.len(), ..panel })
+    let run = panel.subrows(rows);
+    let Some((shift, room)) = shift.zip(room) else { return Ok(run) };
+    shift_rows(call, run.data(), shift, room.slice_mut().range_mut(0..run.data().len()))?;
+    Ok(PanelView::at_start_of(room.slice(), run.rows(), run.columns()))
 }
 
 fn shift_rows(
     call: &Call,
-    x: DeviceSlice<f64>,
-    shift: DeviceSlice<f64>,
-    shifted: DeviceSlice<f64>,
+    x: &DeviceSlice<f64>,
+    shift: &DeviceSlice<f64>,
+    shifted: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let shape = shape([x.len().div_ceil(256), 1, 1], [256, 1, 1], 0);
     let arguments = (x, shift, x.len() as u32, shift.len() as u32, shifted);
@@ -80,17 +78,17 @@ fn shift_rows(
 
 /// A run's columns, rows and stride as cuBLAS takes them. A run has fewer than 2³¹ entries.
 fn dimensions(run: PanelView) -> [i32; 3] {
-    [run.columns, run.rows, run.stride].map(|count| count as i32)
+    [run.columns(), run.rows(), run.stride()].map(|count| count as i32)
 }
 
 fn scale_rows(
     call: &Call,
     run: PanelView,
-    weights: DeviceSlice<f64>,
-    scaled: DeviceSlice<f64>,
+    weights: &DeviceSlice<f64>,
+    scaled: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let [m, n, ld] = dimensions(run);
-    let (x, weights, scaled) = (run.data.as_ptr(), weights.as_ptr(), scaled.as_ptr());
+    let (x, weights, scaled) = (run.data().as_ptr(), weights.as_ptr(), scaled.as_mut_ptr());
     // SAFETY: `scaled` has the run's layout, and there is a weight for each row.
     call.blas("cublasDdgmm", |api, handle| unsafe {
         (api.ddgmm)(handle, SIDE_RIGHT, m, n, x, ld, weights, 1, scaled, ld)
@@ -101,11 +99,11 @@ fn multiply(
     call: &Call,
     left: PanelView,
     right: PanelView,
-    product: DeviceSlice<f64>,
+    product: &mut DeviceSlice<f64>,
     accumulate: bool,
 ) -> Result<()> {
     let ([p, k, lda], [q, _, ldb]) = (dimensions(left), dimensions(right));
-    let [a, b, c] = [left.data, right.data, product].map(DeviceSlice::as_ptr);
+    let (a, b, c) = (left.data().as_ptr(), right.data().as_ptr(), product.as_mut_ptr());
     let beta = accumulate.into();
     // SAFETY: the runs have the same rows, and the product is packed, of their columns.
     call.blas("cublasDgemm_v2", |api, handle| unsafe {
@@ -114,8 +112,8 @@ fn multiply(
 }
 
 /// Makes the Gram exactly symmetric, and checks that it is finite.
-fn mirror(call: &Call, operands: &Operands) -> Result<()> {
-    let columns = operands.panel.columns;
+fn mirror(call: &Call, operands: &mut Operands) -> Result<()> {
+    let columns = operands.panel.columns();
     let shape = shape([columns.div_ceil(8), columns.div_ceil(32), 1], [8, 32, 1], 0);
     // SAFETY: the kernel stays within the Gram and the flag.
     unsafe { call.launch(&HELPERS, "gram_mirror", shape, (operands.output(),)) }

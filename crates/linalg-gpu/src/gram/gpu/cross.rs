@@ -13,22 +13,21 @@ static TILES: [Ptx; 2] = [ptx!("cross_tiles_sm80"), ptx!("cross_tiles_sm90")];
 static PLAIN: Ptx = ptx!("cross");
 
 /// The operands of [`add_panel`], each as [`super::add_panel`] wants it.
-#[derive(Clone, Copy)]
 pub(crate) struct Operands<'a> {
     pub(crate) x: Source<'a>,
     pub(crate) y: Source<'a>,
-    pub(crate) weights: DeviceSlice<'a, f64>,
+    pub(crate) weights: &'a DeviceSlice<f64>,
     /// Packed by columns.
-    pub(crate) product: DeviceSlice<'a, f64>,
+    pub(crate) product: &'a mut DeviceSlice<f64>,
     pub(crate) accumulate: bool,
-    pub(crate) non_finite: DeviceSlice<'a, u32>,
+    pub(crate) non_finite: &'a mut DeviceSlice<u32>,
 }
 
 /// Sets the product to Xᵀ diag(weights) Y, each less its shift, or adds that to it. It only queues
 /// the work.
-pub(crate) fn add_panel(call: &Call, operands: Operands) -> Result<()> {
-    let Operands { x, y, weights, product, accumulate, non_finite } = operands;
-    let (p, q) = (x.panel.columns, y.panel.columns);
+pub(crate) fn add_panel(call: &Call, mut operands: Operands) -> Result<()> {
+    let Operands { x, y, weights, ref mut product, accumulate, ref mut non_finite } = operands;
+    let (p, q) = (x.panel.columns(), y.panel.columns());
     x.check(weights);
     y.check(weights);
     assert!(product.len() == p * q && non_finite.len() == 1);
@@ -39,11 +38,11 @@ pub(crate) fn add_panel(call: &Call, operands: Operands) -> Result<()> {
         return product.flag_non_finite(call, Part::All, non_finite);
     };
     let passes = plan::passes(weights.len(), p, q, call.card().multiprocessors() as usize);
-    let scratch = call.scratch(passes.iter().map(Pass::partials).max().unwrap_or(0))?;
+    let mut scratch = call.scratch(passes.iter().map(Pass::partials).max().unwrap_or(0))?;
     for pass in &passes {
-        let partials = scratch.slice().range(0..pass.partials());
-        multiply(call, generation, operands, pass, partials)?;
-        gather(call, operands, pass, partials)?;
+        let partials = scratch.slice_mut().range_mut(0..pass.partials());
+        multiply(call, generation, &operands, pass, partials)?;
+        gather(call, &mut operands, pass, partials)?;
     }
     Ok(())
 }
@@ -56,12 +55,12 @@ pub(crate) fn reads_weights_once(card: &Card, p: usize, q: usize) -> bool {
 /// Queues the copy of a joint Hessian's packed blocks into `joint`, both triangles.
 pub(crate) fn join(
     call: &Call,
-    [aa, ab, bb]: [DeviceSlice<f64>; 3],
+    [aa, ab, bb]: [&DeviceSlice<f64>; 3],
     (pa, pb): (usize, usize),
-    joint: DeviceSlice<f64>,
+    joint: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let order = pa + pb;
-    assert!([aa, ab, bb, joint].map(|m| m.len()) == [pa * pa, pa * pb, pb * pb, order * order]);
+    assert!([aa, ab, bb, &*joint].map(|m| m.len()) == [pa * pa, pa * pb, pb * pb, order * order]);
     let shape = shape([order.div_ceil(16), order.div_ceil(16), 1], [16, 16, 1], 0);
     // SAFETY: the kernel stays within these lengths.
     unsafe { call.launch(&PLAIN, "cross_join", shape, (aa, ab, bb, pa as u32, pb as u32, joint)) }
@@ -79,8 +78,8 @@ struct SourceArgument {
 
 impl SourceArgument {
     fn new(Source { panel, shift }: Source, first_column: usize) -> Self {
-        let (x, shift) = (panel.data.address(), shift.map_or(0, DeviceSlice::address));
-        Self { x, shift, stride: panel.stride as u32, first_column: first_column as u32 }
+        let (x, shift) = (panel.data().address(), shift.map_or(0, DeviceSlice::address));
+        Self { x, shift, stride: panel.stride() as u32, first_column: first_column as u32 }
     }
 }
 
@@ -117,9 +116,9 @@ struct PassArgument {
 fn multiply(
     call: &Call,
     generation: Generation,
-    Operands { x, y, weights, .. }: Operands,
+    &Operands { x, y, weights, .. }: &Operands,
     pass: &Pass,
-    partials: DeviceSlice<f64>,
+    partials: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let (module, shared_bytes) = match pass.kernel.staged {
         true => (&TILES[generation as usize], generation.ring_bytes()),
@@ -131,7 +130,7 @@ fn multiply(
         left: SourceArgument::new(left, pass.left.start),
         right: SourceArgument::new(right, pass.right.start),
         weights: weights.address(),
-        partials: partials.address(),
+        partials: partials.address_mut(),
         rows: weights.len() as u32,
         height: plan::span(&pass.left) as u32,
         tiles: Tiles::of(pass),
@@ -151,13 +150,18 @@ struct Region {
     strides: [u32; 2],
 }
 
-fn gather(call: &Call, operands: Operands, pass: &Pass, partials: DeviceSlice<f64>) -> Result<()> {
+fn gather(
+    call: &Call,
+    operands: &mut Operands,
+    pass: &Pass,
+    partials: &DeviceSlice<f64>,
+) -> Result<()> {
     let Operands { x, product, accumulate, non_finite, .. } = operands;
-    let strides = if pass.swapped { [x.panel.columns, 1] } else { [1, x.panel.columns] };
+    let strides = if pass.swapped { [x.panel.columns(), 1] } else { [1, x.panel.columns()] };
     let corner = pass.left.start * strides[0] + pass.right.start * strides[1];
     let region = Region {
-        corner: product.range(corner..product.len()).address(),
-        non_finite: non_finite.address(),
+        corner: product.split_at_mut(corner).1.address_mut(),
+        non_finite: non_finite.address_mut(),
         shape: [pass.left.len() as u32, pass.right.len() as u32],
         strides: strides.map(|stride| stride as u32),
     };
@@ -165,7 +169,7 @@ fn gather(call: &Call, operands: Operands, pass: &Pass, partials: DeviceSlice<f6
     let (grid, block) = gather_shape(pass.tiles.len(), pass.splits, height * width);
     let [splits, height, width] = [pass.splits, height, width].map(|count| count as u32);
     let arguments =
-        (partials, splits, height, width, Tiles::of(pass), region, u32::from(accumulate));
+        (partials, splits, height, width, Tiles::of(pass), region, u32::from(*accumulate));
     // SAFETY: the kernel reads the partial tiles of this pass, and writes only within its region.
     unsafe { call.launch(&PLAIN, "cross_gather", shape(grid, block, 0), arguments) }
 }

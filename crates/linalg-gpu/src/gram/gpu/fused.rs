@@ -16,12 +16,17 @@ static TILES: [[Ptx; 2]; 2] = [
 ];
 static GATHER: Ptx = ptx!("gram_gather");
 
-pub(super) fn add_panel(call: &Call, generation: Generation, operands: &Operands) -> Result<()> {
+pub(super) fn add_panel(
+    call: &Call,
+    generation: Generation,
+    operands: &mut Operands,
+) -> Result<()> {
     let multiprocessors = call.card().multiprocessors() as usize;
-    let passes = plan::passes(operands.panel.rows, operands.panel.columns, multiprocessors);
-    let scratch = call.scratch(passes.iter().map(Pass::partials).max().unwrap_or(0))?;
+    let passes =
+        plan::passes(generation, operands.panel.rows(), operands.panel.columns(), multiprocessors);
+    let mut scratch = call.scratch(passes.iter().map(Pass::partials).max().unwrap_or(0))?;
     for pass in &passes {
-        let partials = scratch.slice().range(0..pass.partials());
+        let partials = scratch.slice_mut().range_mut(0..pass.partials());
         multiply(call, generation, operands, pass, partials)?;
         gather(call, operands, pass, partials)?;
     }
@@ -46,7 +51,7 @@ fn multiply(
     generation: Generation,
     operands: &Operands,
     pass: &Pass,
-    partials: DeviceSlice<f64>,
+    partials: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let Operands { panel, shift, weights, .. } = *operands;
     let (builds, shared_bytes) =
@@ -54,12 +59,12 @@ fn multiply(
     let module = &builds[generation as usize][usize::from(shift.is_some())];
     let shape = shape([pass.tiles, pass.splits, 1], [pass.kernel.threads, 1, 1], shared_bytes);
     let argument = PassArgument {
-        x: panel.data.address(),
+        x: panel.data().address(),
         shift: shift.map_or(0, DeviceSlice::address),
         weights: weights.address(),
-        partials: partials.address(),
-        rows: panel.rows as u32,
-        stride: panel.stride as u32,
+        partials: partials.address_mut(),
+        rows: panel.rows() as u32,
+        stride: panel.stride() as u32,
         first_tile: pass.first_tile,
     };
     // SAFETY: the kernel clamps its reads to the operands' checked lengths, reads a shift only in
@@ -67,7 +72,12 @@ fn multiply(
     unsafe { call.launch(module, pass.kernel.name, shape, (argument,)) }
 }
 
-fn gather(call: &Call, operands: &Operands, pass: &Pass, partials: DeviceSlice<f64>) -> Result<()> {
+fn gather(
+    call: &Call,
+    operands: &mut Operands,
+    pass: &Pass,
+    partials: &DeviceSlice<f64>,
+) -> Result<()> {
     let (grid, block) = pass.gather_shape();
     let [splits, height, width] =
         [pass.splits, pass.kernel.height, pass.kernel.width].map(|count| count as u32);

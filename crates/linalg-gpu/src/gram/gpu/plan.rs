@@ -27,6 +27,15 @@ impl Generation {
             .map(|(_, generation)| generation)
     }
 
+    /// The sm_80 build pads to 8 columns, since most cards that run it are slow in FP64. The
+    /// other pads to 16.
+    fn smallest(self, kernels: &'static [Kernel], columns: usize) -> &'static Kernel {
+        let is_built = |covers| self == Self::Sm80 || covers % 16 != 8;
+        let found =
+            kernels.iter().find(|kernel| kernel.covers >= columns && is_built(kernel.covers));
+        found.expect("the last kernel covers a whole tile")
+    }
+
     /// `RingBytes` in kernels/gram/ring.cuh.
     pub(super) fn ring_bytes(self) -> usize {
         match self {
@@ -81,15 +90,20 @@ impl Kernel {
     }
 }
 
-static ON_DIAGONAL: [Kernel; 10] = [
+static ON_DIAGONAL: [Kernel; 15] = [
     Kernel::slim("gram_slim_1", 1),
     Kernel::slim("gram_slim_2", 2),
     Kernel::slim("gram_slim_4", 4),
     Kernel::slim("gram_slim_6", 6),
+    Kernel::narrow("gram_narrow_8", 8, 2, 768),
     Kernel::narrow("gram_narrow_16", 16, 2, 512),
+    Kernel::narrow("gram_narrow_24", 24, 2, 256),
     Kernel::narrow("gram_narrow_32", 32, 2, 192),
+    Kernel::narrow("gram_narrow_40", 40, 1, 192),
     Kernel::narrow("gram_narrow_48", 48, 1, 128),
+    Kernel::narrow("gram_narrow_56", 56, 1, 128),
     Kernel::narrow("gram_narrow_64", 64, 1, 128),
+    Kernel::narrow("gram_narrow_72", 72, 1, 128),
     Kernel::triangle("gram_triangle_96", 96, 192),
     Kernel::triangle("gram_triangle_128", 128, 256),
 ];
@@ -166,7 +180,13 @@ pub(super) fn is_one_tile(columns: usize) -> bool {
 }
 
 /// The passes that together compute each tile once.
-pub(super) fn passes(rows: usize, columns: usize, multiprocessors: usize) -> Vec<Pass> {
+pub(super) fn passes(
+    generation: Generation,
+    rows: usize,
+    columns: usize,
+    multiprocessors: usize,
+) -> Vec<Pass> {
+    let smallest = |kernels, columns| generation.smallest(kernels, columns);
     let mut passes = Vec::new();
     let mut add = |kernel: &'static Kernel, mut first_tile: Tile, tiles: usize| {
         let slots = multiprocessors * kernel.resident;
@@ -193,10 +213,6 @@ pub(super) fn passes(rows: usize, columns: usize, multiprocessors: usize) -> Vec
 /// product is not spent on reading and writing the Gram.
 pub(super) fn blas_run_rows(stride: usize) -> usize {
     ((1 << 21) / stride).max(256)
-}
-
-fn smallest(kernels: &'static [Kernel], columns: usize) -> &'static Kernel {
-    &kernels[kernels.partition_point(|kernel| kernel.covers < columns)]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -236,7 +252,7 @@ mod tests {
 
     fn outline(rows: usize, columns: usize) -> Vec<(&'static str, usize, usize)> {
         let outline = |pass: Pass| (pass.kernel.name, pass.tiles, pass.splits);
-        passes(rows, columns, 132).into_iter().map(outline).collect()
+        passes(Generation::Sm90, rows, columns, 132).into_iter().map(outline).collect()
     }
 
     #[test]
@@ -260,7 +276,8 @@ mod tests {
         for columns in (1..=520).chain([1024, 2048, 2049, 4096, 46_340]) {
             for (rows, multiprocessors) in [(1, 132), (97, 1), (5000, 7), (1 << 23, 132)] {
                 let mut seen = HashSet::new();
-                for pass in passes(rows, columns, multiprocessors) {
+                let generation = [Generation::Sm80, Generation::Sm90][rows % 2];
+                for pass in passes(generation, rows, columns, multiprocessors) {
                     assert!(pass.partials() <= multiprocessors * TILE_EDGE * TILE_EDGE);
                     assert!(pass.tiles * pass.splits <= multiprocessors * pass.kernel.resident);
                     assert!((1..=rows.div_ceil(32)).contains(&pass.splits), "an empty split");
@@ -274,6 +291,27 @@ mod tests {
                 let side = columns.div_ceil(TILE_EDGE);
                 assert_eq!(seen.len(), side * (side + 1) / 2);
                 assert_eq!(is_one_tile(columns), seen.len() == 1);
+            }
+        }
+    }
+
+    #[test]
+    fn the_policy_charges_what_the_kernels_multiply() {
+        for (generation, capability) in [(Generation::Sm80, (8, 9)), (Generation::Sm90, (9, 0))] {
+            let products = |pass: &Pass| {
+                let Kernel { covers, staged, .. } = *pass.kernel;
+                let square = match covers {
+                    ..=6 => 1,
+                    _ if generation == Generation::Sm80 && !staged => 8,
+                    _ => 16,
+                };
+                let is_triangle = pass.first_tile.row == pass.first_tile.column;
+                pass.tiles * covers * if is_triangle { covers + square } else { 2 * TILE_EDGE } / 2
+            };
+            for columns in 1..=520 {
+                let planned: usize = passes(generation, 1, columns, 132).iter().map(products).sum();
+                let charged = gramlin_policy::internal::gram_products(columns as f64, capability);
+                assert_eq!(charged, planned as f64, "{columns} columns, {generation:?}");
             }
         }
     }

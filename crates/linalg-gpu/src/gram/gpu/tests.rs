@@ -13,15 +13,12 @@ use gramlin_testkit::{Rng, assert_close, assert_same_bits, device_generations};
 fn accumulate(exec: &Executor, start: MatRef<f64>, x: MatRef<f64>, w: &[f64]) -> (Mat<f64>, bool) {
     let (rows, columns) = x.shape();
     let work = |call: &Call| {
-        let upload = |values: Vec<f64>| {
-            let buffer = call.alloc(values.len())?;
-            call.upload(buffer.slice(), &values).map(|()| buffer)
-        };
+        let upload = |values: Vec<f64>| call.alloc_from(&values);
         let row_major = |m: MatRef<f64>| m.row_iter().flat_map(|row| row.iter().copied()).collect();
-        let (data, gram) = (upload(row_major(x))?, upload(row_major(start))?);
-        let (weights, flag) = (upload(w.to_vec())?, call.mapped_output::<u32>(1)?);
-        let panel = PanelView { data: data.slice(), rows, columns, stride: columns };
-        add_panel(call, panel, None, weights.slice(), gram.slice(), true, flag.slice())?;
+        let (data, mut gram) = (upload(row_major(x))?, upload(row_major(start))?);
+        let (weights, mut flag) = (upload(w.to_vec())?, call.mapped_output::<u32>(1)?);
+        let panel = PanelView::at_start_of(data.slice(), rows, columns);
+        add_panel(call, panel, None, weights.slice(), gram.slice_mut(), true, flag.slice_mut())?;
         let mut sum = vec![0.0; columns * columns];
         call.download(gram.slice(), &mut sum)?;
         let flagged = flag.read()?[0] != 0;

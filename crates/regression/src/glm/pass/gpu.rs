@@ -37,7 +37,7 @@ impl Resident {
             mirror_lower(matrix.as_mut());
             upload_matrix(
                 call,
-                penalty_matrix.insert(call.alloc(p * p)?).slice(),
+                penalty_matrix.insert(call.alloc(p * p)?).slice_mut(),
                 matrix.as_ref(),
             )?;
         }
@@ -47,7 +47,7 @@ impl Resident {
         }
         for (buffer, values) in vectors.iter_mut().zip(problem.data.vectors()) {
             if let Some(values) = values {
-                call.upload(buffer.insert(call.alloc(n)?).slice(), values)?;
+                *buffer = Some(call.alloc_from(values)?);
             }
         }
         let weights = Some(call.alloc(n)?);
@@ -96,48 +96,60 @@ pub(super) struct Job<'a> {
     pub(super) call: &'a Call<'a>,
     pub(super) x: OnDevice<'a>,
     pub(super) problem: &'a Problem<'a>,
-    pub(super) resident: &'a Resident,
+    pub(super) resident: &'a mut Resident,
     pub(super) trial: Trial<'a>,
 }
 
 impl Job<'_> {
     pub(super) fn run(
-        &self,
+        self,
         sequel: Sequel,
         mut weights_to_host: Option<&mut [f64]>,
     ) -> Result<(Totals, Hessian)> {
-        let Self { call, x, problem, resident, trial } = *self;
+        let Self { call, x, problem, resident, trial } = self;
+        let on_panel = OnPanel { call, x, problem, vectors: &resident.vectors, trial };
         let p = trial.columns();
         let diagonal =
             if resident.penalty_matrix.is_some() { &Penalty::None } else { &problem.penalty };
         let diagonal = penalty::entries(diagonal, p);
         let inputs = [&trial.parameters[..p], &trial.step[..p], &diagonal, trial.pull];
-        let small = call.scratch(5 * p + Totals::len(p))?;
-        call.upload(small.slice().range(0..4 * p), &inputs.concat())?;
-        let [coefficients, step, diagonal, pull, rhs] =
-            [0, 1, 2, 3, 4].map(|index| small.slice().range(index * p..(index + 1) * p));
-        let totals = small.slice().range(5 * p..small.slice().len());
+        let mut small = call.scratch(5 * p + Totals::len(p))?;
+        call.upload(small.slice_mut().range_mut(0..4 * p), &inputs.concat())?;
+        let [coefficients, step, diagonal, pull, rhs, totals] =
+            small.slice_mut().split_mut([p, p, p, p, p, Totals::len(p)]);
         // A Gram that overflows is found by whatever factors it, so nobody reads the flag.
-        let (gram, flag) = (call.alloc(p * p)?, call.scratch(1)?);
+        let (mut gram, mut flag) = (call.alloc(p * p)?, call.scratch(1)?);
 
         x.for_each_panel(call, |rows, panel| {
-            let weights = match &resident.weights {
-                Some(weights) => Staged::InPlace(weights.slice().range(rows.clone())),
-                None => Staged::Copied(call.scratch(rows.len())?),
+            let mut room;
+            let weights = match &mut resident.weights {
+                Some(weights) => weights.slice_mut().range_mut(rows.clone()),
+                None => {
+                    room = call.scratch(rows.len())?;
+                    room.slice_mut()
+                }
             };
-            let (weights, is_later) = (weights.slice(), rows.start > 0);
-            self.pass(rows.clone(), panel, [coefficients, step], weights, totals)?;
-            add_panel_gram(call, panel, x.shift, weights, gram.slice(), is_later, flag.slice())?;
+            on_panel.pass(rows.clone(), panel, [coefficients, step], weights, totals)?;
+            let (gram, flag) = (gram.slice_mut(), flag.slice_mut());
+            add_panel_gram(call, panel, x.shift, weights, gram, rows.start > 0, flag)?;
             weights_to_host.as_mut().map_or(Ok(()), |host| call.download(weights, &mut host[rows]))
         })?;
         let fetched = call.fetch(totals)?;
 
         let hessian = if sequel == Sequel::Solve {
             let matrix = resident.penalty_matrix.as_ref();
-            let matrix = matrix.map_or(DeviceSlice::empty(), DeviceBuffer::slice);
+            let matrix = matrix.map_or(&*DeviceSlice::empty(), DeviceBuffer::slice);
             let has_intercept = i32::from(problem.has_intercept);
-            let arguments =
-                (totals, p as i32, has_intercept, diagonal, matrix, pull, gram.slice(), rhs);
+            let arguments = (
+                &*totals,
+                p as i32,
+                has_intercept,
+                &*diagonal,
+                matrix,
+                &*pull,
+                gram.slice_mut(),
+                &mut *rhs,
+            );
             // SAFETY: the arguments match the kernel's, and all are of order p, or null if allowed.
             unsafe { call.launch(&MODULE, "glm_reduce", blocks(p), arguments) }?;
             let solution = unless_singular(solve_on_device(call, gram.slice(), rhs))?;
@@ -149,35 +161,46 @@ impl Job<'_> {
         };
         Ok((Totals(fetched.read()?.to_vec()), hessian))
     }
+}
 
+#[derive(Clone, Copy)]
+struct OnPanel<'a> {
+    call: &'a Call<'a>,
+    x: OnDevice<'a>,
+    problem: &'a Problem<'a>,
+    vectors: &'a [Option<DeviceBuffer<f64>>; 3],
+    trial: Trial<'a>,
+}
+
+impl OnPanel<'_> {
     /// Queues the pass over one panel, which writes `weights` and adds to `totals`.
     fn pass(
         &self,
         rows: Range<usize>,
         panel: PanelView,
-        [coefficients, step]: [DeviceSlice<f64>; 2],
-        weights: DeviceSlice<f64>,
-        totals: DeviceSlice<f64>,
+        [coefficients, step]: [&DeviceSlice<f64>; 2],
+        weights: &mut DeviceSlice<f64>,
+        totals: &mut DeviceSlice<f64>,
     ) -> Result<()> {
         const ENTRIES_PER_GATHER_BLOCK: usize = 8;
         let Self { call, x, problem, trial, .. } = *self;
-        let plan = Plan::new(panel.rows, panel.columns, call.card().multiprocessors() as usize);
-        let partials = call.scratch::<f64>(plan.blocks * totals.len())?;
+        let plan = Plan::new(panel.rows(), panel.columns(), call.card().multiprocessors() as usize);
+        let mut partials = call.scratch::<f64>(plan.blocks * totals.len())?;
         let vector = |index| self.stage(index, rows.clone());
         let vectors = [vector(0)?, vector(1)?, vector(2)?];
         let argument = PassArgument {
-            x: panel.data.address(),
+            x: panel.data().address(),
             shift: x.shift.map_or(0, DeviceSlice::address),
             coefficients: coefficients.address(),
             step: step.address(),
             vectors: vectors.each_ref().map(|vector| vector.slice().address()),
-            weights: weights.address(),
-            partials: partials.slice().address(),
-            intercept: trial.parameters[panel.columns],
-            intercept_step: trial.step[panel.columns],
+            weights: weights.address_mut(),
+            partials: partials.slice_mut().address_mut(),
+            intercept: trial.parameters[panel.columns()],
+            intercept_step: trial.step[panel.columns()],
             unit: problem.unit,
-            rows: panel.rows as i32,
-            columns: panel.columns as i32,
+            rows: panel.rows() as i32,
+            columns: panel.columns() as i32,
             width: plan.width as i32,
             formula: trial.formula.on_device().expect("a custom family's pass is composed"),
         };
@@ -194,12 +217,9 @@ impl Job<'_> {
 
     /// These rows of one of the vectors, or null if the fit has none.
     fn stage(&self, index: usize, rows: Range<usize>) -> Result<Staged<'_, f64>> {
-        match (&self.resident.vectors[index], self.problem.data.vectors()[index]) {
+        match (&self.vectors[index], self.problem.data.vectors()[index]) {
             (Some(buffer), _) => Ok(Staged::InPlace(buffer.slice().range(rows))),
-            (None, Some(values)) => {
-                let scratch = self.call.scratch(rows.len())?;
-                self.call.upload(scratch.slice(), &values[rows]).map(|()| Staged::Copied(scratch))
-            }
+            (None, Some(values)) => self.call.scratch_from(&values[rows]).map(Staged::Copied),
             (None, None) => Ok(Staged::InPlace(DeviceSlice::empty())),
         }
     }

@@ -4,7 +4,7 @@ use super::plan::{Plan, THREADS, most_slabs};
 use super::{Doubled, Model};
 use crate::Result;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Operand, Ptx};
-use gramlin_linalg_gpu::internal::{OnDevice, PanelView};
+use gramlin_linalg_gpu::internal::OnDevice;
 
 static MODULE: Ptx = Ptx::new("least_squares", include_str!("../../../ptx/least_squares.ptx"));
 
@@ -18,27 +18,29 @@ pub(super) fn sums(
 ) -> Result<Vec<Doubled>> {
     let width = coefficients.len() + 2;
     let slabs = most_slabs(y.len(), call.card().multiprocessors() as usize);
-    let (model, partial) = (call.scratch(width)?, call.scratch::<Doubled>(slabs * width)?);
-    let (model, partial) = (model.slice(), partial.slice());
-    call.upload(model, &[coefficients, &[intercept.high, intercept.low]].concat())?;
+    let model = call.scratch_from(&[coefficients, &[intercept.high, intercept.low]].concat())?;
+    let mut partial = call.scratch::<Doubled>(slabs * width)?;
+    let (model, partial) = (model.slice(), partial.slice_mut());
     call.fill_zero(partial)?;
 
     design.for_each_panel(call, |rows, panel| {
         let y = y.stage(call, rows.clone(), true)?;
         let weights = weights.map(|weights| weights.stage(call, rows, true)).transpose()?;
-        let weights = weights.as_ref().map_or(DeviceSlice::empty(), |weights| weights.slice());
-        let PanelView { data, rows, columns, stride } = panel;
+        let weights = weights.as_ref().map_or(&*DeviceSlice::empty(), |weights| weights.slice());
+        let (data, rows, columns, stride) = panel.parts();
         let plan = Plan::new(rows, columns, slabs);
         let [rows, columns, stride, lanes, slab_rows] =
             [rows, columns, stride, plan.lanes, plan.slab_rows].map(|size| size as i32);
         let y = y.slice();
-        let arguments = (data, rows, columns, stride, y, weights, model, lanes, slab_rows, partial);
+        let arguments =
+            (data, rows, columns, stride, y, weights, model, lanes, slab_rows, &mut *partial);
         // SAFETY: the arguments match the kernel's. The vectors cover the panel's rows, the model
         // its columns, and `partial` has a row for each block.
         unsafe { call.launch(&MODULE, "least_squares_gradient", grid(plan.slabs), arguments) }
     })?;
 
-    let (shape, arguments) = (grid(width.div_ceil(THREADS)), (partial, slabs as i32, width as i32));
+    let (shape, arguments) =
+        (grid(width.div_ceil(THREADS)), (&mut *partial, slabs as i32, width as i32));
     // SAFETY: the arguments match the kernel's, and `partial` has that shape.
     unsafe { call.launch(&MODULE, "least_squares_sum_slabs", shape, arguments) }?;
     Ok(call.fetch(partial.range(0..width))?.read()?.to_vec())

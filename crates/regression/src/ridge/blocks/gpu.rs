@@ -30,14 +30,14 @@ pub(in crate::ridge) fn positions_in(rows: &[usize], panel: &Range<usize>) -> Ra
 /// A matrix that is packed by columns.
 #[derive(Clone, Copy)]
 pub(in crate::ridge) struct Packed<'a> {
-    pub entries: DeviceSlice<'a, f64>,
+    pub entries: &'a DeviceSlice<f64>,
     /// As it is stored.
     shape: (usize, usize),
     is_transposed: bool,
 }
 
 impl<'a> Packed<'a> {
-    pub fn at_start_of(room: DeviceSlice<'a, f64>, rows: usize, columns: usize) -> Self {
+    pub fn at_start_of(room: &'a DeviceSlice<f64>, rows: usize, columns: usize) -> Self {
         Self {
             entries: room.range(0..rows * columns),
             shape: (rows, columns),
@@ -61,9 +61,9 @@ pub(in crate::ridge) struct Uploaded<'a>(Scratch<'a, f64>, (usize, usize));
 
 impl<'a> Uploaded<'a> {
     pub fn new(call: &'a Call, matrix: MatRef<f64>) -> Result<Self> {
-        let room = call.scratch(matrix.nrows() * matrix.ncols())?;
+        let mut room = call.scratch(matrix.nrows() * matrix.ncols())?;
         if !room.slice().is_empty() {
-            upload_matrix(call, room.slice(), matrix)?;
+            upload_matrix(call, room.slice_mut(), matrix)?;
         }
         Ok(Self(room, matrix.shape()))
     }
@@ -79,8 +79,8 @@ pub(in crate::ridge) struct Source<'a> {
     pub panel: PanelView<'a>,
     /// The design's row that the panel starts at.
     pub first_row: usize,
-    pub shift: Option<DeviceSlice<'a, f64>>,
-    pub scale: Option<DeviceSlice<'a, f64>>,
+    pub shift: Option<&'a DeviceSlice<f64>>,
+    pub scale: Option<&'a DeviceSlice<f64>>,
 }
 
 impl Source<'_> {
@@ -90,59 +90,59 @@ impl Source<'_> {
         call: &Call,
         rows: &[usize],
         columns: Range<usize>,
-        room: DeviceSlice<'r, f64>,
+        room: &'r mut DeviceSlice<f64>,
     ) -> Result<Packed<'r>> {
-        let list = call.scratch::<u32>(rows.len())?;
-        call.upload_with(list.slice(), 1, |first, piece| {
+        let mut list = call.scratch::<u32>(rows.len())?;
+        call.upload_with(list.slice_mut(), 1, |first, piece| {
             let in_panel = rows[first..].iter().map(|row| (row - self.first_row) as u32);
             piece.iter_mut().zip(in_panel).for_each(|(to, row)| *to = row);
         })?;
-        let block = Packed::at_start_of(room, columns.len(), rows.len()).transpose();
+        let block = room.range_mut(0..columns.len() * rows.len());
         let [shift, scale] = [self.shift, self.scale]
-            .map(|all| all.map_or(DeviceSlice::empty(), |all| all.range(columns.clone())));
-        let PanelView { data, stride, .. } = self.panel;
-        let (x, len) = (data.range(columns.start..data.len()), block.entries.len());
+            .map(|all| all.map_or(&*DeviceSlice::empty(), |all| all.range(columns.clone())));
+        let (data, _, _, stride) = self.panel.parts();
+        let (x, len) = (data.range(columns.start..data.len()), block.len());
         let (stride, width) = (stride as u32, columns.len() as u32);
-        let arguments = (x, stride, list.slice(), width, len as u32, shift, scale, block.entries);
+        let arguments = (x, stride, list.slice(), width, len as u32, shift, scale, block);
         // SAFETY: the arguments match the kernel's, the listed rows and the columns are in the
         // panel, and the block holds them all.
         unsafe { call.launch(&MODULE, "ridge_gather", over_entries(len), arguments) }?;
-        Ok(block)
+        Ok(Packed::at_start_of(room, columns.len(), rows.len()).transpose())
     }
 }
 
-pub(in crate::ridge) fn square(call: &Call, block: Packed) -> Result<()> {
-    let len = block.entries.len();
+pub(in crate::ridge) fn square(call: &Call, block: &mut DeviceSlice<f64>) -> Result<()> {
+    let len = block.len();
     // SAFETY: the arguments match the kernel's, and the length is the block's.
-    unsafe { call.launch(&MODULE, "ridge_square", over_entries(len), (block.entries, len as u32)) }
+    unsafe { call.launch(&MODULE, "ridge_square", over_entries(len), (block, len as u32)) }
 }
 
-/// Writes A·B at the start of `room`, which lies apart from both.
+/// Writes A·B at the start of `room`.
 pub(in crate::ridge) fn multiply<'r>(
     call: &Call,
     a: Packed,
     b: Packed,
-    room: DeviceSlice<'r, f64>,
+    room: &'r mut DeviceSlice<f64>,
 ) -> Result<Packed<'r>> {
     let ((op_a, m, k, lda), (op_b, depth, n, ldb)) = (a.for_blas(), b.for_blas());
     assert_eq!(k, depth);
-    let product = Packed::at_start_of(room, m as usize, n as usize);
-    let [a, b, c] = [a, b, product].map(|matrix| matrix.entries.as_ptr());
+    let c = room.range_mut(0..m as usize * n as usize).as_mut_ptr();
+    let [a, b] = [a, b].map(|matrix| matrix.entries.as_ptr());
     // SAFETY: the shapes agree, and each matrix is packed in a slice of its size.
     call.blas("cublasDgemm_v2", |api, handle| unsafe {
         (api.dgemm)(handle, op_a, op_b, m, n, k, &1.0, a, lda, b, ldb, &0.0, c, m)
     })?;
-    Ok(product)
+    Ok(Packed::at_start_of(room, m as usize, n as usize))
 }
 
 /// Adds A·Aᵀ to the lower triangle of `sum`, which is packed.
 pub(in crate::ridge) fn add_outer_product(
     call: &Call,
     a: Packed,
-    sum: DeviceSlice<f64>,
+    sum: &mut DeviceSlice<f64>,
 ) -> Result<()> {
     let (op, n, k, lda) = a.for_blas();
-    let (a, c) = (a.entries.as_ptr(), sum.range(0..n as usize * n as usize).as_ptr());
+    let (a, c) = (a.entries.as_ptr(), sum.range_mut(0..n as usize * n as usize).as_mut_ptr());
     // SAFETY: A is packed in a slice of its size, and the sum has n² entries.
     call.blas("cublasDsyrk_v2", |api, handle| unsafe {
         (api.dsyrk)(handle, FILL_LOWER, op, n, k, &1.0, a, lda, &1.0, c, n)

@@ -27,11 +27,11 @@ fn for_each_block(
     (height, columns): (usize, usize),
     mut visit: impl FnMut(Range<usize>, Packed) -> Result<()>,
 ) -> Result<()> {
-    let room = call.scratch(height * columns)?;
+    let mut room = call.scratch(height * columns)?;
     design.for_each_panel(call, |held, panel| {
         let source = Source { panel, first_row: held.start, shift: design.shift, scale: None };
         pieces(positions_in(rows, &held), height).try_for_each(|run| {
-            visit(run.clone(), source.gather(call, &rows[run], 0..columns, room.slice())?)
+            visit(run.clone(), source.gather(call, &rows[run], 0..columns, room.slice_mut())?)
         })
     })
 }
@@ -48,16 +48,16 @@ pub(super) fn partial_sums(call: &Call, design: OnDevice, pass: Pass) -> Result<
         }
         None => (none, none, none, 0.0),
     };
-    let (rotated, leverages) =
+    let (mut rotated, mut leverages) =
         (call.scratch(height * basis.ncols())?, call.scratch(height * filters.ncols())?);
     let (basis, filters, tolerances) = (upload(basis)?, upload(filters)?, upload(tolerances)?);
-    let (coefficients, fitted) = (upload(pass.coefficients)?, call.scratch(height * fits)?);
-    let observed = call.scratch(height * (1 + targets))?;
+    let (coefficients, mut fitted) = (upload(pass.coefficients)?, call.scratch(height * fits)?);
+    let mut observed = call.scratch(height * (1 + targets))?;
     let mut observed_on_host = zeroed_vec(height * (1 + targets))?;
 
     let slices = slices(height, fits);
-    let sums = call.scratch::<f64>(2 * slices * fits)?;
-    call.fill_zero(sums.slice())?;
+    let mut sums = call.scratch::<f64>(2 * slices * fits)?;
+    call.fill_zero(sums.slice_mut())?;
     let shape = Launch {
         grid: [fits as u32, slices as u32, 1],
         block: [THREADS as u32, 1, 1],
@@ -66,20 +66,21 @@ pub(super) fn partial_sums(call: &Call, design: OnDevice, pass: Pass) -> Result<
 
     for_each_block(call, design, pass.rows, (height, columns), |run, block| {
         let len = run.len() * (1 + targets);
-        let (rows, observed) = (run.len() as u32, observed.slice().range(0..len));
+        let (rows, observed) = (run.len() as u32, observed.slice_mut().range_mut(0..len));
         pass.observe(&pass.rows[run], &mut observed_on_host[..len]);
         call.upload(observed, &observed_on_host[..len])?;
-        let fitted = multiply(call, block, coefficients.packed(), fitted.slice())?.entries;
+        let fitted = multiply(call, block, coefficients.packed(), fitted.slice_mut())?.entries;
         let leverages = if pass.hat.is_some() {
-            let rotated = multiply(call, block, basis.packed(), rotated.slice())?;
-            square(call, rotated)?;
-            multiply(call, rotated, filters.packed(), leverages.slice())?.entries
+            let len = multiply(call, block, basis.packed(), rotated.slice_mut())?.entries.len();
+            square(call, rotated.slice_mut().range_mut(0..len))?;
+            let rotated = Packed::at_start_of(rotated.slice(), rows as usize, len / rows as usize);
+            multiply(call, rotated, filters.packed(), leverages.slice_mut())?.entries
         } else {
             DeviceSlice::empty()
         };
         let (targets, tolerances) = (targets as u32, tolerances.packed().entries);
         let arguments =
-            (fitted, leverages, observed, rows, targets, intercept, tolerances, sums.slice());
+            (fitted, leverages, &*observed, rows, targets, intercept, tolerances, sums.slice_mut());
         // SAFETY: the arguments match the kernel's. Each matrix has the run's rows, there is a
         // tolerance for each λ unless the leverages are null, and a pair of sums for each block.
         unsafe { call.launch(&MODULE, "ridge_add_squares", shape, arguments) }
@@ -96,10 +97,11 @@ pub(super) fn fitted(
 ) -> Result<Mat<f64>> {
     let (columns, fits) = coefficients.shape();
     let height = lines_in_block(call.gpu().memory_limit(), columns + fits, rows.len());
-    let (coefficients, room) = (Uploaded::new(call, coefficients)?, call.scratch(height * fits)?);
+    let (coefficients, mut room) =
+        (Uploaded::new(call, coefficients)?, call.scratch(height * fits)?);
     let mut fitted = zeros(rows.len(), fits)?;
     for_each_block(call, design, rows, (height, columns), |run, block| {
-        let product = multiply(call, block, coefficients.packed(), room.slice())?;
+        let product = multiply(call, block, coefficients.packed(), room.slice_mut())?;
         download_matrix(call, product.entries, fitted.get_mut(run, ..))
     })?;
     Ok(fitted)

@@ -45,9 +45,9 @@ fn x_stays_on_the_device_and_a_second_fit_allocates_nothing() {
 #[test]
 fn a_design_that_streams_gives_the_same_path_within_the_memory_limit() {
     // The first has more fitted values than the limit holds, the second is wide by its weights, and
-    // the third is resident but takes many slabs.
+    // the third is resident but takes many slabs. cuSOLVER's workspace alone takes 570 KiB.
     for (shape, step, limit) in
-        [([9000, 8, 1], 1, 500), ([9000, 8, 1], 1100, 500), ([40, 300, 1], 1, 400)]
+        [([27_000, 8, 1], 1, 1500), ([27_000, 8, 1], 3300, 1500), ([40, 900, 1], 1, 1400)]
     {
         let mut problem = Problem { scales: true, ..Problem::new(2, shape) };
         problem.weights = problem.without(|row| row % step != 0);

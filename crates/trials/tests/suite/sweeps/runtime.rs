@@ -8,12 +8,14 @@ use gramlin_linalg_gpu::{
 use gramlin_testkit::Sweep;
 
 table![
-    start_use_everything_and_drop = Sweep::on_host().whole_lifetime().memory_limit(7000).run(
+    start_use_everything_and_drop = Sweep::on_host().whole_lifetime().memory_limit(600_000).run(
         |exec, trial| trial.attempt(|| {
             _ = exec.explain(DispatchOp::Gemm { m: 2, n: 2, k: 2 });
             let eigen = symmetric_eigen(exec, definite(2))?.values().to_vec();
             let product = gemm(exec, matrix(2, 2), matrix(2, 2))?;
             exec.trim();
+            // cuSOLVER needed the room. With 7,000 bytes left, the design streams.
+            let _ballast = DeviceVector::<u8>::zeros(exec, 593_000)?;
             let streamed = Design::from_owned(exec, matrix(224, 4))?;
             Ok((eigen, (product, streamed.gram(&positive(224))?)))
         })
