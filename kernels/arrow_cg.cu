@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/cg.ptx for sm_70
-// hot: arrow_
 //
 // The recurrences of preconditioned conjugate gradients. Their scalars and the decision to stop
 // stay in the `Status`, which the last block of a kernel to finish updates for the next kernel.

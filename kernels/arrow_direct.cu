@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/arrow_direct.ptx for sm_70
-// hot: direct_
 //
 // Lays out an arrow system's packed operands as the dense matrices of the direct route. A matrix
 // here has fewer than 2^31 entries.

@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/factors.ptx for sm_70
-// hot: arrow_
 //
 // What each ridge needs anew: the factors of the row blocks, and the Jacobi preconditioner.
 //

@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/framed.ptx for sm_70
-// hot: arrow_
 //
 // The framed lane's two passes: over the rows for z = A⁻¹ (g + B x), and over the tiles for
 // C x − Σ Bᵀ z. Each reads B once, with neighbouring lanes along its rows.

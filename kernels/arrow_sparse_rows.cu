@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/sparse_rows.ptx for sm_70
-// hot: arrow_
 //
 // The sparse lane's pass over the rows, which gives each row's w = Lᵀ A⁻¹ (g + L Σ ψ x).
 //

@@ -1,5 +1,4 @@
 // ptx: crates/arrow-schur/ptx/sparse_tiles.ptx for sm_70
-// hot: arrow_
 //
 // The sparse lane's pass over the tiles. A warp sums one share: a strip of a tile, over a run of
 // the tile's uses or of its blocks of C. Both are sums of outer products, of a few weights with a

@@ -7,7 +7,6 @@
 // ptx: crates/batched-lu/ptx/cholesky_24.ptx for sm_80 -DCLASS=24 -DTEAM=8
 // ptx: crates/batched-lu/ptx/cholesky_32.ptx for sm_80 -DCLASS=32 -DTEAM=16
 // ptx: crates/batched-lu/ptx/cholesky_40.ptx for sm_80 -DCLASS=40 -DTEAM=16
-// hot: cholesky_
 //
 // Batched Cholesky for orders up to CLASS. A block stages a tile of systems in shared memory.
 // TEAM threads factor each with its rows in registers, then one thread solves for each right-hand

@@ -1,5 +1,4 @@
 // ptx: crates/batched-lu/ptx/cholesky_any.ptx for sm_70
-// hot: cholesky_
 //
 // Batched Cholesky of any order with the triangle in memory, and the log determinants of factors.
 

@@ -1,5 +1,4 @@
 // ptx: crates/batched-lu/ptx/batched_factors.ptx for sm_70
-// hot: pack_ determinant_
 //
 // What an object that keeps a batch's factors needs beside the solvers.
 

@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/cholesky.ptx for sm_70
-// hot: cholesky_
 //
 // The steps around cuSOLVER's factorization, and around the solves of every order.
 // All matrices are packed and column-major.

@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/cholesky_small.ptx for sm_70
-// hot: cholesky_factor cholesky_solve
 //
 // Cholesky factorization and solves up to order 128, built for latency.
 //

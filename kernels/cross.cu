@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/cross.ptx for sm_70
-// hot: cross_
 //
 // The parts of transpose(X) * diag(w) * Y and of the joint Hessian that need no tensor cores.
 

@@ -1,6 +1,5 @@
 // ptx: crates/linalg-gpu/ptx/cross_tiles_sm90.ptx for sm_90
 // ptx: crates/linalg-gpu/ptx/cross_tiles_sm80.ptx for sm_80
-// hot: cross_
 //
 // Tiles of transpose(X) * diag(w) * Y on the tensor cores. A strip of each matrix flows through the
 // ring, and the right one is weighted in registers.

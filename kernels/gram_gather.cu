@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/gram_gather.ptx for sm_70
-// hot: gram_
 //
 // Adds the partial tiles of one pass into the Gram, in a fixed order, and mirrors them.
 

@@ -2,7 +2,6 @@
 // ptx: crates/linalg-gpu/ptx/gram_narrow_shifted_sm90.ptx for sm_90 -DSHIFTED
 // ptx: crates/linalg-gpu/ptx/gram_narrow_sm80.ptx for sm_80
 // ptx: crates/linalg-gpu/ptx/gram_narrow_shifted_sm80.ptx for sm_80 -DSHIFTED
-// hot: gram_
 //
 // A tile on the diagonal of up to 72 columns: the whole Gram of a narrow design, or the last corner
 // of a wide one. Memory sets the pace here, so X goes straight into registers, `Unroll` loads deep.

@@ -2,7 +2,6 @@
 // ptx: crates/linalg-gpu/ptx/gram_tiles_shifted_sm90.ptx for sm_90 -DSHIFTED
 // ptx: crates/linalg-gpu/ptx/gram_tiles_sm80.ptx for sm_80
 // ptx: crates/linalg-gpu/ptx/gram_tiles_shifted_sm80.ptx for sm_80 -DSHIFTED
-// hot: gram_
 //
 // The tiles of a Gram of more than 64 columns, staged through shared memory. Both kernels load
 // their next operands while they multiply, across the barrier too, and need nearly every register

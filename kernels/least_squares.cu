@@ -1,5 +1,4 @@
 // ptx: crates/regression/ptx/least_squares.ptx for sm_70
-// hot: least_squares_
 //
 // The residuals r = y − b − Xβ of a row-major panel, and from them XᵀWr, Σ wr and Σ wr², all in
 // twice the precision of a double. The launch shapes come from least_squares/gradient/plan.rs.

@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/leverages.ptx for sm_70
-// hot: leverages_
 //
 // ‖L⁻¹(x − shift)‖² for each row x of a row-major panel. `shift` may be null. L is the lower
 // triangle of a packed column-major matrix.

@@ -1,6 +1,5 @@
 // ptx: crates/batched-lu/ptx/lu_global_f64.ptx for sm_70 -DReal=double
 // ptx: crates/batched-lu/ptx/lu_global_f32.ptx for sm_70 -DReal=float
-// hot: lu_
 //
 // LU of any order and with any number of threads to a system, on matrices in global memory.
 

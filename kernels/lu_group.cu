@@ -10,7 +10,6 @@
 // ptx: crates/batched-lu/ptx/lu_40_f32.ptx for sm_80 -DReal=float -DORDER=40 -DGROUP=32 -DBLOCKS=6
 // ptx: crates/batched-lu/ptx/lu_48_f64.ptx for sm_80 -DReal=double -DORDER=48 -DGROUP=32 -DBLOCKS=4
 // ptx: crates/batched-lu/ptx/lu_48_f32.ptx for sm_80 -DReal=float -DORDER=48 -DGROUP=32 -DBLOCKS=4
-// hot: lu_
 //
 // LU of orders up to ORDER, with GROUP lanes to a system and its rows in their registers.
 // BLOCKS blocks are to fit on a multiprocessor, which caps the registers.
@@ -28,11 +27,17 @@ using Team = LaneTeam<GROUP, N>;
 // SolveOnce has none.
 extern __shared__ Real tiles[];
 
+// Each call computes it anew, so that no register keeps it during the elimination.
+__device__ __forceinline__ long long own_system() {
+    const unsigned thread = opaque(threadIdx.x);
+    return (long long)opaque(blockIdx.x) * (Threads / GROUP) + thread / GROUP;
+}
+
 extern "C" __global__ __launch_bounds__(Threads, BLOCKS) void lu_group(const Batch batch,
                                                                        int tile_size) {
     __shared__ __align__(16) Real workspaces[Threads / GROUP][Team::WorkspaceSize];
     const int n = batch.order, group = threadIdx.x / GROUP;
-    const long long system = (long long)blockIdx.x * (Threads / GROUP) + group;
+    long long system = own_system();
     const bool is_active = batch.is_active(system);
     if (!is_active && threadIdx.x % GROUP == 0) batch.skip(system);
     if (!__any_sync(AllLanes, is_active)) return;
@@ -64,6 +69,7 @@ extern "C" __global__ __launch_bounds__(Threads, BLOCKS) void lu_group(const Bat
         if (batch.task == Task::Factorize || transposes) solver.store(tile, pivots);
     }
     team.sync();
+    system = own_system();
     if (batch.task == Task::Factorize) {
 #pragma unroll 1
         for (int row = team.rank; row < n; row += GROUP) {
@@ -84,5 +90,7 @@ extern "C" __global__ __launch_bounds__(Threads, BLOCKS) void lu_group(const Bat
     }
     team.sync();
     status = solution_status(team, status, finite);
-    if (is_active) batch.report(system, status, team.rank, GROUP);
+    // The rank tells an idle group as well as `is_active`, which would take one more register.
+    static_assert(GROUP <= N);
+    if (team.rank < GROUP) batch.report(system, status, team.rank, GROUP);
 }

@@ -1,6 +1,5 @@
 // ptx: crates/batched-lu/ptx/lu_shared_f64.ptx for sm_80 -DReal=double
 // ptx: crates/batched-lu/ptx/lu_shared_f32.ptx for sm_80 -DReal=float
-// hot: lu_
 //
 // LU of one matrix to a block, in shared memory, with a thread for each row.
 

@@ -1,14 +1,14 @@
 // ptx: crates/batched-lu/ptx/lu_1_f64.ptx for sm_80 -DReal=double -DORDER=1
 // ptx: crates/batched-lu/ptx/lu_1_f32.ptx for sm_80 -DReal=float -DORDER=1
-// ptx: crates/batched-lu/ptx/lu_2_f64.ptx for sm_80 -DReal=double -DORDER=2
+// ptx: crates/batched-lu/ptx/lu_2_f64.ptx for sm_80 -DReal=double -DORDER=2 -DBLOCKS=24
 // ptx: crates/batched-lu/ptx/lu_2_f32.ptx for sm_80 -DReal=float -DORDER=2
-// ptx: crates/batched-lu/ptx/lu_3_f64.ptx for sm_80 -DReal=double -DORDER=3
+// ptx: crates/batched-lu/ptx/lu_3_f64.ptx for sm_80 -DReal=double -DORDER=3 -DBLOCKS=20
 // ptx: crates/batched-lu/ptx/lu_3_f32.ptx for sm_80 -DReal=float -DORDER=3
 // ptx: crates/batched-lu/ptx/lu_4_f64.ptx for sm_80 -DReal=double -DORDER=4
 // ptx: crates/batched-lu/ptx/lu_4_f32.ptx for sm_80 -DReal=float -DORDER=4
 // ptx: crates/batched-lu/ptx/lu_5_f64.ptx for sm_80 -DReal=double -DORDER=5
 // ptx: crates/batched-lu/ptx/lu_5_f32.ptx for sm_80 -DReal=float -DORDER=5
-// ptx: crates/batched-lu/ptx/lu_6_f64.ptx for sm_80 -DReal=double -DORDER=6
+// ptx: crates/batched-lu/ptx/lu_6_f64.ptx for sm_80 -DReal=double -DORDER=6 -DBLOCKS=8
 // ptx: crates/batched-lu/ptx/lu_6_f32.ptx for sm_80 -DReal=float -DORDER=6
 // ptx: crates/batched-lu/ptx/lu_7_f64.ptx for sm_80 -DReal=double -DORDER=7
 // ptx: crates/batched-lu/ptx/lu_7_f32.ptx for sm_80 -DReal=float -DORDER=7
@@ -16,9 +16,9 @@
 // ptx: crates/batched-lu/ptx/lu_8_f32.ptx for sm_80 -DReal=float -DORDER=8
 // ptx: crates/batched-lu/ptx/lu_9_f64.ptx for sm_80 -DReal=double -DORDER=9
 // ptx: crates/batched-lu/ptx/lu_9_f32.ptx for sm_80 -DReal=float -DORDER=9
-// hot: lu_
 //
-// LU with one thread to a system, which holds the whole matrix in registers.
+// LU with one thread to a system, which holds the whole matrix in registers. Where BLOCKS is given,
+// so many blocks are to fit on a multiprocessor, which caps the registers.
 //
 // A warp moves the operands of its 32 systems through shared memory, so that global accesses are
 // coalesced for packed and interleaved batches alike, and pivots can index the vectors.
@@ -26,7 +26,19 @@
 #include "intrinsics.cuh"
 #include "lu/batch.cuh"
 
+#ifndef BLOCKS
+#define BLOCKS 0
+#endif
+
 constexpr int N = ORDER, Threads = 64;
+
+// Each call of these two computes anew, so that no register keeps what follows from them.
+__device__ __forceinline__ unsigned own_lane() {
+    return opaque(threadIdx.x) & 31;
+}
+__device__ __forceinline__ long long first_of_warp() {
+    return (long long)opaque(blockIdx.x) * Threads + (opaque(threadIdx.x) & -32);
+}
 
 // `Count` elements for each system of a warp. The odd pitch avoids bank conflicts.
 template <class E, int Count>
@@ -43,7 +55,7 @@ struct Stage {
     template <class G, class Move>
     __device__ __forceinline__ void for_each(const Array<G>& array, long long first_system,
                                              long long offset, unsigned active, Move move) {
-        const unsigned lane = threadIdx.x % 32;
+        const unsigned lane = own_lane();
         G* const start = array.of(first_system, offset).data;
         if (array.element_stride == 1 && array.system_stride == Count && active == AllLanes) {
 #pragma unroll 16
@@ -91,11 +103,14 @@ struct Stages {
     Stage<int, N> pivots;
 };
 
-extern "C" __global__ __launch_bounds__(Threads) void lu_thread(const Batch batch) {
+// Half as many blocks of twice the size cap the registers alike, and stay within sm_86's 16 blocks.
+constexpr int BoundThreads = BLOCKS ? 2 * Threads : Threads, BoundBlocks = BLOCKS / 2;
+
+extern "C" __global__ __launch_bounds__(BoundThreads,
+                                        BoundBlocks) void lu_thread(const Batch batch) {
     __shared__ Stages of_warp[Threads / 32];
     auto& [matrices, vectors, pivots] = of_warp[threadIdx.x / 32];
-    const long long system = (long long)blockIdx.x * Threads + threadIdx.x;
-    const long long first = system - threadIdx.x % 32;
+    const long long first = first_of_warp(), system = first + threadIdx.x % 32;
     const bool is_active = batch.is_active(system);
     const unsigned active = __ballot_sync(AllLanes, is_active);
     if (!is_active) batch.skip(system);
@@ -119,8 +134,8 @@ extern "C" __global__ __launch_bounds__(Threads) void lu_thread(const Batch batc
         status = solver.rows.eliminate<false>(team, batch.config(), 0, y);
         if (batch.task == Task::Factorize || transposes) solver.store(tile, pivots.own());
         if (batch.task == Task::Factorize) {
-            matrices.write(batch.matrices, first, 0, active);
-            pivots.write(batch.pivots, first, 0, active);
+            matrices.write(batch.matrices, first_of_warp(), 0, active);
+            pivots.write(batch.pivots, first_of_warp(), 0, active);
         }
     }
     if (batch.task == Task::Substitute || transposes)
@@ -133,13 +148,15 @@ extern "C" __global__ __launch_bounds__(Threads) void lu_thread(const Batch batc
 #pragma unroll
         for (int k = 0; k < N; ++k) solver.rows.origin[k] = opaque(solver.rows.origin[k]);
         if (is_given && c > 0) {
-            vectors.fetch(batch.rhs, first, c * N, active);
+            vectors.fetch(batch.rhs, first_of_warp(), c * N, active);
             wait_for_all_copies();
             __syncwarp();
         }
         const RightHandSide b{vectors.own(), is_given, batch.first_canonical + int(c)};
         finite &= solver.substitute(b, vectors.own());
-        vectors.write(batch.solutions, first, c * N, active);
+        vectors.write(batch.solutions, first_of_warp(), c * N, active);
     }
-    if (is_active) batch.report(system, solution_status(team, status, finite), 0, 1);
+    const unsigned lane = own_lane();
+    if (active >> lane & 1)
+        batch.report(first_of_warp() + lane, solution_status(team, status, finite), 0, 1);
 }

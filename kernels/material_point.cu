@@ -3,7 +3,6 @@
 // equations are set out in its twin, crates/examples/src/material_point/newton.rs.
 //
 // ptx: crates/examples/ptx/material_point.ptx for sm_70
-// hot: material_point
 
 #include <cooperative_lu.cuh>
 #include <math_constants.h>

@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/matvec.ptx for sm_70
-// hot: matvec_
 //
 // Xβ and Xᵀv for a row-major panel, at the speed of memory.
 //

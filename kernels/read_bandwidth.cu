@@ -1,5 +1,4 @@
 // ptx: crates/bench/ptx/read_bandwidth.ptx for sm_70
-// hot: read_
 //
 // Reads an array once and does next to nothing else, to measure the card's read bandwidth.
 

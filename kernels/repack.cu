@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/repack.ptx for sm_70
-// hot: repack_
 //
 // Copies a strided matrix into a panel: row-major, with zeros from `columns` up to `stride`.
 

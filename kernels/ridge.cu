@@ -1,5 +1,4 @@
 // ptx: crates/regression/ptx/ridge.ptx for sm_70
-// hot: ridge_
 //
 // The steps of a ridge path between its cuBLAS products. A block of X has fewer than 2³¹ entries.
 

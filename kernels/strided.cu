@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/strided.ptx for sm_70
-// hot: strided_
 //
 // Copies and checks of a batch of strided matrices. The grid's x runs down the rows, y across the
 // columns and z over the items, and each wraps around, so any grid covers any shape.

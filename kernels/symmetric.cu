@@ -1,5 +1,4 @@
 // ptx: crates/linalg-gpu/ptx/symmetric.ptx for sm_70
-// hot: symmetric_
 //
 // Checking and scaling a matrix that should be symmetric. Without strides, it is packed by columns.
 
