@@ -20,7 +20,7 @@ const CHECKS: [(&str, Check); 8] = [
     }),
     ("each published crate alone", check_published_crates),
     ("a program outside the checkout", package::run),
-    ("ptx", || ptx::run(&ptx::Options { check: true, modules: Vec::new() })),
+    ("ptx", || ptx::run(&ptx::Options { check: true, ..Default::default() })),
     ("the header on the host", header::run),
     ("actionlint", lint_workflows),
 ];

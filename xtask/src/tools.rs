@@ -1,18 +1,27 @@
-//! The pinned programs from conda-forge: nvcc, ptxas, clang-format and actionlint.
+//! The pinned programs from conda-forge: nvcc, ptxas, nvdisasm, clang-format and the linters.
 
 use crate::shell;
 use anyhow::{Context, Result, bail};
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Mutex;
 
-const PACKAGES: [(&str, &str); 5] = [
+/// Names and versions.
+type Packages = &'static [(&'static str, &'static str)];
+
+const PACKAGES: Packages = &[
     ("cuda-version", "12.1"),
     ("cuda-nvcc-impl", "12.1.105"),
     ("cuda-cudart-dev", "12.1.105"),
     ("clang-format", "22.1.6"),
     ("actionlint", "1.7.12"),
+    ("shellcheck", "0.11.0"),
 ];
+
+/// A conda environment holds one version of CUDA, so these have their own.
+const CUDA_13_PACKAGES: Packages =
+    &[("cuda-version", "13.0"), ("cuda-nvcc-tools", "13.0.88"), ("cuda-nvdisasm", "13.0.85")];
 
 /// nvcc 12.1 cannot parse the headers of a later GCC.
 const NEWEST_HOST_COMPILER: u32 = 12;
@@ -20,6 +29,7 @@ const NEWEST_HOST_COMPILER: u32 = 12;
 /// A folder that holds the pinned programs.
 pub struct Tools {
     prefix: PathBuf,
+    packages: Packages,
 }
 
 impl Tools {
@@ -31,7 +41,18 @@ impl Tools {
                 .context("no home folder: set GRAMLIN_TOOLS to a folder for the pinned tools")?
                 .join(".cache/gramlin/tools"),
         };
-        let tools = Self { prefix };
+        Self::with(prefix, PACKAGES)
+    }
+
+    /// ptxas and nvdisasm for the cards that CUDA 12.1 does not know.
+    pub fn cuda_13() -> Result<Self> {
+        Self::with(Self::get()?.prefix.join("envs/cuda-13"), CUDA_13_PACKAGES)
+    }
+
+    fn with(prefix: PathBuf, packages: Packages) -> Result<Self> {
+        static ONE_INSTALLER: Mutex<()> = Mutex::new(());
+        let _turn = ONE_INSTALLER.lock();
+        let tools = Self { prefix, packages };
         if !tools.are_installed()? {
             tools.install()?;
         }
@@ -45,14 +66,15 @@ impl Tools {
 
     fn are_installed(&self) -> Result<bool> {
         let records = shell::entries(&self.prefix.join("conda-meta"))?;
-        Ok(PACKAGES.iter().all(|(name, version)| {
+        Ok(self.packages.iter().all(|(name, version)| {
             let start = format!("{name}-{version}-");
             records.iter().filter_map(|r| r.file_name()?.to_str()).any(|r| r.starts_with(&start))
         }))
     }
 
     fn install(&self) -> Result<()> {
-        let specs = PACKAGES.map(|(name, version)| format!("{name}={version}"));
+        let specs: Vec<_> =
+            self.packages.iter().map(|(name, version)| format!("{name}={version}")).collect();
         let verb = if self.prefix.join("conda-meta").is_dir() { "install" } else { "create" };
         shell::run(
             shell::command("micromamba")
@@ -69,8 +91,8 @@ impl Tools {
         )
         .with_context(|| {
             format!(
-                "cannot install the pinned tools in {}. Put micromamba on PATH, or set \
-                 GRAMLIN_TOOLS to a conda environment that has these from conda-forge: {}",
+                "cannot install the pinned tools in {}. Put micromamba on PATH, or make that \
+                 folder a conda environment that has these from conda-forge: {}",
                 self.prefix.display(),
                 specs.join(" ")
             )

@@ -1,7 +1,6 @@
-//! Runs nvcc and ptxas for one output.
+//! Runs nvcc for one output.
 
 use super::module::{Module, Output};
-use super::usage::Usage;
 use crate::shell;
 use crate::tools::{self, Tools};
 use anyhow::Result;
@@ -19,12 +18,12 @@ impl<'a> Compiler<'a> {
         Ok(Self { tools, host_compiler: tools::host_compiler()?, include_folders })
     }
 
-    /// The text to commit, and what each kernel needs on the output's architecture.
-    pub fn build(&self, module: &Module, output: &Output) -> Result<(String, Vec<Usage>)> {
+    /// Writes the text to commit under target/ptx, and returns that file.
+    pub fn compile(&self, module: &Module, output: &Output) -> Result<PathBuf> {
         let folder = shell::root().join("target/ptx");
         let scratch = folder.join(&output.path);
         fs::create_dir_all(scratch.parent().unwrap_or(&folder))?;
-        let architecture = format!("-arch={}", output.architecture);
+        let architecture = format!("-arch=sm_{}", output.architecture);
 
         shell::capture(
             self.tools
@@ -44,17 +43,8 @@ impl<'a> Compiler<'a> {
             module.source.display(),
             without_path_hashes(&fs::read_to_string(&scratch)?).trim_end()
         );
-        fs::write(&scratch, &text)?;
-
-        let (_, report) = shell::capture(
-            self.tools
-                .command("ptxas")
-                .args(["-v", "--warning-as-error", &architecture])
-                .arg(&scratch)
-                .arg("-o")
-                .arg(scratch.with_extension("cubin")),
-        )?;
-        Ok((text, Usage::parse_all(&report)))
+        fs::write(&scratch, text)?;
+        Ok(scratch)
     }
 }
 

@@ -1,28 +1,38 @@
-//! `cargo xtask ptx`: builds `kernels/` into the committed PTX, or checks that it is current.
+//! `cargo xtask ptx`: builds `kernels/` into the committed PTX, or checks that it is current and
+//! passes the gates.
 
+mod assemble;
+mod card;
 mod compile;
+mod gates;
 mod module;
+mod report;
+mod sass;
 mod usage;
 
 use crate::shell;
 use crate::tools::Tools;
 use anyhow::{Context, Result, ensure};
+use assemble::Assembly;
 use compile::Compiler;
+use gates::Gate;
 use module::{Module, Output};
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
-use usage::Usage;
-
-const PARALLEL_BUILDS: usize = 2;
 
 #[derive(clap::Args, Default)]
 pub struct Options {
-    /// Write nothing. Fail on stale or orphaned PTX, a hot kernel that spills, or unformatted source.
+    /// Write nothing. Fail on stale or orphaned PTX, a broken gate, or unformatted source.
     #[arg(long)]
     pub check: bool,
+    /// Print the gates' readings and each loop's opcodes for these kernels. `*` is any text.
+    #[arg(long, value_name = "KERNEL", requires = "modules")]
+    pub sass: Option<String>,
+    /// Assemble for sm_NN alone, and not for every card that loads the module.
+    #[arg(long, value_name = "NN", requires = "modules", conflicts_with = "check")]
+    pub card: Option<u32>,
     /// Names of .cu or .ptx files, without folder or extension. All of them if none is given.
     #[arg(value_name = "MODULE")]
     pub modules: Vec<String>,
@@ -42,31 +52,45 @@ pub fn run(options: &Options) -> Result<()> {
     let mut jobs = all;
     jobs.retain(|(m, o)| everything || options.modules.iter().any(|name| m.is_named(o, name)));
 
-    let tools = Tools::get()?;
+    let (tools, table) = (Tools::get()?, gates::table());
     let compiler = Compiler::new(&tools, source_folders()?)?;
-    let built = in_parallel(&jobs, |(module, output)| build(&compiler, module, output, options));
+    let results =
+        in_parallel(&jobs, |(module, output)| build(&compiler, &table, module, output, options));
 
-    let mut problems = Vec::new();
-    let mut kernels = Vec::new();
-    for ((module, _), result) in jobs.iter().zip(built) {
+    let (mut problems, mut broken_gates, mut assemblies) = (Vec::new(), Vec::new(), Vec::new());
+    for result in results {
         match result {
-            Ok(usages) => kernels.extend(usages.into_iter().map(|usage| (*module, usage))),
+            Ok(built) => {
+                broken_gates.extend(built.broken_gates);
+                assemblies.extend(built.assemblies);
+            }
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
-    if options.check && everything {
-        if problems.is_empty() {
-            problems.extend(unused_hot_prefixes(&modules, &kernels));
+    if problems.is_empty() {
+        if everything {
+            broken_gates.extend(gates::unmatched(&table, &assemblies));
         }
+        if let Some(card) = options.card {
+            ensure!(!assemblies.is_empty(), "none of these modules is assembled for sm_{card}");
+        }
+        if let Some(pattern) = &options.sass {
+            let mut kernels = assemblies.iter().flat_map(|assembly| &assembly.kernels);
+            let is_found = kernels.any(|usage| gates::matches(pattern, &usage.kernel));
+            ensure!(is_found, "these modules have no kernel `{pattern}`");
+        }
+    }
+    if options.check {
+        problems.extend(broken_gates);
         for path in shell::files_under(Path::new("crates"), &["ptx"])? {
             if !declared.contains(&path) {
                 problems.push(format!("{} comes from no file in kernels/", path.display()));
             }
         }
-    }
-    if options.check {
         let sources = jobs.iter().map(|(module, _)| module.source.clone()).collect();
         problems.extend(check_format(&tools, sources).err().map(|error| format!("{error:#}")));
+    } else {
+        broken_gates.iter().for_each(|line| eprintln!("--check would fail: {line}"));
     }
     ensure!(problems.is_empty(), "{}", problems.join("\n"));
     Ok(())
@@ -87,45 +111,44 @@ fn source_folders() -> Result<Vec<PathBuf>> {
     Ok(folders.filter(|folder| shell::root().join(folder).is_dir()).collect())
 }
 
+struct Built {
+    assemblies: Vec<Assembly>,
+    broken_gates: Vec<String>,
+}
+
 fn build(
     compiler: &Compiler,
+    table: &[Gate],
     module: &Module,
     output: &Output,
     options: &Options,
-) -> Result<Vec<Usage>> {
-    let (text, usages) = compiler.build(module, output)?;
-    let name = output.path.display();
-    let path = shell::root().join(&output.path);
-    let current = fs::read_to_string(&path).is_ok_and(|committed| committed == text);
+) -> Result<Built> {
+    let (name, mut cards) = (output.path.display(), module.cards(output));
+    ensure!(!cards.is_empty(), "no card in xtask/src/ptx/card.rs loads {name}");
+    cards.retain(|card| options.card.is_none_or(|chosen| chosen == card.architecture));
 
-    let mut table = format!("{name} ({}, {} KiB)", output.architecture, text.len().div_ceil(1024));
-    let mut spilling = Vec::new();
-    for usage in &usages {
-        write!(table, "\n  {usage}")?;
-        if usage.uses_local_memory() && module.hot.iter().any(|h| usage.kernel.starts_with(h)) {
-            table.push_str("  <- hot, so --check fails");
-            spilling.push(usage.kernel.as_str());
+    let (fresh, committed) = (compiler.compile(module, output)?, shell::root().join(&output.path));
+    let assemblies: Vec<_> =
+        cards.into_iter().map(|card| Assembly::new(&fresh, card)).collect::<Result<_>>()?;
+    let text = fs::read(fresh)?;
+    if !fs::read(&committed).is_ok_and(|old| old == text) {
+        ensure!(!options.check, "{name} is stale: run `cargo xtask ptx`");
+        fs::create_dir_all(committed.parent().context("an output has a folder")?)?;
+        fs::write(committed, &text)?;
+    }
+
+    let table = if output.is_fixture() { &[] } else { table };
+    let mut printed = format!("{name} ({} KiB), registers:\n", text.len().div_ceil(1024));
+    printed += &report::registers(&assemblies);
+    let mut broken_gates = Vec::new();
+    for assembly in &assemblies {
+        broken_gates.extend(gates::failures(table, assembly)?);
+        if let Some(pattern) = &options.sass {
+            printed += &report::sass_counts(assembly, pattern, table)?;
         }
     }
-    println!("{table}");
-
-    if options.check {
-        ensure!(current, "{name} is stale: run `cargo xtask ptx`");
-        ensure!(spilling.is_empty(), "{name}: hot kernels use local memory: {spilling:?}");
-    } else if !current {
-        fs::create_dir_all(path.parent().context("an output has a folder")?)?;
-        fs::write(path, text)?;
-    }
-    Ok(usages)
-}
-
-/// A prefix that matches nothing would switch the spill check off unnoticed.
-fn unused_hot_prefixes(modules: &[Module], kernels: &[(&Module, Usage)]) -> Vec<String> {
-    let prefixes = modules.iter().flat_map(|m| m.hot.iter().map(move |prefix| (m, prefix)));
-    prefixes
-        .filter(|(m, prefix)| !kernels.iter().any(|(k, u)| k == m && u.kernel.starts_with(*prefix)))
-        .map(|(m, prefix)| format!("{}: no kernel starts with `{prefix}`", m.source.display()))
-        .collect()
+    print!("{printed}");
+    Ok(Built { assemblies, broken_gates })
 }
 
 /// Checks `files` and every header.
@@ -148,7 +171,8 @@ fn in_parallel<J: Sync, R: Send>(jobs: &[J], work: impl Fn(&J) -> R + Sync) -> V
         indices.map_while(|index| Some((index, work(jobs.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results: Vec<_> = thread::scope(|scope| {
-        let workers = [(); PARALLEL_BUILDS].map(|()| scope.spawn(worker));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(worker)).collect();
         workers.into_iter().flat_map(|w| w.join().expect("a build thread panicked")).collect()
     });
     results.sort_by_key(|&(index, _)| index);

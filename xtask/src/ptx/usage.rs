@@ -1,7 +1,5 @@
 //! The registers and local memory of each kernel, read from `ptxas -v`.
 
-use std::fmt;
-
 /// What one kernel needs. Sizes are in bytes.
 #[derive(Debug, Default, PartialEq)]
 pub struct Usage {
@@ -10,7 +8,6 @@ pub struct Usage {
     pub shared: u32,
     pub stack: u32,
     pub spill_stores: u32,
-    pub spill_loads: u32,
 }
 
 impl Usage {
@@ -26,31 +23,20 @@ impl Usage {
                 usage.shared += number_before(line, " bytes smem");
                 usage.stack += number_before(line, " bytes stack frame");
                 usage.spill_stores += number_before(line, " bytes spill stores");
-                usage.spill_loads += number_before(line, " bytes spill loads");
             }
         }
         kernels.sort_by(|a, b| a.kernel.cmp(&b.kernel));
         kernels
     }
 
-    pub fn uses_local_memory(&self) -> bool {
-        self.stack + self.spill_stores + self.spill_loads > 0
+    /// An array that falls into local memory counts as spilled too.
+    pub fn spilled(&self) -> u32 {
+        self.stack.max(self.spill_stores)
     }
 }
 
 fn number_before(line: &str, unit: &str) -> u32 {
     line.split_once(unit).and_then(|(head, _)| head.rsplit(' ').next()?.parse().ok()).unwrap_or(0)
-}
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kernel, registers, shared, stack, spill_stores, spill_loads } = self;
-        write!(
-            f,
-            "{kernel:<36} {registers:>3} registers; bytes: {shared} shared, {stack} stack, \
-             {spill_stores} spilled, {spill_loads} reloaded"
-        )
-    }
 }
 
 #[cfg(test)]
@@ -77,9 +63,8 @@ ptxas info    : Used 40 registers, 392 bytes cmem[0]",
             shared: 4096,
             stack: 24,
             spill_stores: 20,
-            spill_loads: 36,
         };
-        assert!(wide.uses_local_memory() && !narrow.uses_local_memory());
+        assert_eq!([wide.spilled(), narrow.spilled()], [24, 0]);
         assert_eq!(kernels, [narrow, wide]);
     }
 }
