@@ -1,5 +1,8 @@
 //! `cargo xtask bundle`: one small folder that checks gramlin on a GPU machine without Rust.
 
+#[cfg(all(test, target_os = "linux"))]
+mod run_tests;
+
 use crate::shell;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
