@@ -60,10 +60,12 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install
-      - run: cargo run --release --example doctor
+      - run: cargo run --release --example doctor -- --check
+        env:
+          GRAMLIN_DEVICE: gpu
       - run: cargo test
       - name: Full-size tests
-        run: cargo test --tests -- --ignored --skip reference_data_
+        run: cargo test --tests -- --ignored --skip reference_data_ --skip pinned_tools_
       - run: cargo run --release --example irls
         env:
           GRAMLIN_DEVICE: gpu

@@ -1,4 +1,4 @@
-//! `cargo xtask ci`: every check but `cargo test`. It goes on after a failure, to report them all.
+//! `cargo xtask ci`: every check that is not a test. It goes on after a failure, to report them all.
 //!
 //! It covers the whole workspace, so unlike the other commands it needs an MPI.
 
@@ -7,10 +7,12 @@ use crate::workspace::{self, Published};
 use crate::{header, package, ptx, shell};
 use anyhow::{Result, ensure};
 use std::path::Path;
+use std::thread;
+use std::time::Instant;
 
-type Check = fn() -> Result<()>;
+type Check = (&'static str, fn() -> Result<()>);
 
-const CHECKS: [(&str, Check); 8] = [
+const WITH_CARGO: [Check; 5] = [
     ("rustfmt", || shell::run(&mut shell::cargo("fmt --all --check"))),
     ("clippy", || {
         shell::run(&mut shell::cargo("clippy --workspace --locked --all-targets -- -D warnings"))
@@ -20,22 +22,34 @@ const CHECKS: [(&str, Check); 8] = [
     }),
     ("each published crate alone", check_published_crates),
     ("a program outside the checkout", package::run),
+];
+
+/// These run beside the others, since each list leaves cores idle.
+const WITHOUT_CARGO: [Check; 4] = [
+    ("shellcheck", lint_scripts),
     ("ptx", || ptx::run(&ptx::Options { check: true, ..Default::default() })),
     ("the header on the host", header::run),
     ("actionlint", lint_workflows),
 ];
 
 pub fn run() -> Result<()> {
-    let mut failed = Vec::new();
-    for (name, check) in CHECKS {
-        eprintln!("==> {name}");
-        if let Err(error) = check() {
-            eprintln!("{error:#}");
-            failed.push(name);
-        }
-    }
-    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    let failures = thread::scope(|scope| {
+        let others = scope.spawn(|| failures_of(&WITHOUT_CARGO));
+        [failures_of(&WITH_CARGO), others.join().expect("a check panicked")].concat()
+    });
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
+}
+
+fn failures_of(checks: &[Check]) -> Vec<String> {
+    let failure = |(name, check): &Check| {
+        let start = Instant::now();
+        let outcome = check();
+        let word = if outcome.is_ok() { "passed" } else { "FAILED" };
+        eprintln!("==> {name}: {word} in {} s", start.elapsed().as_secs());
+        outcome.err().map(|error| format!("{name} failed: {error:#}"))
+    };
+    checks.iter().filter_map(failure).collect()
 }
 
 /// The workspace as a whole always has every feature on, which hides what a user's build would lack.
@@ -53,4 +67,9 @@ fn lint_workflows() -> Result<()> {
             .args(["-config-file", ".github/actionlint.yaml"])
             .args(shell::files_under(Path::new(".github/workflows"), &["yml", "yaml"])?),
     )
+}
+
+fn lint_scripts() -> Result<()> {
+    let scripts = shell::files_under(Path::new("xtask/src"), &["sh"])?;
+    shell::run(Tools::get()?.command("shellcheck").arg(".ci/run").args(scripts))
 }

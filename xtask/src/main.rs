@@ -7,6 +7,7 @@ mod ci;
 mod header;
 mod package;
 mod ptx;
+mod sanitize;
 mod shell;
 mod tools;
 mod workspace;
@@ -22,8 +23,10 @@ enum Task {
     Ptx(ptx::Options),
     /// Tests cooperative_lu.cuh on the host, with g++.
     Header,
-    /// Runs every check but `cargo test`.
+    /// Runs every check that is not a test.
     Ci,
+    /// Tests the CPU's unsafe SIMD code under AddressSanitizer.
+    Sanitize,
     /// Checks gramlin's results, then times them beside their peers.
     #[command(disable_help_flag = true)]
     Bench {
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
         Task::Ptx(options) => ptx::run(&options),
         Task::Header => header::run(),
         Task::Ci => ci::run(),
+        Task::Sanitize => sanitize::run(),
         Task::Bench { arguments } => bench::run(arguments),
         Task::Chart(options) => chart::run(&options),
         Task::Package => package::run(),
