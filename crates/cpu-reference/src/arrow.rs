@@ -1,6 +1,6 @@
 //! An arrow system, entry by entry. Small matrices are row-major, and ridges are `[ρ_t, ρ_β]`.
 
-use crate::{gemm, log_det, spd_solve};
+use crate::{gemm, inverse, log_det, spd_solve};
 use faer::{Mat, MatRef};
 
 /// The whole system is H·(t, β) = −g, with every row's unknowns in order and then β.
@@ -156,10 +156,37 @@ impl PlainArrow {
         self.rows.iter().flat_map(solve).collect()
     }
 
+    /// |C||x| + |B|ᵀ|D⁻¹||B||x|: the sizes of the terms of [`schur_mul`](Self::schur_mul).
+    pub fn schur_mul_scales(&self, ridges: [f64; 2], x: &[f64]) -> Vec<f64> {
+        let mut scales = vec![0.0; self.beta_dim()];
+        self.border_terms(ridges, |i, j, term| scales[i] += (term * x[j]).abs());
+        for row in &self.rows {
+            let solved = self.row_scales(row, ridges, &vec![0.0; row.gradient.len()], x);
+            self.cross_terms(row, |i, j, term| scales[j] += term.abs() * solved[i]);
+        }
+        scales
+    }
+
+    /// |D⁻¹|(|g| + |B||β|): the sizes of the terms of [`back_substitute`](Self::back_substitute).
+    pub fn back_substitute_scales(&self, ridges: [f64; 2], beta: &[f64]) -> Vec<f64> {
+        self.rows.iter().flat_map(|row| self.row_scales(row, ridges, &row.gradient, beta)).collect()
+    }
+
     /// ‖b − Sβ‖ / ‖b‖.
     pub fn relative_residual(&self, ridges: [f64; 2], beta: &[f64]) -> f64 {
         let rhs = self.reduced_rhs(ridges);
         (column(&rhs) - column(&self.schur_mul(ridges, beta))).norm_l2() / column(&rhs).norm_l2()
+    }
+
+    /// |D⁻¹|(|g| + |B||x|).
+    fn row_scales(&self, row: &ArrowRow, ridges: [f64; 2], g: &[f64], x: &[f64]) -> Vec<f64> {
+        let mut sizes: Vec<f64> = g.iter().map(|entry| entry.abs()).collect();
+        self.cross_terms(row, |i, j, term| sizes[i] += (term * x[j]).abs());
+        let inverse = inverse(ridged(row, ridges).as_ref()).expect("positive definite rows");
+        inverse
+            .col_iter()
+            .map(|line| line.iter().zip(&sizes).map(|(a, size)| a.abs() * size).sum())
+            .collect()
     }
 
     fn cross_mul(&self, row: &ArrowRow, x: &[f64]) -> Vec<f64> {

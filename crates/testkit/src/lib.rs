@@ -4,13 +4,14 @@
 pub mod arrow;
 mod assertions;
 mod executors;
+pub mod expect;
 pub mod heap;
 mod process;
 mod property;
 mod rng;
 mod sweep;
 
-pub use assertions::{assert_close, assert_close_vector, assert_same_bits, column};
+pub use assertions::{Scaled, assert_close, assert_close_vector, assert_same_bits, column};
 pub use executors::{
     device, device_builder, device_generations, eager_auto, executors, gpu_always_wins,
     gpu_is_required, on_simulator, real_gpu, simulated,

@@ -3,7 +3,7 @@
 use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Pcg, Preconditioner, Ridges, Solution};
 use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape, describe};
-use gramlin_testkit::assert_close_vector;
+use gramlin_testkit::{assert_close_vector, column, expect};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -33,11 +33,29 @@ pub fn solve(system: &ArrowSystem, [t, beta]: [f64; 2], method: &Method) -> Solu
 pub fn assert_solves(solution: &Solution, plain: &PlainArrow, ridges: [f64; 2]) {
     let (t, beta) = plain.solve(ridges).unwrap();
     assert_eq!(solution.beta().len(), beta.len());
-    assert_close_vector(&[solution.t(), solution.beta()].concat(), &[t, beta].concat(), 1e-8);
+    let whole = plain.whole(ridges);
+    let expected = expect::solution(&whole, column(&[t, beta].concat()));
+    // Conjugate gradients stop at this residual.
+    assert_close_vector(&[solution.t(), solution.beta()].concat(), &expected, 1e-12);
     if let Some(found) = solution.log_det() {
-        let expected = plain.log_det(ridges).unwrap();
-        assert!((found - expected).abs() <= 1e-10 * (1.0 + expected.abs()), "{found}, {expected}");
+        assert_close_vector(&[found], &expect::log_det(&whole), 1e-10);
     }
+}
+
+/// Compares `product` with Sx.
+#[track_caller]
+pub fn assert_schur_mul(product: &[f64], plain: &PlainArrow, ridges: [f64; 2], x: &[f64]) {
+    let scales = plain.schur_mul_scales(ridges, x);
+    let expected = expect::scaled_vector(&plain.schur_mul(ridges, x), |j| scales[j]);
+    assert_close_vector(product, &expected, 1e-13);
+}
+
+/// Compares t with the one that goes with the solution's own β.
+#[track_caller]
+pub fn assert_back_substituted(solution: &Solution, plain: &PlainArrow, ridges: [f64; 2]) {
+    let scales = plain.back_substitute_scales(ridges, solution.beta());
+    let t = plain.back_substitute(ridges, solution.beta());
+    assert_close_vector(solution.t(), &expect::scaled_vector(&t, |i| scales[i]), 1e-13);
 }
 
 /// Small models with ragged and empty rows, and rows with no atoms.

@@ -1,15 +1,22 @@
 //! Shapes that reach each of the device's kernels, and each edge of their windows and batches.
 
+use crate::checks::{assert_back_substituted, assert_schur_mul};
 use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Outcome, Pcg, Preconditioner, Ridges};
 use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape, describe};
-use gramlin_testkit::{Rng, assert_close_vector, device, device_generations};
+use gramlin_testkit::{Rng, Scaled, assert_close_vector, column, device, device_generations, expect};
 use std::ops::RangeInclusive;
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
 fn shape(rows: usize, orders: RangeInclusive<usize>, channels: usize, basis: &[usize]) -> SaeShape {
     SaeShape { rows, orders, active: 0..=4, channels, basis: basis.into(), seed: 7 }
+}
+
+/// Conjugate gradients bound only the norm of their error, so a small entry gets a typical one's.
+fn iterate(beta: &[f64]) -> Scaled {
+    let typical = column(beta).norm_l2() / (beta.len() as f64).sqrt();
+    expect::scaled_vector(beta, |_| typical)
 }
 
 /// The product against the oracle, and then two iterations against the CPU's, which they follow
@@ -20,11 +27,7 @@ fn check(executor: &Executor, plain: &PlainArrow, form: Form) {
     let system = ArrowSystem::new(executor, &problem).unwrap();
     let twin = ArrowSystem::new(&Executor::cpu(), &problem).unwrap();
     let x = Rng::new(1).vector(plain.beta_dim());
-    assert_close_vector(
-        &system.schur_mul(ridges, &x).unwrap(),
-        &plain.schur_mul(RIDGES, &x),
-        1e-11,
-    );
+    assert_schur_mul(&system.schur_mul(ridges, &x).unwrap(), plain, RIDGES, &x);
     let [found, expected] = [&system, &twin].map(|system| system.schur_diagonal(ridges).unwrap());
     assert_close_vector(&found, &expected, 1e-11);
     for preconditioner in [Preconditioner::ScalarJacobi, Preconditioner::BlockJacobi] {
@@ -34,8 +37,8 @@ fn check(executor: &Executor, plain: &PlainArrow, form: Form) {
                 Ok(Outcome::Solved(solution) | Outcome::Unconverged(solution)) => solution,
                 other => panic!("{other:?}"),
             });
-        assert_close_vector(found.beta(), expected.beta(), 1e-10);
-        assert_close_vector(found.t(), &plain.back_substitute(RIDGES, found.beta()), 1e-10);
+        assert_close_vector(found.beta(), &iterate(expected.beta()), 1e-10);
+        assert_back_substituted(&found, plain, RIDGES);
     }
 }
 
@@ -108,13 +111,13 @@ fn every_generation_of_card() {
 #[ignore = "full size, for a real GPU"]
 fn the_size_of_the_benchmark() {
     let shape = SaeShape { active: 4..=4, ..shape(100_000, 4..=4, 64, &[8; 256]) };
-    let (problem, ridges) =
-        (describe(&shape.sparse(), Form::Sparse).unwrap(), Ridges::new(0.25, 0.5));
+    let plain = shape.sparse();
+    let (problem, ridges) = (describe(&plain, Form::Sparse).unwrap(), Ridges::new(0.25, 0.5));
     let method = Method::Pcg(Pcg::new().tolerance(1e-11).max_iterations(1000));
     let [found, expected] = [device(), Executor::cpu()].map(|executor| {
         let system = ArrowSystem::new(&executor, &problem).unwrap();
         system.solve(ridges, &method).unwrap().into_solution().unwrap()
     });
-    assert_close_vector(found.beta(), expected.beta(), 1e-7);
-    assert_close_vector(found.t(), expected.t(), 1e-7);
+    assert_close_vector(found.beta(), &iterate(expected.beta()), 1e-7);
+    assert_back_substituted(&found, &plain, RIDGES);
 }

@@ -5,7 +5,7 @@ use gramlin_arrow_schur::{
     ArrowProblem, ArrowSystem, DeviceChoice, Error, Executor, Method, Outcome, Ridges,
 };
 use gramlin_testkit::arrow::{Form, SaeShape};
-use gramlin_testkit::{assert_close_vector, device, device_generations, executors, for_all};
+use gramlin_testkit::{device, device_generations, executors, for_all};
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
@@ -66,7 +66,7 @@ fn many_runs_of_rows_add_up_to_the_same_bits_on_any_threads() {
         solve(&system(&executor.unwrap(), &plain, Form::Sparse), RIDGES, &Method::Direct)
     });
     assert!(plain.relative_residual(RIDGES, one.beta()) < 1e-10);
-    assert_close_vector(one.t(), &plain.back_substitute(RIDGES, one.beta()), 1e-10);
+    assert_back_substituted(&one, &plain, RIDGES);
     assert_eq!((one.t(), one.beta(), one.log_det()), (three.t(), three.beta(), three.log_det()));
 }
 

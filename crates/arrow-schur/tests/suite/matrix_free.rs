@@ -2,9 +2,9 @@
 
 use crate::checks::*;
 use gramlin_arrow_schur::{ArrowSystem, Method, Outcome, Pcg, Preconditioner, Ridges};
-use gramlin_cpu_reference::{PlainArrow, mul};
+use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape};
-use gramlin_testkit::{Rng, assert_close_vector, executors, for_all};
+use gramlin_testkit::{Rng, assert_close_vector, column, executors, expect, for_all};
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
@@ -12,7 +12,7 @@ const RIDGES: [f64; 2] = [0.25, 0.5];
 fn assert_same_schur(system: &ArrowSystem, plain: &PlainArrow, [t, beta]: [f64; 2]) {
     let (schur, x) = (plain.schur([t, beta]), Rng::new(1).vector(plain.beta_dim()));
     let product = system.schur_mul(Ridges::new(t, beta), &x).unwrap();
-    assert_close_vector(&product, &mul(schur.as_ref(), &x), 1e-11);
+    assert_schur_mul(&product, plain, [t, beta], &x);
     let diagonal: Vec<f64> = (0..x.len()).map(|j| schur[(j, j)]).collect();
     assert_close_vector(&system.schur_diagonal(Ridges::new(t, beta)).unwrap(), &diagonal, 1e-11);
 }
@@ -64,7 +64,9 @@ fn the_lanes_agree_when_every_frame_is_the_identity() {
             assert_same_schur(&lanes[1], &sparse, RIDGES);
             for method in every_method() {
                 let [a, b] = lanes.each_ref().map(|system| solve(system, RIDGES, &method));
-                assert_close_vector(&[a.t(), a.beta()].concat(), &[b.t(), b.beta()].concat(), 1e-9);
+                let expected =
+                    expect::solution(sparse.whole(RIDGES), column(&[b.t(), b.beta()].concat()));
+                assert_close_vector(&[a.t(), a.beta()].concat(), &expected, 1e-12);
             }
         }
     });
@@ -86,11 +88,7 @@ fn the_reported_residual_is_the_true_one_wherever_it_stops() {
             let residual = plain.relative_residual(RIDGES, solution.beta());
             assert!((convergence.relative_residual() / residual - 1.0).abs() < 1e-6);
             assert_eq!(convergence.iterations() == limit, residual > 1e-4);
-            assert_close_vector(
-                solution.t(),
-                &plain.back_substitute(RIDGES, solution.beta()),
-                1e-11,
-            );
+            assert_back_substituted(&solution, &plain, RIDGES);
         }
     }
 }

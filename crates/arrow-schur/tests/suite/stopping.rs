@@ -1,12 +1,12 @@
 //! When conjugate gradients stop, and the bits that they give.
 
-use crate::checks::{assert_solves, every_method, pcg_methods, solve, system};
+use crate::checks::{assert_schur_mul, assert_solves, every_method, pcg_methods, solve, system};
 use gramlin_arrow_schur::{
     ArrowSystem, DeviceChoice, Error, Executor, Method, Outcome, Pcg, Ridges, Solution, Stop,
 };
 use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape};
-use gramlin_testkit::{Rng, assert_close_vector, executors};
+use gramlin_testkit::{Rng, executors};
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
@@ -132,6 +132,6 @@ fn the_cpus_bits_do_not_depend_on_the_threads() {
             (product, unconverged(&system, Pcg::new().tolerance(0.0).max_iterations(2)))
         });
         assert!(one == two && one == five);
-        assert_close_vector(&one.0, &plain.schur_mul(RIDGES, &x), 1e-12);
+        assert_schur_mul(&one.0, &plain, RIDGES, &x);
     }
 }

@@ -1,18 +1,18 @@
 //! Fits with known answers.
 
-use crate::{assert_each_close, dataset, fit};
+use crate::{dataset, fit};
 use gramlin_examples::irls::Family::{Binomial, Gaussian, Poisson};
 use gramlin_examples::irls::{Model, generate, true_coefficients};
 use gramlin_linalg_gpu::Executor;
-use gramlin_testkit::{assert_close_vector, device, executors};
+use gramlin_testkit::{assert_close_vector, device, executors, expect};
 
 #[track_caller]
 fn assert_fit(table: &str, model: Model, coefficients: &[f64], variances: &[f64]) {
     let errors: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
     for executor in executors() {
         let fit = fit(&executor, &dataset(table), model).unwrap();
-        assert_each_close(&fit.coefficients, coefficients, 1e-12);
-        assert_each_close(&fit.standard_errors, &errors, 1e-12);
+        assert_close_vector(&fit.coefficients, coefficients, 1e-12);
+        assert_close_vector(&fit.standard_errors, &errors, 1e-12);
     }
 }
 
@@ -56,8 +56,8 @@ fn large_offsets_cost_no_digits() {
     let offset_y = dataset("y,x|1000000000001,0|1000000000000,1|1000000000003,2|1000000000004,5");
     for executor in executors() {
         let of = |data| fit(&executor, data, Model::new(Gaussian, 0.0)).unwrap().coefficients;
-        assert_each_close(&of(&offset_x), &[2.0, 1.0 - 2e9], 1e-14);
-        assert_each_close(&of(&offset_y), &[5. / 7., 1e12 + 4. / 7.], 1e-14);
+        assert_close_vector(&of(&offset_x), &[2.0, 1.0 - 2e9], 1e-14);
+        assert_close_vector(&of(&offset_y), &[5. / 7., 1e12 + 4. / 7.], 1e-14);
     }
 }
 
@@ -67,7 +67,9 @@ fn a_step_that_overshoots_is_halved() {
     let fit = fit(&Executor::cpu(), &data, Model::new(Poisson, 0.0)).unwrap();
     assert!(fit.steps[0].halvings > 0);
     assert!(fit.steps.is_sorted_by(|earlier, later| later.deviance <= earlier.deviance + 1e-9));
-    assert_close_vector(&fit.coefficients, &[1000.0_f64.ln(), 0.0], 1e-12);
+    // The intercept is an η, which the stopping rule holds relative to 1 + |η|.
+    let expected = expect::scaled_vector(&[1000.0_f64.ln(), 0.0], |_| 1.0);
+    assert_close_vector(&fit.coefficients, &expected, 1e-12);
 }
 
 #[test]
@@ -76,7 +78,7 @@ fn a_ridge_gives_separated_constant_and_equal_columns_an_answer() {
     let beta = fit(&Executor::cpu(), &data, Model::new(Binomial, 0.5)).unwrap().coefficients;
     // At the minimum the score of x, 2/(1 + e^(β₀ + β₁)), balances 0.5·β₀.
     let slope = 4.0 / (1.0 + (beta[0] + beta[1]).exp());
-    assert_close_vector(&beta, &[slope, slope, 0.0, 0.0], 1e-12);
+    assert_close_vector(&beta, &expect::scaled_vector(&[slope, slope, 0.0, 0.0], |_| 1.0), 1e-12);
 }
 
 #[test]
@@ -105,9 +107,9 @@ fn the_device_agrees_with_the_cpu() {
         let data = generate(301, 7, family).unwrap();
         let [cpu, gpu] = executors().map(|on| fit(&on, &data, Model::new(family, 0.25)).unwrap());
         assert!(gpu.placement.is_on_gpu() && !cpu.placement.is_on_gpu());
-        assert_each_close(&gpu.coefficients, &cpu.coefficients, 1e-10);
-        assert_each_close(&gpu.standard_errors, &cpu.standard_errors, 1e-10);
-        assert_each_close(&[gpu.deviance], &[cpu.deviance], 1e-12);
+        assert_close_vector(&gpu.coefficients, &cpu.coefficients, 1e-10);
+        assert_close_vector(&gpu.standard_errors, &cpu.standard_errors, 1e-10);
+        assert_close_vector(&[gpu.deviance], &[cpu.deviance], 1e-12);
     }
 }
 

@@ -31,11 +31,3 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T>, expected: &str) {
     let message = format!("{:#}", outcome.expect_err(expected));
     assert!(message.contains(expected), "{message:?} lacks {expected:?}");
 }
-
-/// Unlike a comparison of whole vectors, this holds small entries to the tolerance too.
-#[track_caller]
-fn assert_each_close(found: &[f64], expected: &[f64], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * b.abs());
-    assert!(close, "{found:?} is not {expected:?}");
-}

@@ -8,8 +8,9 @@ use gramlin_driver_sys::Symbols;
 use gramlin_examples::material_point::{
     self, Norton, Options, Response, Side, TANGENT_TOLERANCE, Tensor, tangent_error,
 };
+use gramlin_linalg_gpu::faer::MatRef;
 use gramlin_simulator::{Card, Library, Simulator};
-use gramlin_testkit::{assert_close_vector, on_simulator, real_gpu};
+use gramlin_testkit::{assert_close, assert_close_vector, column, expect, on_simulator, real_gpu};
 
 fn cpu() -> Side {
     Side::choose("cpu", Executor::builder()).unwrap()
@@ -49,8 +50,12 @@ fn run(side: &Side, line: &str) -> Result<String> {
 
 #[track_caller]
 fn assert_same_response(found: &Response, expected: &Response) {
-    assert_close_vector(&found.stress, &expected.stress, 1e-11);
-    assert_close_vector(found.tangent.as_flattened(), expected.tangent.as_flattened(), 1e-10);
+    // A tensor's components mix when the axes turn, so they share one scale.
+    let size = column(&expected.stress).norm_max();
+    assert_close_vector(&found.stress, &expect::scaled_vector(&expected.stress, |_| size), 1e-11);
+    let [found, expected] =
+        [found, expected].map(|response| MatRef::from_column_major_array(&response.tangent));
+    assert_close(found, expect::covariance(expected), 1e-10);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Published fits of the RAND Health Insurance Experiment's data.
 
-use crate::{assert_each_close, fit};
+use crate::fit;
 use gramlin_examples::irls::{Family, Model};
 use gramlin_examples::table::{self, Selection};
+use gramlin_testkit::{assert_close_vector};
 use std::path::PathBuf;
 
 /// Stata 11's Poisson coefficients and standard errors, as statsmodels records them.
@@ -33,11 +34,11 @@ fn reference_data_randhie_matches_the_published_fits() {
 
     for executor in gramlin_testkit::executors() {
         let poisson = fit(&executor, &visits, Model::new(Family::Poisson, 0.0)).unwrap();
-        assert_each_close(&poisson.coefficients, &POISSON.map(|term| term.0), 1e-6);
-        assert_each_close(&poisson.standard_errors, &POISSON.map(|term| term.1), 1e-6);
+        assert_close_vector(&poisson.coefficients, &POISSON.map(|term| term.0), 1e-6);
+        assert_close_vector(&poisson.standard_errors, &POISSON.map(|term| term.1), 1e-6);
 
         let logit = fit(&executor, &any_visit, Model::new(Family::Binomial, 0.0)).unwrap();
         let (beta, errors) = (logit.coefficients, logit.standard_errors);
-        assert_each_close(&[beta[0], errors[0], beta[9], logit.deviance], &BINOMIAL, 1e-6);
+        assert_close_vector(&[beta[0], errors[0], beta[9], logit.deviance], &BINOMIAL, 1e-6);
     }
 }

@@ -1,10 +1,11 @@
 //! The `ridge` program, from its command line to its text, JSON and SVG.
 
-use crate::{assert_each_close, assert_fails, dataset};
+use crate::{assert_fails, dataset};
 use anyhow::Result;
 use clap::Parser;
 use gramlin_examples::ridge::{Curve, Options, plot};
 use gramlin_linalg_gpu::Executor;
+use gramlin_testkit::{assert_close_vector};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -53,13 +54,13 @@ fn the_json_has_the_scores_the_folds_and_the_chosen_model() {
         // Without fold a the line is 3.5 + 3(x − 3.5)/13, and without b it is 0.6 − x/5.
         let k_fold = ((22.0_f64 * 22.0 + 38.0 * 38.0) / 169.0 + 2.8 * 2.8 + 4.4 * 4.4) / 4.0;
         let found = numbers(&json["path"][0], ["edf", "gcv", "leave_one_out", "k_fold"]);
-        assert_each_close(&found, &[1.875, 2.6297578, 1.6180556, k_fold], 1e-7);
+        assert_close_vector(&found, &[1.875, 2.6297578, 1.6180556, k_fold], 1e-7);
         assert_eq!((&json["folds"], &json["predictors"]), (&json!(["a", "b"]), &json!(1)));
         assert_eq!(json["best"]["gcv"]["at_edge"], true);
         let terms = &json["model"]["terms"];
         assert_eq!((&terms[0]["name"], &terms[1]["name"]), (&json!("x"), &json!("(intercept)")));
         let model = [0, 1].map(|j| terms[j]["coefficient"].as_f64().unwrap());
-        assert_each_close(&model, &[0.625, 0.75], 1e-12);
+        assert_close_vector(&model, &[0.625, 0.75], 1e-12);
     }
 }
 
@@ -157,7 +158,7 @@ fn reference_data_tecator_has_the_scores_of_an_svd() {
         let json: Value = serde_json::from_str(&run(&executor, &file, options).unwrap()).unwrap();
         for (index, expected) in expected.iter().enumerate() {
             let found = numbers(&json["path"][index], ["edf", "gcv", "leave_one_out"]);
-            assert_each_close(&found, expected, 1e-6);
+            assert_close_vector(&found, expected, 1e-6);
         }
     }
 }

@@ -5,8 +5,8 @@ use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{DeviceVector, Error, Executor, GramAccumulator, Penalty, Place};
 use gramlin_simulator::{Card, Failure, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, device, device_builder, device_generations, executors,
-    for_all, simulated,
+    Rng, assert_close, assert_close_vector, column, device, device_builder, device_generations,
+    executors, expect, for_all, simulated,
 };
 use proptest::collection::vec;
 use proptest::prelude::any;
@@ -22,12 +22,11 @@ fn sums(accumulator: &GramAccumulator) -> (Mat<f64>, Option<Vec<f64>>) {
 }
 
 fn assert_sums(accumulator: &GramAccumulator, x: MatRef<f64>, w: &[f64], y: &[f64]) {
-    let weighted: Vec<f64> = w.iter().zip(y).map(|(w, y)| w * y).collect();
     let (gram, response) = sums(accumulator);
     assert_eq!(accumulator.nrows(), x.nrows());
-    assert_close(&gram, reference::gram(x, w), 1e-12);
+    assert_close(&gram, expect::gram(x, w), 1e-13);
     assert_eq!(gram, gram.transpose());
-    assert_close_vector(&response.unwrap(), &reference::transpose_mul(x, &weighted), 1e-12);
+    assert_close_vector(&response.unwrap(), &expect::xt_diag_y(x, w, column(y)), 1e-14);
 }
 
 #[test]

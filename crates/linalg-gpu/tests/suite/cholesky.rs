@@ -6,17 +6,9 @@ use gramlin_linalg_gpu::faer::{Mat, mat};
 use gramlin_linalg_gpu::{CholeskyFactor, Design, Error, Executor, Penalty, Result};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, assert_same_bits, column, device, device_generations,
-    executors, for_all,
+    executors, expect, for_all,
 };
 use proptest::prelude::*;
-
-#[track_caller]
-fn assert_near(found: f64, expected: f64, tolerance: f64) {
-    assert!(
-        (found - expected).abs() <= tolerance * expected.abs().max(1.0),
-        "{found} is not {expected}"
-    );
-}
 
 /// The factor of XᵀX plus a penalty.
 fn penalised(exec: &Executor, x: &Mat<f64>, penalty: Penalty<'_>) -> Result<CholeskyFactor> {
@@ -33,15 +25,19 @@ fn check_against_reference(factor: &CholeskyFactor, h: &Mat<f64>, rng: &mut Rng)
     let order = h.nrows();
     let (b, s) = (rng.matrix(order, 3), rng.matrix(order, order));
     let inverse = reference::inverse(h.as_ref()).unwrap();
-    let x = reference::spd_solve(h.as_ref(), b.as_ref()).unwrap();
     assert_eq!(factor.order(), order);
-    assert_close(factor.solve_many(b.as_ref()).unwrap(), &x, 1e-8);
-    assert_close_vector(&factor.solve(b.col_as_slice(1)).unwrap(), x.col_as_slice(1), 1e-8);
-    assert_near(factor.log_det(), reference::log_det(h.as_ref()).unwrap(), 1e-8);
+    assert_close(factor.solve_many(b.as_ref()).unwrap(), expect::spd_solve(h, &b), 1e-14);
+    assert_close_vector(
+        &factor.solve(b.col_as_slice(1)).unwrap(),
+        &expect::spd_solve(h, b.subcols(1, 1)),
+        1e-14,
+    );
+    assert_close_vector(&[factor.log_det()], &expect::log_det(h), 1e-10);
     let trace = (&inverse * &s).diagonal().column_vector().sum();
-    assert_near(factor.trace_of_solve(s.as_ref()).unwrap(), trace, 1e-8);
+    let trace = expect::scaled_vector(&[trace], |_| inverse.norm_l2() * s.norm_l2());
+    assert_close_vector(&[factor.trace_of_solve(s.as_ref()).unwrap()], &trace, 1e-12);
     let found = factor.inverse().unwrap();
-    assert_close(&found, &inverse, 1e-8);
+    assert_close(&found, expect::covariance(&inverse), 1e-10);
     assert_same_bits(&found, found.transpose());
 }
 
@@ -79,19 +75,19 @@ fn both_sides_of_the_switch_to_cusolver() {
         let entries: Vec<f64> = (0..order).map(|j| 1.0 + j as f64).collect();
         let full = with_condition(&mut rng, order, 10.0);
         let rhs = rng.vector(order);
-        let solution = |h: Mat<f64>| reference::spd_solve(h.as_ref(), column(&rhs)).unwrap();
+        let solution = |h: Mat<f64>| expect::spd_solve(h, column(&rhs));
         for exec in &execs {
             let factor = penalised(exec, &x, Penalty::Matrix(full.as_ref())).unwrap();
             check_against_reference(&factor, &(&gram + &full), &mut rng);
 
             let factor = penalised(exec, &x, Penalty::Diagonal(&entries)).unwrap();
             let expected = solution(&gram + diagonal(&entries));
-            assert_close_vector(&factor.solve(&rhs).unwrap(), expected.col_as_slice(0), 1e-8);
+            assert_close_vector(&factor.solve(&rhs).unwrap(), &expected, 1e-14);
 
             let design = Design::new(exec, x.as_ref()).unwrap();
             let found = design.solve_normal_equations(&[1.0; 6], &rhs, 0.5).unwrap();
             let expected = solution(&gram + diagonal(&vec![0.5; order]));
-            assert_close_vector(&found, expected.col_as_slice(0), 1e-8);
+            assert_close_vector(&found, &expected, 1e-14);
         }
     }
 }
@@ -108,7 +104,7 @@ fn solves_and_log_determinants_hold_for_lapacks_kinds() {
                 let x = factor.solve(b.col_as_slice(0)).unwrap();
                 let ratio = solve_ratio(h.as_ref(), column(&x), b.as_ref());
                 assert!(ratio < RATIO_LIMIT, "{kind}, order {order}: {ratio}");
-                assert_near(factor.log_det(), reference::log_det(h.as_ref()).unwrap(), 1e-8);
+                assert_close_vector(&[factor.log_det()], &expect::log_det(&h), 1e-8);
             }
         }
     }
@@ -121,12 +117,12 @@ fn statistics_of_a_small_ridge_fit() {
         let resident =
             Design::new(&exec, x.as_ref()).unwrap().resident_gram(&[1.0, 2.0, 3.0]).unwrap();
         let factor = resident.factor(&Penalty::Ridge(1.0)).unwrap();
-        assert_near(factor.log_det(), 41_f64.ln(), 1e-14);
+        assert_close_vector(&[factor.log_det()], &[41_f64.ln()], 1e-14);
         let leverages = &x * factor.solve_many(x.transpose()).unwrap();
         let leverages = [0, 1, 2].map(|i| leverages[(i, i)]);
         assert_close_vector(&leverages, &[15.0 / 41.0, 6.0 / 41.0, 11.0 / 41.0], 1e-14);
         let trace = factor.trace_of_solve(Mat::identity(2, 2).as_ref()).unwrap();
-        assert_near(trace, 22.0 / 41.0, 1e-14);
+        assert_close_vector(&[trace], &[22.0 / 41.0], 1e-14);
     }
 }
 
@@ -232,7 +228,11 @@ fn overflow_is_an_error_with_no_place() {
             assert_eq!(text(factor.solve_many(ones.as_ref()).err()), message("the solution"));
             assert_eq!(text(factor.inverse().err()), message("the inverse"));
             assert_eq!(text(factor.trace_of_solve(ones.as_ref()).err()), message("the trace"));
-            assert_near(factor.trace_of_solve(tiny.as_ref()).unwrap(), order as f64, 1e-8);
+            assert_close_vector(
+                &[factor.trace_of_solve(tiny.as_ref()).unwrap()],
+                &[order as f64],
+                1e-8,
+            );
         }
     }
 }
@@ -259,7 +259,7 @@ fn inverse_and_trace_span_several_blocks_of_columns() {
         let factor = penalised(&exec, &Mat::zeros(1, 1030), Penalty::Diagonal(&entries)).unwrap();
         assert_close(factor.inverse().unwrap(), diagonal(&reciprocals), 1e-14);
         let trace = factor.trace_of_solve(diagonal(&squares).as_ref()).unwrap();
-        assert_near(trace, 1030.0 * 1031.0 / 2.0, 1e-12);
+        assert_close_vector(&[trace], &[1030.0 * 1031.0 / 2.0], 1e-12);
     }
 }
 
@@ -303,7 +303,7 @@ fn up_to_order_128_no_library_is_called_and_a_trace_is_one_number() {
     let (exec, h) = (device(), diagonal(&[2.0; 128]));
     let factor = factor_of(&exec, &h);
     let before = exec.stats().bytes_to_host;
-    assert_near(factor.trace_of_solve(h.as_ref()).unwrap(), 128.0, 1e-14);
+    assert_close_vector(&[factor.trace_of_solve(h.as_ref()).unwrap()], &[128.0], 1e-14);
     assert_eq!(exec.stats().bytes_to_host - before, 8);
     factor.solve(&[1.0; 128]).unwrap();
     factor.inverse().unwrap();

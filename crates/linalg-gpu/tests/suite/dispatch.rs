@@ -5,7 +5,7 @@ use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, Error, Executor, Penalty};
 use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, gpu_always_wins, in_own_process, on_simulator,
+    Rng, assert_close, assert_close_vector, expect, gpu_always_wins, in_own_process, on_simulator,
     simulated,
 };
 use std::sync::Arc;
@@ -19,11 +19,11 @@ fn eager(simulator: &Arc<Simulator>) -> Executor {
 fn assert_solves(design: &Design, x: &Mat<f64>) {
     let (w, rhs) = (vec![1.0; x.nrows()], Mat::ones(x.ncols(), 1));
     let penalised = reference::gram(x.as_ref(), &w) + Mat::<f64>::identity(x.ncols(), x.ncols());
-    let expected = reference::spd_solve(penalised.as_ref(), rhs.as_ref()).unwrap();
+    let expected = expect::spd_solve(penalised, &rhs);
     let beta = design.solve_normal_equations(&w, rhs.col_as_slice(0), 1.0).unwrap();
-    assert_close_vector(&beta, expected.col_as_slice(0), 1e-8);
+    assert_close_vector(&beta, &expected, 1e-14);
     let factor = design.resident_gram(&w).unwrap().factor(&Penalty::Ridge(1.0)).unwrap();
-    assert_close(factor.solve_many(&rhs).unwrap(), expected, 1e-8);
+    assert_close(factor.solve_many(&rhs).unwrap(), expected, 1e-14);
 }
 
 #[test]

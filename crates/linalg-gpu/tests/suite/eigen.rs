@@ -10,8 +10,8 @@ use gramlin_linalg_gpu::{
 };
 use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close_vector, assert_same_bits, device_builder, device_generations, eager_auto,
-    executors, for_all,
+    Rng, assert_close_vector, assert_same_bits, column, device_builder, device_generations,
+    eager_auto, executors, expect, for_all,
 };
 use proptest::prelude::*;
 
@@ -35,7 +35,9 @@ fn agrees_with_the_reference_wherever_the_matrix_lies() {
     let order = prop_oneof![0..3_usize, 3..40_usize];
     for_all(32, (order, arrangements(), any::<u64>()), |(order, placement, seed)| {
         let a = indefinite(&mut Rng::new(seed), order);
-        let expected = reference::eigenvalues(a.as_ref());
+        let values = reference::eigenvalues(a.as_ref());
+        // By Weyl's bound, rounding moves any eigenvalue by a share of the largest.
+        let expected = expect::scaled_vector(&values, |_| column(&values).norm_max());
         for exec in &execs {
             let eigen =
                 symmetric_eigen(exec, Placed::one(&execs[1], placement, &a).view()).unwrap();

@@ -5,7 +5,7 @@ use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, Error, Executor};
 use gramlin_simulator::{Card, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_same_bits, device, device_generations, for_all, simulated,
+    Rng, assert_close, assert_same_bits, device, device_generations, expect, for_all, simulated,
 };
 
 /// Both sides of each change of kernel within one tile.
@@ -28,14 +28,14 @@ fn gram(exec: &Executor, x: MatRef<f64>, w: &[f64]) -> Mat<f64> {
 fn check(executors: &[Executor], rows: usize, columns: usize) {
     let mut rng = Rng::new((1000 * rows + columns) as u64);
     let (x, w, shift) = (rng.matrix(rows, columns), rng.vector(rows), rng.vector(columns));
-    let plain = reference::gram(x.as_ref(), &w);
-    let shifted = reference::gram(reference::shifted(x.as_ref(), &shift).as_ref(), &w);
+    let plain = expect::gram(&x, &w);
+    let shifted = expect::gram(reference::shifted(x.as_ref(), &shift), &w);
     for exec in executors {
         let design = Design::new(exec, x.as_ref()).unwrap();
         for (design, expected) in [(&design, &plain), (&design.shifted(&shift).unwrap(), &shifted)]
         {
             let found = design.gram(&w).unwrap();
-            assert_close(&found, expected, 1e-13);
+            assert_close(&found, expected, 1e-14);
             assert_same_bits(&found, found.transpose());
         }
     }

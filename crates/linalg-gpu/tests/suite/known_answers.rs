@@ -73,7 +73,7 @@ fn centring_comes_before_the_product() {
     for exec in executors() {
         let design = Design::new(&exec, &x).unwrap();
         let slope = centred_slope(&design, 1e9 + 3.0, &[3.0, 5.0, 7.0, 9.0, 11.0]);
-        assert!((slope - 2.0).abs() < 1e-14, "{slope}");
+        assert_close_vector(&[slope], &[2.0], 5e-15);
     }
 }
 

@@ -1,13 +1,12 @@
 //! Threads, forks and the end of the process.
 
 use faer::{Mat, mat};
-use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{
     CholeskyFactor, Design, DeviceChoice, DeviceVector, Error, Executor, PinnedVector,
     ResidentDesignGram, ResidentGram,
 };
 use gramlin_testkit::{
-    Rng, assert_close, device, device_builder, executors, gpu_always_wins, in_forked_child,
+    Rng, assert_close, device, device_builder, executors, expect, gpu_always_wins, in_forked_child,
     in_own_process,
 };
 use std::cell::RefCell;
@@ -29,11 +28,7 @@ fn a_design_is_made_on_one_thread_used_from_eight_and_dropped_on_another() {
                 let (design, x, mut rng) = (&design, &x, Rng::new(seed));
                 scope.spawn(move || {
                     for w in (0..5).map(|_| rng.vector(120)) {
-                        assert_close(
-                            design.gram(&w).unwrap(),
-                            reference::gram(x.as_ref(), &w),
-                            1e-13,
-                        );
+                        assert_close(design.gram(&w).unwrap(), expect::gram(x, &w), 1e-14);
                     }
                 })
             });

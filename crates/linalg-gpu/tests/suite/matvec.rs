@@ -3,7 +3,7 @@
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::faer::Mat;
 use gramlin_linalg_gpu::{Design, Error, Executor};
-use gramlin_testkit::{Rng, assert_close_vector, device, executors, for_all};
+use gramlin_testkit::{Rng, assert_close_vector, device, executors, expect, for_all};
 use proptest::prelude::*;
 
 /// Compares both products with the reference, with and without a shift.
@@ -15,13 +15,9 @@ fn check_products(execs: &[Executor], rows: usize, columns: usize, seed: u64) {
     for exec in execs {
         let design = Design::new(exec, x.as_ref()).unwrap();
         for (design, x) in [(&design, &x), (&design.shifted(&shift).unwrap(), &shifted)] {
-            assert_close_vector(
-                &design.mul(&beta).unwrap(),
-                &reference::mul(x.as_ref(), &beta),
-                1e-11,
-            );
-            let expected = reference::transpose_mul(x.as_ref(), &v);
-            assert_close_vector(&design.transpose_mul(&v).unwrap(), &expected, 1e-11);
+            assert_close_vector(&design.mul(&beta).unwrap(), &expect::mul(x, &beta), 1e-14);
+            let expected = expect::mul(x.transpose(), &v);
+            assert_close_vector(&design.transpose_mul(&v).unwrap(), &expected, 1e-14);
         }
     }
 }

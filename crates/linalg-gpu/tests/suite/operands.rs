@@ -5,7 +5,7 @@ use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::ndarray::{Array1, Array2, array, s};
 use gramlin_linalg_gpu::{Design, DeviceVector, Error, Layout, Penalty, PinnedVector, ToNdarray};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, assert_same_bits, device, executors, for_all,
+    Rng, assert_close, assert_close_vector, assert_same_bits, device, executors, expect, for_all,
 };
 use proptest::prelude::any;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ fn a_design_is_built_from_device_data_without_crossing_the_bus() {
             let moved = exec.stats().since(&before);
             assert_eq!((moved.bytes_to_device, moved.bytes_to_host), (0, 0));
             assert_eq!(design.placement().is_on_gpu(), resident.is_on_gpu());
-            assert_close(design.gram(&w).unwrap(), reference::gram(x, &w), 1e-13);
+            assert_close(design.gram(&w).unwrap(), expect::gram(x, &w), 1e-14);
         }
         let short = Design::from_device(&exec, &resident, 38, 5, Layout::RowMajor);
         assert!(matches!(short, Err(Error::ShapeMismatch { expected: 190, found: 185, .. })));
@@ -100,11 +100,11 @@ fn normal_equations_agree_with_the_reference() {
         let x = if row_major { stored.transpose() } else { stored.as_ref() };
         let (w, rhs) = (rng.weights(n), rng.matrix(p, 1));
         let penalised = reference::gram(x, &w) + Mat::<f64>::identity(p, p) * ridge;
-        let expected = reference::spd_solve(penalised.as_ref(), rhs.as_ref()).unwrap();
+        let expected = expect::spd_solve(&penalised, &rhs);
         for exec in &executors {
             let design = Design::new(exec, x).unwrap();
             let beta = design.solve_normal_equations(&w, rhs.col_as_slice(0), ridge).unwrap();
-            assert_close_vector(&beta, expected.col_as_slice(0), 1e-8);
+            assert_close_vector(&beta, &expected, 1e-14);
             let beta = gramlin_testkit::column(&beta);
             assert!(reference::solve_ratio(penalised.as_ref(), beta, rhs.as_ref()) < 30.0);
         }

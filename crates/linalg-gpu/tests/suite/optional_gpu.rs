@@ -1,9 +1,10 @@
 //! The entry points that use the default GPU or decline.
 
 use gramlin_device_runtime::internal::with_default_gpu;
+use gramlin_linalg_gpu::faer::MatRef;
 use gramlin_linalg_gpu::ndarray::{Array1, Array2, s};
-use gramlin_linalg_gpu::{Design, Executor, ResidentDesignGram, ToNdarray, try_fast_xt_diag_x};
-use gramlin_testkit::{Rng, assert_close_vector, device, in_own_process};
+use gramlin_linalg_gpu::{Design, Executor, ResidentDesignGram, try_fast_xt_diag_x};
+use gramlin_testkit::{Rng, assert_close, assert_close_vector, device, expect, in_own_process};
 
 /// The fewest rows that pass the gate at this width.
 const SHAPE: (usize, usize) = (3052, 128);
@@ -23,8 +24,8 @@ fn both_entry_points_share_a_gate_and_their_bits() {
         assert_eq!(resident.dims(), SHAPE);
         let gram = resident.gram(w.view()).unwrap();
         assert_eq!(try_fast_xt_diag_x(x.view(), w.view()).unwrap(), gram);
-        let expected = on_cpu.gram(&w).unwrap().to_ndarray();
-        assert_close_vector(gram.as_slice().unwrap(), expected.as_slice().unwrap(), 1e-13);
+        let found = MatRef::from_row_major_slice(gram.as_slice().unwrap(), p, p);
+        assert_close(found, expect::covariance(on_cpu.gram(&w).unwrap()), 1e-13);
         let beta = resident.solve_normal_equations(w.view(), rhs.view(), 0.1).unwrap();
         let expected = on_cpu.solve_normal_equations(&w, &rhs, 0.1).unwrap();
         assert_close_vector(beta.as_slice().unwrap(), &expected, 1e-8);

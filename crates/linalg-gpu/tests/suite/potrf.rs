@@ -2,7 +2,7 @@
 
 use crate::placed::{Placed, arrangements, typical_arrangements};
 use crate::spd_matrices::{definite_kinds, diagonal, with_condition};
-use gramlin_cpu_reference::{self as reference, RATIO_LIMIT, cholesky_ratio};
+use gramlin_cpu_reference::{RATIO_LIMIT, cholesky_ratio};
 use gramlin_linalg_gpu::faer::{Mat, MatRef};
 use gramlin_linalg_gpu::{
     DeviceChoice, DeviceMatrix, Error, Executor, Place, Triangle, cholesky, cholesky_batch,
@@ -10,7 +10,8 @@ use gramlin_linalg_gpu::{
 };
 use gramlin_simulator::{Card, Library, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_same_bits, device, device_generations, eager_auto, executors, for_all,
+    Rng, assert_close, assert_close_vector, assert_same_bits, device, device_generations,
+    eager_auto, executors, expect, for_all,
 };
 use proptest::prelude::*;
 
@@ -30,14 +31,13 @@ fn agrees_with_the_reference_wherever_operands_and_results_lie() {
     for_all(24, cases, |(order, count, placement, is_foreign, seed)| {
         let mut rng = Rng::new(seed);
         let (a, b) = (with_condition(&mut rng, order, 1e3), rng.matrix(order, count));
-        let l = reference::cholesky(a.as_ref()).unwrap();
-        let x = reference::spd_solve(a.as_ref(), b.as_ref()).unwrap();
+        let (l, x) = (expect::cholesky(&a), expect::spd_solve(&a, &b));
         let home = if is_foreign { &other } else { &execs[1] };
         let place = |matrix: &Mat<f64>| Placed::one(home, placement, matrix);
         let (placed_a, placed_b) = (place(&a), place(&b));
         for exec in &execs {
             let factor = cholesky(exec, placed_a.view()).unwrap();
-            assert!((factor.log_det() - reference::log_det(a.as_ref()).unwrap()).abs() < 1e-8);
+            assert_close_vector(&[factor.log_det()], &expect::log_det(&a), 1e-11);
             assert_close(factor.lower().unwrap(), &l, 1e-10);
             let mut lower = place(&Mat::full(order, order, f64::NAN));
             factor.lower_into(lower.view_mut()).unwrap();
@@ -45,8 +45,8 @@ fn agrees_with_the_reference_wherever_operands_and_results_lie() {
 
             let mut out = place(&Mat::full(order, count, f64::NAN));
             factor.solve_many_into(placed_b.view(), out.view_mut()).unwrap();
-            assert_close(&out.items()[0], &x, 1e-8);
-            assert_close(spd_solve(exec, placed_a.view(), placed_b.view()).unwrap(), &x, 1e-8);
+            assert_close(&out.items()[0], &x, 1e-14);
+            assert_close(spd_solve(exec, placed_a.view(), placed_b.view()).unwrap(), &x, 1e-14);
         }
     });
 }
@@ -83,14 +83,11 @@ fn on_every_card_a_chain_on_the_device_moves_only_its_statuses() {
             assert!(factor.is_on_gpu());
             assert!(used.bytes_to_device == 0 && used.bytes_to_host <= 32, "{used:?}");
             assert_eq!(used.library_calls > 0, order > 128);
-            assert_close(lower.to_mat().unwrap(), reference::cholesky(a.as_ref()).unwrap(), 1e-12);
-            assert_close(x.to_mat().unwrap(), Mat::identity(order, 2), 1e-12);
+            assert_close(lower.to_mat().unwrap(), expect::cholesky(&a), 1e-12);
+            let units = expect::solution(&a, Mat::identity(order, 2));
+            assert_close(x.to_mat().unwrap(), &units, 1e-14);
             trsm_inplace(&exec, Triangle::Lower, &lower, &mut x).unwrap();
-            assert_close(
-                lower.to_mat().unwrap() * x.to_mat().unwrap(),
-                Mat::identity(order, 2),
-                1e-12,
-            );
+            assert_close(lower.to_mat().unwrap() * x.to_mat().unwrap(), &units, 1e-14);
             assert_same_bits(resident.to_mat().unwrap(), &a);
             assert!((factor.trace_of_solve(&resident).unwrap() - order as f64).abs() < 1e-10);
         }

@@ -1,9 +1,8 @@
 //! Real work on the side that the time model picks for each card.
 
-use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, GpuDispatchPolicy, Rate, Rates};
 use gramlin_simulator::{Card, Simulator};
-use gramlin_testkit::{Rng, assert_close, on_simulator};
+use gramlin_testkit::{Rng, assert_close, expect, on_simulator};
 
 /// No fixed costs, so that a small problem is placed like a large one. The CPU stands for a large
 /// server, and the cards keep the rates of their attributes.
@@ -18,7 +17,7 @@ fn scaled_down() -> GpuDispatchPolicy {
 fn each_card_takes_its_route_and_gives_the_right_gram() {
     let mut rng = Rng::new(1);
     let (x, w) = (rng.matrix(400, 96), rng.weights(400));
-    let expected = reference::gram(x.as_ref(), &w);
+    let expected = expect::gram(&x, &w);
     for (card, on_gpu, by_cublas) in [
         (Card::h100(), true, false),
         (Card::v100(), true, true),
@@ -49,7 +48,7 @@ fn a_loop_moves_to_the_gpu_once_it_has_paid_for_the_start() {
         on_simulator(&Simulator::new(Card::h100())).policy(policy).threads(1).build().unwrap();
     let sides = [(); 15].map(|()| {
         let design = Design::new(&exec, &x).unwrap();
-        assert_close(design.gram(&w).unwrap(), reference::gram(x.as_ref(), &w), 1e-13);
+        assert_close(design.gram(&w).unwrap(), expect::gram(&x, &w), 1e-13);
         design.placement().is_on_gpu()
     });
     assert!(sides.is_sorted() && !sides[5] && sides[14], "{sides:?}");

@@ -8,7 +8,7 @@ use gramlin_linalg_gpu::{
     batched_gemm_into, gemm, gemm_into, gemv_into, trsm_inplace,
 };
 use gramlin_simulator::{Card, Failure, Library, Simulator};
-use gramlin_testkit::{Rng, assert_close, column, device, eager_auto, simulated};
+use gramlin_testkit::{Rng, assert_close, column, device, eager_auto, expect, simulated};
 
 /// The flag that says whether a result is finite.
 const FLAG_BYTES: u64 = 4;
@@ -42,7 +42,7 @@ fn a_chain_on_the_device_moves_no_entries_and_waits_once_a_call() {
     let c = reference::trsm(l.as_ref(), true, reference::gemm(a.transpose(), a.as_ref()).as_ref());
     let (y, z) = (reference::mul(c.as_ref(), &x), z.to_vec().unwrap());
     let pairs = |values| MatRef::from_column_major_slice(values, 2, 4);
-    assert_close(pairs(&z), reference::gemm(a.submatrix(1, 1, 2, 2), pairs(&y)), 1e-12);
+    assert_close(pairs(&z), expect::gemm(a.submatrix(1, 1, 2, 2), pairs(&y)), 1e-12);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Plain products and triangular solves against the reference.
 
 use crate::placed::{Placed, arrangements, typical_arrangements};
-use faer::{Mat, Scale, mat};
+use faer::{Mat, MatRef, Scale, concat, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::ndarray::{Array2, array, s};
 use gramlin_linalg_gpu::{
@@ -9,11 +9,11 @@ use gramlin_linalg_gpu::{
     batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, column, device_generations, executors, for_all,
+    Rng, Scaled, assert_close, column, device_generations, executors, expect, for_all,
 };
 use proptest::prelude::*;
 
-const TOLERANCE: f64 = 1e-12;
+const TOLERANCE: f64 = 1e-14;
 
 fn sizes() -> impl Strategy<Value = usize> {
     prop_oneof![1 => Just(0), 2 => Just(1), 6 => 2..20_usize]
@@ -24,11 +24,27 @@ fn scales() -> impl Strategy<Value = [f64; 2]> {
 }
 
 /// What an output starts as, and must end as. It starts as NaN if it is not to be read.
-fn old_and_new(rng: &mut Rng, [alpha, beta]: [f64; 2], product: &Mat<f64>) -> [Mat<f64>; 2] {
-    let (rows, columns) = product.shape();
+fn old_and_new(
+    rng: &mut Rng,
+    [alpha, beta]: [f64; 2],
+    a: &Mat<f64>,
+    b: MatRef<f64>,
+) -> (Mat<f64>, Scaled) {
+    let (rows, columns) = (a.nrows(), b.ncols());
     let old = rng.matrix(rows, columns);
-    let new = Scale(alpha) * product + Scale(beta) * &old;
-    [if beta == 0.0 { Mat::full(rows, columns, f64::NAN) } else { old }, new]
+    // αAB + βC is one product of blocks.
+    let left = concat![[Scale(alpha) * a, Scale(beta) * &old]];
+    let new = expect::gemm(left, concat![[b], [Mat::<f64>::identity(columns, columns)]]);
+    (if beta == 0.0 { Mat::full(rows, columns, f64::NAN) } else { old }, new)
+}
+
+/// T⁻¹B, at the scale M⁻¹|B|, where M has T's magnitudes and is negative off the diagonal.
+fn substituted(t: MatRef<f64>, is_lower: bool, b: &Mat<f64>) -> Scaled {
+    let sign = |i, j| if i == j { 1.0 } else { -1.0 };
+    let m = Mat::from_fn(t.nrows(), t.ncols(), |i, j| sign(i, j) * t[(i, j)].abs());
+    let sizes = Mat::from_fn(b.nrows(), b.ncols(), |i, j| b[(i, j)].abs());
+    let scales = reference::trsm(m.as_ref(), is_lower, sizes.as_ref());
+    expect::scaled(reference::trsm(t, is_lower, b.as_ref()), |i, j| scales[(i, j)])
 }
 
 /// Well conditioned, with NaN in the half that must not be read.
@@ -47,8 +63,8 @@ fn gemm_agrees_for_any_shape_layout_and_place() {
     for_all(200, ([(); 3].map(|()| sizes()), scales(), how), |([m, n, k], scales, how)| {
         let mut rng = Rng::new(1);
         let (a, b) = (rng.matrix(m, k), rng.matrix(k, n));
-        let product = reference::gemm(a.as_ref(), b.as_ref());
-        let ([alpha, beta], [old, new]) = (scales, old_and_new(&mut rng, scales, &product));
+        let product = expect::gemm(&a, &b);
+        let ([alpha, beta], (old, new)) = (scales, old_and_new(&mut rng, scales, &a, b.as_ref()));
         for exec in &executors {
             let (a, b) = (Placed::one(exec, how[0], &a), Placed::one(exec, how[1], &b));
             assert_close(gemm(exec, a.view(), b.view()).unwrap(), &product, TOLERANCE);
@@ -69,11 +85,10 @@ fn batched_gemm_agrees_strided_or_with_a_factor_shared() {
             let count = if side == shared { 1 } else { count };
             (0..count).map(|_| rng.matrix(rows, columns)).collect::<Vec<_>>()
         });
-        let product =
-            |item: usize| reference::gemm(a[item % a.len()].as_ref(), b[item % b.len()].as_ref());
-        let products: Vec<_> = (0..count).map(product).collect();
+        let factors = (0..count).map(|item| (&a[item % a.len()], b[item % b.len()].as_ref()));
+        let products: Vec<_> = factors.clone().map(|(a, b)| expect::gemm(a, b)).collect();
         let (old, new): (Vec<_>, Vec<_>) =
-            products.iter().map(|product| old_and_new(&mut rng, scales, product).into()).unzip();
+            factors.map(|(a, b)| old_and_new(&mut rng, scales, a, b)).unzip();
         for exec in &executors {
             let placed =
                 [Placed::new(exec, how[0], (m, k), &a), Placed::new(exec, how[1], (k, n), &b)];
@@ -82,9 +97,11 @@ fn batched_gemm_agrees_strided_or_with_a_factor_shared() {
                 Some(only) if side == shared => MatrixBatch::shared(only),
                 _ => placed[side].batch(),
             });
-            let entries = products.iter().flat_map(|c| (0..n).flat_map(|j| c.col_as_slice(j)));
-            let packed: Vec<f64> = entries.copied().collect();
-            assert_close_vector(&batched_gemm(exec, a, b).unwrap(), &packed, TOLERANCE);
+            let packed = batched_gemm(exec, a, b).unwrap();
+            let packed = MatRef::from_column_major_slice(&packed, m, count * n);
+            for (item, product) in products.iter().enumerate() {
+                assert_close(packed.subcols(item * n, n), product, TOLERANCE);
+            }
 
             let mut c = Placed::new(exec, how[2], (m, n), &old);
             batched_gemm_into(exec, alpha, a, b, beta, c.batch_mut()).unwrap();
@@ -99,8 +116,8 @@ fn gemv_agrees_for_any_shape_layout_and_place() {
     for_all(100, (sizes(), sizes(), scales(), arrangements()), |(m, k, scales, how)| {
         let mut rng = Rng::new(3);
         let (a, x) = (rng.matrix(m, k), rng.vector(k));
-        let product = reference::gemm(a.as_ref(), column(&x));
-        let ([alpha, beta], [old, new]) = (scales, old_and_new(&mut rng, scales, &product));
+        let product = expect::mul(&a, &x);
+        let ([alpha, beta], (old, new)) = (scales, old_and_new(&mut rng, scales, &a, column(&x)));
         for exec in &executors {
             let (a, pinned) =
                 (Placed::one(exec, how, &a), PinnedVector::from_slice(exec, &x).unwrap());
@@ -125,7 +142,7 @@ fn trsm_agrees_and_reads_only_its_triangle() {
         let (mut rng, triangle) =
             (Rng::new(4), if is_lower { Triangle::Lower } else { Triangle::Upper });
         let (a, b) = (triangular(&mut rng, triangle, m), rng.matrix(m, n));
-        let x = reference::trsm(a.as_ref(), is_lower, b.as_ref());
+        let x = substituted(a.as_ref(), is_lower, &b);
         for exec in &executors {
             let (a, mut b) = (Placed::one(exec, how[0], &a), Placed::one(exec, how[1], &b));
             assert_close(trsm(exec, triangle, a.view(), b.view()).unwrap(), &x, TOLERANCE);
@@ -140,10 +157,16 @@ fn every_card_multiplies_and_solves() {
     let mut rng = Rng::new(5);
     let (l, x) = (triangular(&mut rng, Triangle::Lower, 70), rng.matrix(70, 9));
     let filled = Mat::from_fn(70, 70, |i, j| if i >= j { l[(i, j)] } else { 0.0 });
+    // The diagonal dominates, so each unknown is as accurate as its equation, whose terms are below 1.
+    let expected = expect::scaled(&x, |_, _| 1.0);
     for (exec, how) in device_generations().iter().zip(typical_arrangements().skip(2)) {
         let b = gemm(exec, Placed::one(exec, how, &filled).view().transpose(), &x).unwrap();
         let l = Placed::one(exec, how, &l);
-        assert_close(trsm(exec, Triangle::Upper, l.view().transpose(), b).unwrap(), &x, TOLERANCE);
+        assert_close(
+            trsm(exec, Triangle::Upper, l.view().transpose(), b).unwrap(),
+            &expected,
+            TOLERANCE,
+        );
     }
 }
 
@@ -155,11 +178,11 @@ fn several_threads_share_large_matrices_and_long_batches() {
         let (a, b) = (rng.matrix(order, order), rng.vector(count * order * order));
         let items = MatrixBatch::packed(&b, [count, order, order], Layout::RowMajor).unwrap();
         let found = batched_gemm(&exec, MatrixBatch::shared(&a), items.transpose()).unwrap();
-        let wide = |values| faer::MatRef::from_column_major_slice(values, order, count * order);
-        assert_close(wide(&found), reference::gemm(a.as_ref(), wide(&b)), TOLERANCE);
+        let wide = |values| MatRef::from_column_major_slice(values, order, count * order);
+        assert_close(wide(&found), expect::gemm(&a, wide(&b)), TOLERANCE);
     }
     let (u, b) = (triangular(&mut rng, Triangle::Upper, 200), rng.matrix(200, 150));
-    let expected = reference::trsm(u.as_ref(), false, b.as_ref());
+    let expected = substituted(u.as_ref(), false, &b);
     assert_close(trsm(&exec, Triangle::Upper, &u, &b).unwrap(), expected, TOLERANCE);
 }
 

@@ -1,10 +1,11 @@
 //! What crosses the bus and what the device holds, read from the counters.
 
-use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{
     AsVector, Design, DeviceVector, Error, Executor, Memory, Penalty, PinnedVector, Stats,
 };
-use gramlin_testkit::{Rng, assert_close, assert_same_bits, device, device_builder, executors};
+use gramlin_testkit::{
+    Rng, assert_close, assert_same_bits, device, device_builder, executors, expect,
+};
 
 /// The cost of `step` once it has run before.
 fn warm_cost(exec: &Executor, step: impl Fn()) -> Stats {
@@ -85,7 +86,7 @@ fn scratch_carries_nothing_from_large_to_small_to_large() {
         let mut rng = Rng::new(seed);
         let [large, small] = [(150, 132), (9, 3)].map(|(n, p)| {
             let (x, w, rhs) = (rng.matrix(n, p), rng.weights(n), rng.vector(p));
-            (reference::gram(x.as_ref(), &w), Design::from_owned(exec, x).unwrap(), w, rhs)
+            (expect::gram(&x, &w), Design::from_owned(exec, x).unwrap(), w, rhs)
         });
         let answers = [&large, &small, &large].map(|(expected, design, w, rhs)| {
             // Leaves NaN in every piece of scratch that this shape uses.

@@ -2,8 +2,9 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
+use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, Error, Executor, Place};
-use gramlin_testkit::{Rng, device, executors};
+use gramlin_testkit::{Rng, assert_close_vector, device, executors};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 fn assert_slope_of_three(exec: &Executor, n: usize) {
@@ -86,23 +87,28 @@ fn a_gram_past_two_billion_elements() {
     }
 }
 
-/// Wrong entries have been reported in such products, and our threaded Cholesky is built on them.
+/// Wrong entries have been reported in such products of order 5018, and our threaded Cholesky is
+/// built on them. faer shares out the result by its rows and columns, so those are at full size. It
+/// takes the depth 512 at a time: the first slice replaces the result, and all others add to it.
 #[test]
-#[ignore = "takes a trillion operations"]
 fn faers_threaded_products_with_zero_blocks_are_exact() {
-    const N: usize = 4999;
-    let entry = |i, j| if i < N / 2 && j > N / 3 { 0.0 } else { ((3 * i + j * j) % 7) as f64 };
-    let (columns, rows) = (Mat::from_fn(N, N, entry), Mat::from_fn(N, N, |j, i| entry(i, j)));
-    let (columns, rows) = (columns.as_ref(), rows.transpose());
-    // Every sum is a small integer, so (AA)v = A(Av) holds exactly.
-    let times = |a: MatRef<f64>, v: &[f64]| -> Vec<f64> {
-        a.row_iter().map(|row| row.iter().zip(v).map(|(a, v)| a * v).sum()).collect()
+    const ORDER: usize = 5018;
+    const DEPTH: usize = 530;
+    let layouts = |rows: usize, columns: usize| {
+        let is_zero = |i, j| i < rows / 2 && j > columns / 3;
+        let entry = |i, j| if is_zero(i, j) { 0.0 } else { ((3 * i + j * j) % 7) as f64 };
+        (Mat::from_fn(rows, columns, entry), Mat::from_fn(columns, rows, |j, i| entry(i, j)))
     };
-    let v: Vec<f64> = (0..N).map(|i| (1 + i * i % 1009) as f64).collect();
-    let expected = times(rows, &times(rows, &v));
-    for (left, right) in [(columns, columns), (rows, rows), (columns, rows), (rows, columns)] {
-        let mut product = Mat::zeros(N, N);
-        matmul(&mut product, Accum::Replace, left, right, 1.0, Par::rayon(4));
-        assert!(times(product.as_ref(), &v) == expected);
+    let (a, b) = (layouts(ORDER, DEPTH), layouts(DEPTH, ORDER));
+    // Every sum is a small integer, so vᵀ(AB) = (vᵀA)B holds exactly.
+    let times = |v: &[f64], a: &Mat<f64>| reference::transpose_mul(a.as_ref(), v);
+    let v: Vec<f64> = (0..ORDER).map(|i| (1 + i * i % 1009) as f64).collect();
+    let (expected, mut product) = (times(&times(&v, &a.0), &b.0), Mat::zeros(ORDER, ORDER));
+    for left in [a.0.as_ref(), a.1.transpose()] {
+        for right in [b.0.as_ref(), b.1.transpose()] {
+            product.fill(f64::NAN);
+            matmul(&mut product, Accum::Replace, left, right, 1.0, Par::rayon(4));
+            assert_close_vector(&times(&v, &product), &expected, 0.0);
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! `spd_solve`, on the CPU and on the device.
 
 use crate::spd_matrices::{barely_definite, definite_kinds, diagonal, with_condition};
-use gramlin_cpu_reference::{self as reference, RATIO_LIMIT, solve_ratio};
+use gramlin_cpu_reference::{RATIO_LIMIT, solve_ratio};
 use gramlin_linalg_gpu::faer::{Mat, MatRef, Scale, mat};
 use gramlin_linalg_gpu::{Error, Executor, Place, Result, spd_solve};
-use gramlin_testkit::{Rng, assert_close, device, device_generations, executors, for_all};
+use gramlin_testkit::{Rng, assert_close, device, device_generations, executors, expect, for_all};
 use proptest::prelude::*;
 
 /// One order for each factor kernel, and one for cuSOLVER.
@@ -45,9 +45,9 @@ fn agrees_with_the_reference() {
     for_all(24, (1..150_usize, 1..12_usize, any::<u64>()), |(order, count, seed)| {
         let mut rng = Rng::new(seed);
         let (a, b) = (with_condition(&mut rng, order, 1e3), rng.matrix(order, count));
-        let expected = reference::spd_solve(a.as_ref(), b.as_ref()).unwrap();
+        let expected = expect::spd_solve(&a, &b);
         for exec in &execs {
-            assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &expected, 1e-8);
+            assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &expected, 1e-14);
         }
     });
 }
@@ -58,9 +58,9 @@ fn every_card_solves_at_the_edges_of_each_route() {
     let execs = device_generations();
     for order in [16, 17, 32, 33, 64, 65, 127, 128, 129] {
         let (a, b) = (with_condition(&mut rng, order, 1e3), rng.matrix(order, 2));
-        let expected = reference::spd_solve(a.as_ref(), b.as_ref()).unwrap();
+        let expected = expect::spd_solve(&a, &b);
         for exec in &execs {
-            assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &expected, 1e-8);
+            assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &expected, 1e-14);
         }
     }
 }
@@ -110,11 +110,12 @@ fn scale_does_not_matter() {
     for order in ROUTE_ORDERS {
         let a = with_condition(&mut rng, order, 2.0);
         let x = Scale(0.01) * rng.matrix(order, 1);
-        // The first is subnormal, so its reciprocal overflows.
+        let expected = expect::solution(&a, &x);
+        // The first is subnormal, so its reciprocal overflows and the right-hand side keeps 12 digits.
         for scale in [1e-309, 1.7e308] {
             let (a, b) = (Scale(scale) * &a, Scale(scale) * (&a * &x));
             for exec in &execs {
-                assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &x, 1e-8);
+                assert_close(spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &expected, 1e-11);
             }
         }
         // The pivot rule is relative to each column's own size.
@@ -122,7 +123,11 @@ fn scale_does_not_matter() {
         let sizes = diagonal(&sizes);
         let (a, b) = (&sizes * &a * &sizes, &sizes * (&a * &x));
         for exec in &execs {
-            assert_close(&sizes * spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(), &x, 1e-8);
+            assert_close(
+                &sizes * spd_solve(exec, a.as_ref(), b.as_ref()).unwrap(),
+                &expected,
+                1e-14,
+            );
         }
     }
 }

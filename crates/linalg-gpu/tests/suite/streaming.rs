@@ -10,8 +10,8 @@ use gramlin_linalg_gpu::{
 };
 use gramlin_simulator::{Card, Simulator};
 use gramlin_testkit::{
-    Rng, assert_close, assert_close_vector, assert_same_bits, device_builder, for_all,
-    on_simulator, simulated,
+    Rng, assert_close, assert_close_vector, assert_same_bits, column, device_builder, expect,
+    for_all, on_simulator, simulated,
 };
 use proptest::prelude::any;
 use std::sync::{Arc, Mutex};
@@ -33,15 +33,15 @@ fn assert_operations(design: &Design, x: MatRef<f64>, rng: &mut Rng) {
     let (n, p) = x.shape();
     let (w, v, beta) = (rng.weights(n), rng.vector(n), rng.vector(p));
     let gram = reference::gram(x, &w);
-    assert_close(design.gram(&w).unwrap(), &gram, 1e-13);
-    assert_close_vector(
-        &design.transpose_mul(&v).unwrap(),
-        &reference::transpose_mul(x, &v),
-        1e-12,
-    );
-    assert_close_vector(&design.mul(&beta).unwrap(), &reference::mul(x, &beta), 1e-13);
+    assert_close(design.gram(&w).unwrap(), expect::gram(x, &w), 1e-13);
+    assert_close_vector(&design.transpose_mul(&v).unwrap(), &expect::mul(x.transpose(), &v), 1e-14);
+    assert_close_vector(&design.mul(&beta).unwrap(), &expect::mul(x, &beta), 1e-14);
     let rhs = reference::mul(gram.as_ref(), &beta);
-    assert_close_vector(&design.solve_normal_equations(&w, &rhs, 0.0).unwrap(), &beta, 1e-9);
+    assert_close_vector(
+        &design.solve_normal_equations(&w, &rhs, 0.0).unwrap(),
+        &expect::solution(&gram, column(&beta)),
+        1e-13,
+    );
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn pinned_rows_and_columns_go_up_from_where_they_lie() {
         assert_eq!(sent, (8 * (p * (n - resident) + n)) as u64);
         drop(design);
         assert_same_bits(&gram, Design::new(&exec, &x).unwrap().gram(&w).unwrap());
-        assert_close(gram, reference::gram(x.as_ref(), &w), 1e-13);
+        assert_close(gram, expect::gram(&x, &w), 1e-13);
         assert_eq!(simulator.violations(), [""; 0]);
     }
 }
@@ -239,10 +239,10 @@ fn two_designs_are_walked_together_however_much_of_each_is_resident() {
     assert!(resident[0] == n && n > resident[1] && resident[1] > resident[2], "{resident:?}");
     for (i, j) in [(0, 1), (1, 2), (2, 2), (1, 3), (3, 2)] {
         let ((first, x), (second, y)) = (&designs[i], &designs[j]);
-        assert_close(first.xt_diag_y(second, &w).unwrap(), reference::xt_diag_y(*x, &w, *y), 1e-12);
+        assert_close(first.xt_diag_y(second, &w).unwrap(), expect::xt_diag_y(x, &w, y), 1e-14);
     }
     let hessian = designs[2].0.joint_hessian(&designs[1].0, &w, &w, &w).unwrap();
-    assert_close(hessian, reference::joint_hessian(pinned, a.as_ref(), [&w; 3]), 1e-12);
+    assert_close(hessian, expect::joint_hessian(pinned, &a, [&w; 3]), 1e-14);
 }
 
 #[test]

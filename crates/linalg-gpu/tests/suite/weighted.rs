@@ -9,7 +9,7 @@ use gramlin_linalg_gpu::{
 use gramlin_simulator::{Card, Failure, Simulator};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, assert_same_bits, column, device, device_builder,
-    device_generations, eager_auto, executors, for_all, on_simulator,
+    device_generations, eager_auto, executors, expect, for_all, on_simulator,
 };
 use proptest::prelude::any;
 use proptest::prop_oneof;
@@ -37,16 +37,16 @@ fn any_shape_and_layout_agrees_with_the_reference() {
         let rooms = [room(&mut rng, n, p), room(&mut rng, n, q)];
         let (x, y) = (layout(&rooms[0], n, p, kinds[0]), layout(&rooms[1], n, q, kinds[1]));
         let [w_aa, w_ab, w_bb] = [(); 3].map(|()| rng.vector(n));
-        let product = reference::xt_diag_y(x, &w_ab, y);
-        let hessian = reference::joint_hessian(x, y, [&w_aa, &w_ab, &w_bb]);
+        let product = expect::xt_diag_y(x, &w_ab, y);
+        let hessian = expect::joint_hessian(x, y, [&w_aa, &w_ab, &w_bb]);
         for exec in &executors {
             let [a, b] = [x, y].map(|x| Design::new(exec, x).unwrap());
             let found = a.xt_diag_y(&b, &w_ab).unwrap();
-            assert_close(&found, &product, 1e-13);
+            assert_close(&found, &product, 1e-14);
             assert_same_bits(xt_diag_y(exec, x, y, &w_ab).unwrap(), &found);
 
             let found = a.joint_hessian(&b, &w_aa, &w_ab, &w_bb).unwrap();
-            assert_close(&found, &hessian, 1e-13);
+            assert_close(&found, &hessian, 1e-14);
             assert_same_bits(&found, found.transpose());
             let resident = a.resident_joint_hessian(&b, &w_aa, &w_ab, &w_bb).unwrap();
             assert_same_bits(resident.to_mat().unwrap(), &found);
@@ -61,12 +61,12 @@ fn a_joint_hessian_of_shifted_designs_factors_on_every_route() {
     let (shift, w_ab) = (rng.vector(9), vec![-0.25; 60]);
     let shifted = reference::shifted(x.as_ref(), &shift);
     let hessian = reference::joint_hessian(shifted.as_ref(), y.as_ref(), [&w, &w_ab, &w]);
-    let expected = reference::spd_solve(hessian.as_ref(), column(&rhs)).unwrap();
+    let expected = expect::spd_solve(hessian, column(&rhs));
     for exec in device_generations().into_iter().chain([Executor::cpu()]) {
         let (a, b) = (Design::new(&exec, &x).unwrap(), Design::new(&exec, &y).unwrap());
         let found = a.shifted(&shift).unwrap().resident_joint_hessian(&b, &w, &w_ab, &w).unwrap();
         let step = found.factor(&Penalty::None).unwrap().solve(&rhs).unwrap();
-        assert_close_vector(&step, expected.col_as_slice(0), 1e-12);
+        assert_close_vector(&step, &expected, 1e-14);
     }
 }
 
@@ -85,12 +85,12 @@ fn shifts_come_before_the_product() {
 fn operands_and_results_may_lie_anywhere() {
     let mut rng = Rng::new(2);
     let (x, y, w) = (rng.matrix(45, 7), rng.matrix(45, 6), rng.vector(45));
-    let expected = reference::xt_diag_y(x.as_ref(), &w, y.as_ref());
+    let expected = expect::xt_diag_y(&x, &w, &y);
     let ([cpu, gpu], other) = (executors(), device());
     for exec in [&cpu, &gpu] {
         let a = Design::new(exec, &x).unwrap();
         let bits = a.xt_diag_y(&Design::new(exec, &y).unwrap(), &w).unwrap();
-        assert_close(&bits, &expected, 1e-13);
+        assert_close(&bits, &expected, 1e-14);
         for home in [&cpu, &gpu, &other] {
             let b = Design::new(home, &y).unwrap();
             let pinned = PinnedVector::from_slice(home, &w).unwrap();
@@ -229,6 +229,6 @@ fn matrices_used_once_pass_through_a_small_memory_limit() {
     let exec = device_builder().memory_limit(1 << 20).build().unwrap();
     let mut rng = Rng::new(11);
     let (x, y, w) = (rng.matrix(30_000, 3), rng.matrix(30_000, 2), rng.weights(30_000));
-    let expected = reference::xt_diag_y(x.as_ref(), &w, y.as_ref());
-    assert_close(xt_diag_y(&exec, &x, &y, &w).unwrap(), expected, 1e-12);
+    let expected = expect::xt_diag_y(&x, &w, &y);
+    assert_close(xt_diag_y(&exec, &x, &y, &w).unwrap(), expected, 1e-14);
 }

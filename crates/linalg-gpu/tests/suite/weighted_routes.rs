@@ -4,7 +4,9 @@ use faer::Mat;
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::{Design, Error, Executor, xt_diag_y};
 use gramlin_simulator::{Card, Simulator};
-use gramlin_testkit::{Rng, assert_close, assert_same_bits, device_generations, simulated};
+use gramlin_testkit::{
+    Rng, assert_close, assert_same_bits, column, device_generations, expect, simulated,
+};
 
 /// Each kernel, with the least and the most columns that it takes.
 const KERNELS: [(&str, [(usize, usize); 2]); 12] = [
@@ -36,13 +38,13 @@ fn check(executors: &[Executor], rows: usize, (p, q): (usize, usize), shifts: us
         Some(shift) => reference::shifted(x.as_ref(), shift),
         None => x.clone(),
     });
-    let expected = reference::xt_diag_y(x.as_ref(), &w, y.as_ref());
+    let expected = expect::xt_diag_y(&x, &w, &y);
     for exec in executors {
         let [x, y] = operands.each_ref().map(|(x, shift)| {
             let design = Design::new(exec, x).unwrap();
             shift.as_ref().map_or(design.clone(), |shift| design.shifted(shift).unwrap())
         });
-        assert_close(x.xt_diag_y(&y, &w).unwrap(), &expected, 1e-13);
+        assert_close(x.xt_diag_y(&y, &w).unwrap(), &expected, 1e-14);
     }
 }
 
@@ -117,8 +119,10 @@ fn a_one_off_product_need_not_fit_the_card() {
     let (line, y, w) = (rng.vector(rows), rng.matrix(rows, 1), rng.vector(rows));
     let x = gramlin_linalg_gpu::MatrixView::strided(&line, [rows, 601], [1, 0]).unwrap();
     let exec = simulated(&Simulator::new(Card::t4().with_memory(180 << 20)));
-    let entry = reference::xt_diag_y(gramlin_testkit::column(&line), &w, y.as_ref())[(0, 0)];
-    assert_close(xt_diag_y(&exec, x, &y, &w).unwrap(), Mat::full(601, 1, entry), 1e-12);
+    let (found, expected) =
+        (xt_diag_y(&exec, x, &y, &w).unwrap(), expect::xt_diag_y(column(&line), &w, &y));
+    assert_eq!(found.nrows(), 601);
+    found.row_iter().for_each(|entry| assert_close(entry.as_mat(), &expected, 1e-14));
 }
 
 #[test]

@@ -4,8 +4,9 @@ use crate::launch::on_ranks;
 use crate::shards::{Shard, World, assert_same_on_all, cpu, entries};
 use gramlin_mpi::faer::Mat;
 use gramlin_mpi::{Design, DeviceVector, Penalty, ShardedDesign};
-use gramlin_testkit::{Rng, assert_close, assert_close_vector, assert_same_bits, column};
+use gramlin_testkit::{Rng, assert_close, assert_close_vector, assert_same_bits, expect};
 
+const PRODUCT_TOLERANCE: f64 = 1e-14;
 const TOLERANCE: f64 = 1e-12;
 
 #[test]
@@ -36,19 +37,18 @@ fn products(design: &ShardedDesign, shard: &Shard, x: &Mat<f64>) -> Vec<f64> {
 
     let weights = DeviceVector::from_slice(&shard.executor, shard.of(&w)).unwrap();
     let gram = design.gram(&weights).unwrap();
-    assert_close(&gram, gramlin_cpu_reference::gram(x.as_ref(), &w), TOLERANCE);
+    assert_close(&gram, expect::gram(&x, &w), PRODUCT_TOLERANCE);
     assert_same_bits(&gram, gram.transpose());
     assert_same_bits(&gram, design.resident_gram(&weights).unwrap().to_mat().unwrap());
 
     let product = design.mul(&beta).unwrap();
-    let expected = entries((&x * column(&beta)).as_ref());
-    assert_close_vector(&product, shard.of(&expected), TOLERANCE);
+    assert_close_vector(&product, &expect::mul(shard.rows_of(&x), &beta), PRODUCT_TOLERANCE);
     let mut out = DeviceVector::zeros(&shard.executor, shard.rows.len()).unwrap();
     design.mul_into(&beta, &mut out).unwrap();
     assert_eq!(out.to_vec().unwrap(), product);
 
     let sum = design.transpose_mul(shard.of(&w)).unwrap();
-    assert_close(column(&sum), x.transpose() * column(&w), TOLERANCE);
+    assert_close_vector(&sum, &expect::mul(x.transpose(), &w), PRODUCT_TOLERANCE);
     [entries(gram.as_ref()), sum].concat()
 }
 
@@ -94,6 +94,6 @@ fn a_triangle_of_several_messages(world: &World) {
     let shard = Shard::even(world, 10);
     let design = shard.design(world, &x);
     let gram = design.gram(shard.of(&w)).unwrap();
-    assert_close(&gram, gramlin_cpu_reference::gram(x.as_ref(), &w), TOLERANCE);
+    assert_close(&gram, expect::gram(&x, &w), PRODUCT_TOLERANCE);
     assert_same_bits(&gram, design.resident_gram(shard.of(&w)).unwrap().to_mat().unwrap());
 }

@@ -15,6 +15,9 @@ use gramlin_core::internal::non_finite;
 const MAX_PASSES: usize = 12;
 /// After a correction this small, next to the fit, the one that would follow is lost in rounding.
 const NEGLIGIBLE: f64 = 64.0 * f64::EPSILON;
+/// A term below this share of the fit counts as this large, or one that tends to 0 would never
+/// settle. It is κ²ε for κ = 100, so up to there every term has settled once the fit has.
+const LEAST_SHARE: f64 = 1e4 * f64::EPSILON;
 
 #[derive(Clone, Debug)]
 pub(super) struct Solution {
@@ -39,23 +42,31 @@ pub(super) fn refine(problem: &Problem<impl DesignMatrix>, factor: &Factor) -> R
     let size = |values: &[f64]| {
         values.iter().zip(&factor.norms).fold(0.0, |most, (v, norm)| (v * norm).abs().max(most))
     };
-    let change =
-        |step: &Step| size(&step.changes).max(step.level_change.abs() * problem.weights.sum.sqrt());
+    let ones_norm = problem.weights.sum.sqrt();
+    let change = |step: &Step| size(&step.changes).max(step.level_change.abs() * ones_norm);
+    let smallest_term = |step: &Step| {
+        let terms = step.coefficients.iter().zip(&factor.norms).map(|(value, norm)| value * norm);
+        let intercept = problem.has_intercept.then(|| step.next_intercept(problem) * ones_norm);
+        terms.chain(intercept).fold(f64::INFINITY, |least, term| term.abs().min(least))
+    };
+    // The share of a correction that is wrong. Any term may be left with it, however small.
+    let leftover = (factor.condition.powi(2) * f64::EPSILON).min(1.0);
     let level = Doubled::from(problem.level) - Doubled::dot(&problem.remainders, &factor.start);
     let mut step = Step::at(problem, factor, level, factor.start.clone())?;
     let mut passes = 1;
     loop {
-        if change(&step) <= NEGLIGIBLE * (size(&step.coefficients) + step.squares.sqrt()) {
-            return step.finish(problem, passes, true);
-        }
-        if passes == MAX_PASSES {
-            return step.finish(problem, passes, false);
+        let fit = size(&step.coefficients) + step.squares.sqrt();
+        let has_converged = change(&step) <= NEGLIGIBLE * fit;
+        let has_settled =
+            leftover * change(&step) <= NEGLIGIBLE * smallest_term(&step).max(LEAST_SHARE * fit);
+        if has_converged && has_settled || passes == MAX_PASSES {
+            return step.finish(problem, passes, has_converged);
         }
         let next = Step::at(problem, factor, step.next_level(), step.next_coefficients())?;
         passes += 1;
-        // A correction counts only once a smaller one has followed it.
+        // A correction that is not negligible counts only once a smaller one has followed it.
         if change(&next) > 0.5 * change(&step) {
-            return step.finish(problem, passes, false);
+            return step.finish(problem, passes, has_converged);
         }
         step = next;
     }
@@ -103,6 +114,13 @@ impl Step {
         self.coefficients.iter().zip(&self.changes).map(|(value, change)| value + change).collect()
     }
 
+    /// The correction goes in unrounded, since the intercept may be a small difference.
+    fn next_intercept(&self, problem: &Problem<impl DesignMatrix>) -> f64 {
+        let shift = shift_of(problem.design.local());
+        let offset = |values| Doubled::dot(&problem.centre, values) - Doubled::dot(&shift, values);
+        (self.next_level() - offset(&self.coefficients) - offset(&self.changes)).rounded()
+    }
+
     fn finish(
         mut self,
         problem: &Problem<impl DesignMatrix>,
@@ -113,11 +131,7 @@ impl Step {
             self.changes.fill(0.0);
             self.level_change = 0.0;
         }
-        // The last correction goes in unrounded, since the intercept may be a small difference.
-        let shift = shift_of(problem.design.local());
-        let offset = |values| Doubled::dot(&problem.centre, values) - Doubled::dot(&shift, values);
-        let intercept = self.next_level() - offset(&self.coefficients) - offset(&self.changes);
-        let intercept = if problem.has_intercept { intercept.rounded() } else { 0.0 };
+        let intercept = if problem.has_intercept { self.next_intercept(problem) } else { 0.0 };
         if !intercept.is_finite() {
             return Err(non_finite("the intercept", None));
         }

@@ -1,5 +1,6 @@
 //! Results as plain numbers, so that any two can be compared.
 
+use crate::assertions::is_close;
 use faer::Mat;
 
 /// A result that a [`Sweep`](crate::Sweep) can compare.
@@ -37,11 +38,9 @@ impl<A: Answer, B: Answer> Answer for (A, B) {
     }
 }
 
-/// Whether each number is within `tolerance` times the largest expected one, or both are NaN.
+/// Whether each number is within `tolerance` times its expected size, or both are NaN.
 pub(super) fn agree(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
-    let sizes = expected.iter().filter(|number| number.is_finite()).map(|number| number.abs());
-    let allowed = tolerance * sizes.fold(0.0, f64::max);
-    let is_close =
-        |(a, b): (&f64, &f64)| a == b || (a - b).abs() <= allowed || a.is_nan() && b.is_nan();
-    found.len() == expected.len() && found.iter().zip(expected).all(is_close)
+    let agrees =
+        |(&a, &b): (&f64, &f64)| is_close(a, b, tolerance * b.abs()) || a.is_nan() && b.is_nan();
+    found.len() == expected.len() && found.iter().zip(expected).all(agrees)
 }

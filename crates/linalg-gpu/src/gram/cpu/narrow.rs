@@ -12,6 +12,9 @@ use pulp::{Scalar, Simd};
 
 /// How far ahead of the loads the prefetches run.
 const ROWS_AHEAD: usize = 128;
+/// A lane starts a new sum after this many rows. Where values repeat, as indicators do, a sum's
+/// error grows as its length, and a long one would pass dependent columns for independent.
+const RUN: usize = 512;
 
 pub(super) fn gram<S: Simd, const P: usize>(
     simd: S,
@@ -24,14 +27,16 @@ pub(super) fn gram<S: Simd, const P: usize>(
     let mut partial_sums = vec![[[0.0; P]; P]; chunks.len()];
     threads.for_each(chunks.zip(&mut partial_sums), |(rows, sums)| {
         let tail = rows.end - rows.len() % S::F64_LANES;
-        let body = operands.rows(rows.start..tail);
-        simd.vectorize(
-            #[inline(always)]
-            || match body.x.row_stride() {
-                1 => add_rows::<S, P, true>(simd, body, sums),
-                _ => add_rows::<S, P, false>(simd, body, sums),
-            },
-        );
+        for run in pieces(rows.start..tail, RUN * S::F64_LANES) {
+            let body = operands.rows(run);
+            simd.vectorize(
+                #[inline(always)]
+                || match body.x.row_stride() {
+                    1 => add_rows::<S, P, true>(simd, body, sums),
+                    _ => add_rows::<S, P, false>(simd, body, sums),
+                },
+            );
+        }
         add_rows::<Scalar, P, false>(Scalar, operands.rows(tail..rows.end), sums);
     });
     for i in 0..P {

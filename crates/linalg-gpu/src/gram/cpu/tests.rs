@@ -3,6 +3,7 @@ use crate::simd::testing::{Level, for_each_layout, integers, matrix, reals, repe
 use faer::{Mat, MatRef, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_device_runtime::internal::Threads;
+use gramlin_testkit::{assert_close, expect};
 
 fn gram(
     level: Level,
@@ -71,8 +72,7 @@ fn bits_depend_on_neither_layout_nor_threads() {
     for (level, n, p) in small.chain(large) {
         let (x, shift, weights) = (matrix(&reals(1, n * p), n, p), reals(2, p), reals(3, n));
         let first = gram(level, &pools[0], x.as_ref(), Some(&shift), &weights);
-        let expected = reference::gram(reference::shifted(x.as_ref(), &shift).as_ref(), &weights);
-        assert!((&first - expected).norm_max() < 16.0 * n as f64 * f64::EPSILON, "{n} × {p}");
+        assert_close(&first, expect::gram(reference::shifted(x.as_ref(), &shift), &weights), 1e-14);
         assert!(first == first.transpose(), "{n} × {p} is not symmetric");
         let mut pools = pools.iter().cycle();
         for_each_layout(x.as_ref(), |x| {
@@ -117,6 +117,19 @@ fn a_nan_of_weight_zero_reaches_its_own_row_and_column() {
             }
             // Nothing of it is left in the thread's packing buffer.
             assert_exact(&[level], &threads(1), 20, p - 1);
+        }
+    }
+}
+
+/// Equal terms round alike, so their errors add up: by ε/2 for each term of a run and for each run.
+#[test]
+fn a_long_sum_of_equal_terms_is_taken_in_short_runs() {
+    const ROWS: usize = 30_000;
+    for (level, p) in Level::all().into_iter().flat_map(|level| [(level, 2), (level, 9)]) {
+        for weight in [0.1, 0.3, 0.7] {
+            let found =
+                gram(level, &threads(1), Mat::ones(ROWS, p).as_ref(), None, &vec![weight; ROWS]);
+            assert_close(found, Mat::full(p, p, weight * ROWS as f64), 300.0 * f64::EPSILON);
         }
     }
 }

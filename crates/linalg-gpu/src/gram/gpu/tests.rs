@@ -7,7 +7,7 @@ use faer::{Mat, MatRef};
 use gramlin_cpu_reference as reference;
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{Call, ExecutorInternals};
-use gramlin_testkit::{Rng, assert_close, assert_same_bits, device_generations};
+use gramlin_testkit::{Rng, assert_close, assert_same_bits, device_generations, expect};
 
 /// `start` plus the Gram of `x`, which has an even count of columns, and whether it was flagged.
 fn accumulate(exec: &Executor, start: MatRef<f64>, x: MatRef<f64>, w: &[f64]) -> (Mat<f64>, bool) {
@@ -33,7 +33,7 @@ fn a_later_panel_adds_to_the_gram() {
     for exec in device_generations() {
         for columns in [4, 20, 134] {
             let (x, w) = (rng.matrix(60, columns), rng.vector(60));
-            let whole = reference::gram(x.as_ref(), &w);
+            let whole = expect::gram(&x, &w);
             let first = reference::gram(x.subrows(0, 23), &w[..23]);
             let (sum, flagged) = accumulate(&exec, first.as_ref(), x.subrows(23, 37), &w[23..]);
             assert_close(&sum, &whole, 1e-14);

@@ -3,7 +3,7 @@
 use super::{FAMILIES, Sample, fit, one_column};
 use faer::{Mat, mat};
 use gramlin_regression::{Design, Error, Family, Glm, Penalty};
-use gramlin_testkit::{assert_close_vector, executors};
+use gramlin_testkit::{assert_close_vector, executors, expect};
 
 #[test]
 fn two_groups_get_the_links_of_their_means() {
@@ -98,7 +98,9 @@ fn a_ridge_determines_constant_and_equal_columns() {
         let glm = Glm::new(Family::Binomial).penalty(Penalty::Ridge(0.5));
         let fit = fit(&glm, &executor, &x, &[0.0, 1.0]).unwrap();
         let slope = 4.0 / (1.0 + (2.0 * fit.coefficients()[0]).exp());
-        assert_close_vector(fit.parameters(), &[slope, slope, 0.0, 0.0], 1e-9);
+        // The stopping rule bounds the change in η, which is of size 1.
+        let expected = expect::scaled_vector(&[slope, slope, 0.0, 0.0], |_| 1.0);
+        assert_close_vector(fit.parameters(), &expected, 1e-9);
     }
 }
 

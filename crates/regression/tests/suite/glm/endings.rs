@@ -5,7 +5,7 @@ use faer::{Mat, mat};
 use gramlin_regression::{
     Design, Error, Executor, Family, Glm, GlmOutcome, GlmStep, Penalty, StopReason,
 };
-use gramlin_testkit::{Rng, assert_close_vector, executors};
+use gramlin_testkit::{Rng, assert_close_vector, executors, expect};
 use std::ops::ControlFlow;
 
 fn run(glm: &Glm, executor: &Executor, x: &Mat<f64>, y: &[f64]) -> (GlmOutcome, Vec<GlmStep>) {
@@ -149,7 +149,9 @@ fn a_step_that_overflows_or_overshoots_is_halved() {
             let (outcome, steps) = run(glm, &executor, &x, y);
             assert!(steps[0].halvings() > 0, "{glm:?}");
             assert!(steps.is_sorted_by(|a, b| b.deviance() <= a.deviance() * (1.0 + 1e-12)));
-            assert_close_vector(outcome.converged().unwrap().coefficients(), expected, 1e-9);
+            // Each coefficient is an η, which the stopping rule holds relative to 1 + |η|.
+            let expected = expect::scaled_vector(expected, |_| 1.0);
+            assert_close_vector(outcome.converged().unwrap().coefficients(), &expected, 1e-9);
         }
     }
 }

@@ -5,7 +5,7 @@ use super::{FAMILIES, Sample, assert_same_fit, fit};
 use crate::shards::on_shards;
 use faer::Mat;
 use gramlin_regression::{Design, Error, Executor, Family, Glm, Penalty};
-use gramlin_testkit::{assert_close, assert_close_vector, column, executors};
+use gramlin_testkit::{assert_close, assert_close_vector, column, executors, expect};
 
 /// DᵀD for the second differences of p coefficients. Its null space is the straight lines.
 fn roughness(p: usize) -> Mat<f64> {
@@ -39,7 +39,11 @@ fn the_fit_tends_to_that_on_the_null_space() {
             let glm = glm.clone().penalty(Penalty::Matrix(matrix.as_ref()));
             let found = glm.fit(&design, &sample.y).unwrap();
             assert_close_vector(found.coefficients(), coefficients.col_as_slice(0), 1e-8);
-            assert_close(found.covariance().unwrap().get(..p, ..p), &covariance, 1e-8);
+            assert_close(
+                found.covariance().unwrap().get(..p, ..p),
+                expect::covariance(&covariance),
+                1e-8,
+            );
             let errors =
                 [&found, &limit].map(|fit| *fit.standard_errors().unwrap().last().unwrap());
             assert_close_vector(&[found.edf(), errors[0]], &[3.0, errors[1]], 1e-8);

@@ -11,7 +11,7 @@ mod sweeps;
 
 use faer::Mat;
 use gramlin_regression::{Design, Executor, Family, Glm, GlmFit, Result};
-use gramlin_testkit::{Rng, assert_close, assert_close_vector};
+use gramlin_testkit::{Rng, Scaled, assert_close, assert_close_vector, expect};
 
 const FAMILIES: [Family; 4] = [Family::Gaussian, Family::Binomial, Family::Poisson, Family::Gamma];
 
@@ -56,10 +56,20 @@ impl Sample {
     }
 }
 
+/// An error in the gradient moves each parameter in proportion to its standard error.
+fn estimates(parameters: &[f64], covariance: &Mat<f64>) -> Scaled {
+    expect::scaled_vector(parameters, |j| covariance[(j, j)].sqrt())
+}
+
 #[track_caller]
 fn assert_same_fit(found: &GlmFit, expected: &GlmFit, tolerance: f64) {
-    assert_close_vector(found.parameters(), expected.parameters(), tolerance);
-    assert_close(found.covariance().unwrap(), expected.covariance().unwrap(), tolerance);
+    let covariance = expected.covariance().unwrap();
+    assert_close_vector(
+        found.parameters(),
+        &estimates(expected.parameters(), &covariance),
+        tolerance,
+    );
+    assert_close(found.covariance().unwrap(), expect::covariance(&covariance), tolerance);
     assert_close_vector(&[found.deviance()], &[expected.deviance()], tolerance);
     assert_close_vector(&[found.edf()], &[expected.edf()], tolerance);
 }

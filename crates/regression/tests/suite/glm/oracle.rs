@@ -1,12 +1,14 @@
-//! Textbook IRLS on a design with a column of ones, for a fixed number of steps.
+//! Textbook IRLS on a design with a column of ones.
 
-use super::Sample;
+use super::{Sample, estimates};
 use faer::{Mat, MatRef};
 use gramlin_cpu_reference as reference;
 use gramlin_regression::{Design, Family, GlmFit};
-use gramlin_testkit::{assert_close, assert_close_vector, column};
+use gramlin_testkit::{assert_close, assert_close_vector, column, expect};
 
-const STEPS: usize = 25;
+const MAX_STEPS: usize = 25;
+/// Newton's method squares its error, so after a step this short only rounding is left.
+const LAST_STEP: f64 = 1e-10;
 
 pub struct Oracle {
     parameters: Vec<f64>,
@@ -54,10 +56,14 @@ impl Oracle {
             (reference::gram(x, &weights) + &s, rhs, rows, weights)
         };
         let mut parameters = vec![0.0; order];
-        for _ in 0..STEPS {
+        for _ in 0..MAX_STEPS {
             let (hessian, rhs, ..) = at(&parameters, matches!(family, Family::Gamma));
             let solution = reference::spd_solve(hessian.as_ref(), column(&rhs)).unwrap();
+            let step = (&solution - column(&parameters)).norm_max();
             parameters = solution.col_as_slice(0).to_vec();
+            if step <= LAST_STEP {
+                break;
+            }
         }
 
         let (hessian, _, rows, weights) = at(&parameters, false);
@@ -78,8 +84,12 @@ impl Oracle {
     #[track_caller]
     pub fn assert_matches(&self, fit: &GlmFit, design: &Design, offset: &[f64]) {
         const TOLERANCE: f64 = 1e-8;
-        assert_close_vector(fit.parameters(), &self.parameters, TOLERANCE);
-        assert_close(fit.covariance().unwrap(), &self.covariance, TOLERANCE);
+        assert_close_vector(
+            fit.parameters(),
+            &estimates(&self.parameters, &self.covariance),
+            TOLERANCE,
+        );
+        assert_close(fit.covariance().unwrap(), expect::covariance(&self.covariance), TOLERANCE);
         assert_close_vector(&fit.weights().to_vec().unwrap(), &self.weights, TOLERANCE);
         assert_close_vector(&fit.leverages(design).unwrap(), &self.leverages, TOLERANCE);
         assert_close_vector(

@@ -3,6 +3,7 @@
 use super::fit;
 use faer::Mat;
 use gramlin_regression::{Family, Glm};
+use gramlin_testkit::assert_close_vector;
 use std::path::PathBuf;
 
 /// Stata 11's Poisson coefficients and standard errors, as statsmodels records them.
@@ -32,12 +33,6 @@ fn randhie() -> (Vec<f64>, Mat<f64>) {
     (rows.iter().map(|row| row[0]).collect(), Mat::from_fn(rows.len(), 9, |i, j| rows[i][j + 1]))
 }
 
-#[track_caller]
-fn assert_each_close(found: &[f64], expected: &[f64]) {
-    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * b.abs();
-    assert!(found.len() == expected.len() && found.iter().zip(expected).all(is_close), "{found:?}");
-}
-
 #[test]
 #[ignore = "needs GRAMLIN_REFERENCE_DATA"]
 fn reference_data_randhie_matches_the_published_fits() {
@@ -48,8 +43,12 @@ fn reference_data_randhie_matches_the_published_fits() {
             fit(&Glm::new(family), &executor, &x, &y).unwrap()
         };
         let poisson = of(Family::Poisson, |visits| visits);
-        assert_each_close(poisson.parameters(), &POISSON.map(|term| term[0]));
-        assert_each_close(&poisson.standard_errors().unwrap(), &POISSON.map(|term| term[1]));
+        assert_close_vector(poisson.parameters(), &POISSON.map(|term| term[0]), 1e-6);
+        assert_close_vector(
+            &poisson.standard_errors().unwrap(),
+            &POISSON.map(|term| term[1]),
+            1e-6,
+        );
 
         let binomial = of(Family::Binomial, |visits| f64::from(visits > 0.0));
         for (fit, expected) in
@@ -57,7 +56,7 @@ fn reference_data_randhie_matches_the_published_fits() {
         {
             let (first, error) = (fit.coefficients()[0], fit.standard_errors().unwrap()[0]);
             let found = [first, error, fit.intercept(), fit.deviance(), fit.dispersion().unwrap()];
-            assert_each_close(&found, &expected);
+            assert_close_vector(&found, &expected, 1e-6);
         }
     }
 }

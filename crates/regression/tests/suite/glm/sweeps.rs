@@ -6,7 +6,10 @@ use crate::shards::on_shards;
 use faer::Mat;
 use gramlin_cpu_reference as reference;
 use gramlin_regression::{CustomFamily, Design, Executor, Family, Glm, Penalty, RowTerms};
-use gramlin_testkit::{Rng, assert_close_vector, device_generations, executors, for_all};
+use gramlin_simulator::{Card, Simulator};
+use gramlin_testkit::{
+    Rng, assert_close_vector, device_generations, executors, for_all, simulated,
+};
 use proptest::prelude::any;
 
 #[test]
@@ -50,6 +53,26 @@ fn every_width_of_the_kernel_agrees_with_the_cpu() {
         assert_same_fit(&gpu, &cpu, 1e-10);
         assert_eq!(gpu.steps(), 2, "a Gaussian's first step is exact");
     }
+}
+
+#[test]
+fn past_256_columns_every_family_agrees_with_the_oracle() {
+    // Some blocks take a second tile, and the last tile is ragged.
+    const ROWS: usize = 157;
+    for (family, p) in FAMILIES.iter().zip([257, 258, 259, 290]) {
+        let sample = Sample::new(family, (ROWS, p), 9);
+        let oracle =
+            Oracle::new(family, &sample, true, (Mat::<f64>::identity(p, p) * 20.0).as_ref());
+        let glm = sample.model(family).penalty(Penalty::Ridge(20.0));
+        for executor in executors() {
+            let design = Design::new(&executor, &sample.x).unwrap();
+            oracle.assert_matches(&glm.fit(&design, &sample.y).unwrap(), &design, &sample.offset);
+        }
+    }
+    let simulator = Simulator::new(Card::h100());
+    let glm = Glm::new(Family::Gaussian).penalty(Penalty::Ridge(1.0));
+    fit(&glm, &simulated(&simulator), &Mat::identity(2, 257), &[1.0, 2.0]).unwrap();
+    assert!(simulator.launched().iter().any(|kernel| kernel == "glm_pass_wide"));
 }
 
 #[test]

@@ -1,23 +1,23 @@
 //! Small fits whose answers can be worked out by hand.
 
-use super::{assert_each_close, fit_on, fits, parameters};
+use super::{fit_on, fits, parameters};
 use gramlin_regression::faer::{Mat, mat};
 use gramlin_regression::{Design, Executor, LeastSquares, Penalty};
-use gramlin_testkit::{Rng, assert_close, assert_close_vector, device, executors};
+use gramlin_testkit::{Rng, assert_close, assert_close_vector, device, executors, expect};
 
 #[test]
 fn a_line_has_the_textbook_statistics() {
     let (x, y) = (mat![[0.0], [1.0], [2.0], [5.0]], [1.0, 0.0, 3.0, 4.0]);
     for fit in fits(LeastSquares::new(), &x, &y) {
-        assert_each_close(&parameters(&fit), &[5.0 / 7.0, 4.0 / 7.0], 1e-15);
+        assert_close_vector(&parameters(&fit), &[5.0 / 7.0, 4.0 / 7.0], 1e-15);
         let summary = [fit.residual_sum_of_squares(), fit.r_squared().unwrap(), fit.residual_df()];
-        assert_each_close(&summary, &[20.0 / 7.0, 5.0 / 7.0, 2.0], 1e-15);
+        assert_close_vector(&summary, &[20.0 / 7.0, 5.0 / 7.0, 2.0], 1e-15);
         let covariance = mat![[5.0, -10.0], [-10.0, 37.5]] / 49.0;
         assert_close(fit.covariance().unwrap(), covariance, 1e-14);
         let errors = [5.0_f64.sqrt() / 7.0, 37.5_f64.sqrt() / 7.0];
-        assert_each_close(&fit.standard_errors().unwrap(), &errors, 1e-14);
+        assert_close_vector(&fit.standard_errors().unwrap(), &errors, 1e-14);
         let new = Design::from_owned(&device(), mat![[2.0], [9.0]]).unwrap();
-        assert_each_close(&fit.predict(&new).unwrap(), &[2.0, 7.0], 1e-15);
+        assert_close_vector(&fit.predict(&new).unwrap(), &[2.0, 7.0], 1e-15);
     }
 }
 
@@ -39,7 +39,7 @@ fn a_ridge_determines_proportional_columns() {
         let x = Mat::from_fn(3, 2, |i, j| y[i] * [1.0, ratio][j]);
         let first = 9.0 / (9.0 * (1.0 + ratio * ratio) + 2.0);
         for fit in fits(LeastSquares::new().intercept(false).penalty(Penalty::Ridge(2.0)), &x, &y) {
-            assert_each_close(&parameters(&fit), &[first, ratio * first, 0.0], 1e-15);
+            assert_close_vector(&parameters(&fit), &[first, ratio * first, 0.0], 1e-15);
         }
     }
 }
@@ -52,8 +52,8 @@ fn a_row_of_weight_zero_changes_no_bit() {
         fits(options.clone(), &mat![[x], [0.0], [1.0], [2.0], [5.0]], &[y, 1.0, 0.0, 3.0, 4.0])
     };
     for (fit, other) in fits_with(1e300, -1e300).iter().zip(fits_with(0.3, 0.7)) {
-        assert_each_close(&parameters(fit), &[0.625, 0.75], 1e-15);
-        assert_each_close(&[fit.edf(), fit.residual_df()], &[1.875, 2.125], 1e-14);
+        assert_close_vector(&parameters(fit), &[0.625, 0.75], 1e-15);
+        assert_close_vector(&[fit.edf(), fit.residual_df()], &[1.875, 2.125], 1e-14);
         assert_eq!(parameters(fit), parameters(&other));
         assert_eq!(fit.covariance(), other.covariance());
     }
@@ -66,7 +66,7 @@ fn a_penalised_constant_column_gets_exactly_zero() {
     let x = Mat::from_fn(30, 2, |i, j| [1e9 + 0.1, x[i]][j]);
     for fit in fits(LeastSquares::new().weights(&weights).penalty(Penalty::Ridge(1e-20)), &x, &y) {
         assert_eq!(fit.coefficients()[0], 0.0);
-        assert_each_close(&[fit.edf()], &[2.0], 1e-14);
+        assert_close_vector(&[fit.edf()], &[2.0], 1e-14);
     }
 }
 
@@ -76,7 +76,9 @@ fn an_exact_fit_survives_a_vanishing_ridge() {
     let y = gramlin_cpu_reference::mul(x.as_ref(), &beta);
     for ridge in [0.0, 1e-16] {
         for fit in fits(LeastSquares::new().penalty(Penalty::Ridge(ridge)), &x, &y) {
-            assert_close_vector(&parameters(&fit), &[1.0, -2.0, 3.0, -4.0, 0.0], 1e-15);
+            // The response is rounded, and every parameter shares that error.
+            let expected = expect::scaled_vector(&[1.0, -2.0, 3.0, -4.0, 0.0], |_| 4.0);
+            assert_close_vector(&parameters(&fit), &expected, 1e-15);
         }
     }
 }
@@ -112,7 +114,11 @@ fn a_shift_is_part_of_the_design() {
         for (intercept, qr) in [(false, false), (false, true), (true, false), (true, true)] {
             let options = LeastSquares::new().intercept(intercept).always_qr(qr);
             let fit = options.fit(&design, &y).unwrap();
-            assert_close_vector(&parameters(&fit), &[2.0, 0.0], 1e-25);
+            assert_close_vector(
+                &parameters(&fit),
+                &expect::scaled_vector(&[2.0, 0.0], |_| 2.0),
+                1e-25,
+            );
             assert_close_vector(&fit.predict(&design).unwrap(), &y, 1e-15);
         }
     }
@@ -124,6 +130,6 @@ fn one_long_column_gives_its_slope() {
         let x = Mat::from_fn(n, 1, |i, _| i as f64);
         let y: Vec<f64> = (0..n).map(|i| 3.0 * i as f64).collect();
         let fit = fit_on(&executor, &LeastSquares::new(), &x, &y).unwrap();
-        assert_close_vector(&parameters(&fit), &[3.0, 0.0], 1e-18);
+        assert_close_vector(&parameters(&fit), &expect::scaled_vector(&[3.0, 0.0], |_| 3.0), 1e-18);
     }
 }

@@ -42,11 +42,3 @@ fn parameters(fit: &LeastSquaresFit) -> Vec<f64> {
 fn powers(x: &[f64], degree: usize) -> Mat<f64> {
     Mat::from_fn(x.len(), degree, |i, j| (0..j).fold(x[i], |power, _| power * x[i]))
 }
-
-/// Unlike a comparison of whole vectors, this holds small entries to the tolerance too.
-#[track_caller]
-fn assert_each_close(found: &[f64], expected: &[f64], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * b.abs());
-    assert!(close, "{found:?} is not {expected:?}");
-}

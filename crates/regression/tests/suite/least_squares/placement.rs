@@ -1,10 +1,10 @@
 //! Where the operands lie, what crosses the bus, and what happens when the device fails.
 
-use super::{assert_each_close, fit_on, parameters};
+use super::{fit_on, parameters};
 use gramlin_linalg_gpu::DeviceVector;
 use gramlin_regression::faer::MatRef;
 use gramlin_regression::{Design, Executor, LeastSquares};
-use gramlin_testkit::{Rng, device, device_builder, device_generations};
+use gramlin_testkit::{Rng, assert_close_vector, device, device_builder, device_generations};
 
 #[test]
 fn the_normal_equations_leave_the_rows_on_the_device() {
@@ -36,7 +36,7 @@ fn every_card_and_a_streamed_design_give_the_cpus_answer() {
     assert!(Design::new(&cramped, &x).unwrap().resident_rows() < n);
     for executor in device_generations().into_iter().chain([cramped]) {
         let fit = fit_on(&executor, &options, &x, &y).unwrap();
-        assert_each_close(&parameters(&fit), &expected, 1e-15);
+        assert_close_vector(&parameters(&fit), &expected, 1e-15);
     }
 }
 

@@ -4,7 +4,7 @@ use super::{fits, parameters};
 use gramlin_cpu_reference as reference;
 use gramlin_regression::faer::Mat;
 use gramlin_regression::{LeastSquares, Penalty};
-use gramlin_testkit::{Rng, assert_close, assert_close_vector, column, for_all};
+use gramlin_testkit::{Rng, assert_close, assert_close_vector, column, expect, for_all};
 use proptest::prelude::*;
 
 fn check((n, p): (usize, usize), has_intercept: bool, kind: usize, seed: u64) {
@@ -25,7 +25,8 @@ fn check((n, p): (usize, usize), has_intercept: bool, kind: usize, seed: u64) {
     let whole = Mat::from_fn(n, order, |i, j| if j < p { x[(i, j)] } else { 1.0 });
     let gram = reference::gram(whole.as_ref(), &weights);
     let added = Mat::from_fn(order, order, |i, j| if i.max(j) < p { matrix[(i, j)] } else { 0.0 });
-    let inverse = reference::inverse((&gram + added).as_ref()).unwrap();
+    let hessian = &gram + added;
+    let inverse = reference::inverse(hessian.as_ref()).unwrap();
     let rhs = reference::xt_diag_y(whole.as_ref(), &weights, column(&y));
     let expected = reference::mul(inverse.as_ref(), rhs.col_as_slice(0));
     let fitted = reference::mul(whole.as_ref(), &expected);
@@ -33,12 +34,13 @@ fn check((n, p): (usize, usize), has_intercept: bool, kind: usize, seed: u64) {
     let edf = reference::gemm(inverse.as_ref(), gram.as_ref()).diagonal().column_vector().sum();
     let dispersion = squares / ((n - n.div_ceil(7)) as f64 - edf);
 
+    let expected = expect::solution(&hessian, column(&expected));
     let options = LeastSquares::new().weights(&weights).penalty(penalty).intercept(has_intercept);
     for fit in fits(options, &x, &y) {
-        assert_close_vector(&parameters(&fit)[..order], &expected, 1e-10);
+        assert_close_vector(&parameters(&fit)[..order], &expected, 1e-13);
         assert_close_vector(&[fit.residual_sum_of_squares()], &[squares], 1e-10);
         assert_close_vector(&[fit.edf()], &[edf], 1e-10);
-        assert_close(fit.covariance().unwrap(), &inverse * dispersion, 1e-10);
+        assert_close(fit.covariance().unwrap(), expect::covariance(&inverse * dispersion), 1e-10);
         assert!(fit.refinements() <= 3, "{} passes", fit.refinements());
     }
 }

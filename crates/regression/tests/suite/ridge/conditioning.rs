@@ -3,7 +3,7 @@
 use super::known_answers::nearly_interpolated;
 use super::oracle::Problem;
 use super::sweeps::check;
-use super::{assert_each_close, every_way, routes, scores, summary, terms};
+use super::{every_way, routes, scores, summary, terms};
 use faer::Mat;
 use gramlin_regression::{Criterion, Design, Error, Ridge, RidgeRoute};
 use gramlin_testkit::{assert_close_vector, executors};
@@ -28,7 +28,7 @@ fn a_constant_column_changes_nothing_until_the_penalty_is_zero() {
                     let mut found = terms(&wider, index, 0);
                     assert_eq!(found.remove(shape[1]), 0.0);
                     assert_close_vector(&found, &terms(&plain, index, 0), 1e-12);
-                    assert_each_close(&summary(&wider, index), &summary(&plain, index), 1e-10);
+                    assert_close_vector(&summary(&wider, index), &summary(&plain, index), 1e-10);
                 }
             }
             let error = problem.ridge(&[0.0]).fit_many(&wider, &problem.y).unwrap_err();
@@ -53,7 +53,7 @@ fn a_repeated_column_shares_its_coefficient_however_small_the_penalty() {
         for lambda in [1e-100, 1e-13, 1e-10] {
             let path = problem.ridge(&[lambda]).fit_many(&design, &problem.y).unwrap();
             assert_close_vector(&terms(&path, 0, 0), &expected, 1e-9);
-            assert_each_close(&[path.edf()[0].unwrap()], &[5.0], 1e-9);
+            assert_close_vector(&[path.edf()[0].unwrap()], &[5.0], 1e-9);
         }
     }
 }
@@ -70,7 +70,7 @@ fn a_repeated_row_of_wide_data_acts_as_a_weight() {
             let expected = Ridge::new(&lambdas).weights(&weights).fit(&design, &y).unwrap();
             let found = Ridge::new(&lambdas).fit(&longer, &repeated).unwrap();
             assert_close_vector(&terms(&found, 0, 0), &terms(&expected, 0, 0), 1e-9);
-            assert_each_close(&[found.edf()[0].unwrap()], &[expected.edf()[0].unwrap()], 1e-9);
+            assert_close_vector(&[found.edf()[0].unwrap()], &[expected.edf()[0].unwrap()], 1e-9);
         }
     }
 }
@@ -109,11 +109,11 @@ fn with_no_columns_the_fit_is_the_mean() {
         for ridge in every_way(&Ridge::new(&[1.0])) {
             let path = ridge.fit(&Design::new(&executor, &x).unwrap(), &y).unwrap();
             assert_eq!(terms(&path, 0, 0), [3.0]);
-            assert_each_close(&summary(&path, 0), &[1.0, 56.0 / 9.0, 56.0 / 9.0], 1e-14);
+            assert_close_vector(&summary(&path, 0), &[1.0, 56.0 / 9.0, 56.0 / 9.0], 1e-14);
         }
         let constant = Design::from_owned(&executor, Mat::ones(4, 1)).unwrap();
         let path = Ridge::new(&[1.0]).fit(&constant, &y).unwrap();
-        assert_each_close(&scores(&path, Criterion::LeaveOneOut, 0), &[56.0 / 9.0], 1e-14);
+        assert_close_vector(&scores(&path, Criterion::LeaveOneOut, 0), &[56.0 / 9.0], 1e-14);
     }
 }
 

@@ -1,7 +1,7 @@
 //! K-fold cross-validation.
 
 use super::oracle::Problem;
-use super::{assert_each_close, every_way, scores};
+use super::{every_way, scores};
 use gramlin_regression::{Criterion, Design, Executor, Folds, RidgeModel, RidgePath};
 use gramlin_testkit::{assert_close_vector, executors, for_all};
 use proptest::prelude::any;
@@ -27,11 +27,11 @@ fn folds_match_fits_that_centre_and_scale_their_own_rows() {
                         let found = path.out_of_fold(target).unwrap().to_owned();
                         assert_close_vector(
                             found.col_as_slice(index),
-                            expected.col_as_slice(target),
+                            &problem.predictions(expected.subcols(target, 1), |_| target),
                             1e-9,
                         );
                         let score = scores(&path, Criterion::KFold, target)[index];
-                        assert_each_close(
+                        assert_close_vector(
                             &[score],
                             &[problem.mean_square(&expected, target)],
                             1e-9,
@@ -52,7 +52,7 @@ fn a_fold_for_each_row_is_leave_one_out() {
             ridge.fit_many(&Design::new(&executor, &problem.x).unwrap(), &problem.y).unwrap();
         let [folded, exact] =
             [Criterion::KFold, Criterion::LeaveOneOut].map(|c| scores(&path, c, 0));
-        assert_each_close(&folded, &exact, 1e-10);
+        assert_close_vector(&folded, &exact, 1e-10);
     }
 }
 
@@ -120,7 +120,7 @@ fn a_fold_that_loses_rank_leaves_its_score_undefined() {
         };
         let (path, expected) = (fit(&[1.0, 0.0]), problem.out_of_fold(&labels, true, 1.0));
         let best = path.best(Criterion::KFold).unwrap().unwrap();
-        assert_each_close(
+        assert_close_vector(
             &[best.lambda(), best.score()],
             &[1.0, problem.mean_square(&expected, 0)],
             1e-10,

@@ -1,6 +1,6 @@
 //! Small inputs whose fits are known, and a published data set.
 
-use super::{assert_each_close, every_way, routes, summary, terms};
+use super::{every_way, routes, summary, terms};
 use faer::{Mat, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_regression::{Criterion, Design, Error, Executor, Ridge, RidgeForm};
@@ -16,8 +16,8 @@ fn a_large_offset_costs_no_digits() {
     on_each_side(&Mat::from_fn(5, 1, |i, _| 1e9 + (i + 1) as f64), |design| {
         for ridge in routes(&Ridge::new(&[0.0, 10.0])) {
             let path = ridge.fit(design, &[3.0, 5.0, 7.0, 9.0, 11.0]).unwrap();
-            assert_each_close(&terms(&path, 0, 0), &[2.0, 1.0 - 2e9], 1e-14);
-            assert_each_close(&terms(&path, 1, 0), &[1.0, 4.0 - 1e9], 1e-14);
+            assert_close_vector(&terms(&path, 0, 0), &[2.0, 1.0 - 2e9], 1e-14);
+            assert_close_vector(&terms(&path, 1, 0), &[1.0, 4.0 - 1e9], 1e-14);
         }
     });
 }
@@ -28,7 +28,7 @@ fn proportional_columns_need_a_penalty() {
     for (ratio, expected) in [(1.0, [0.45, 0.45, 0.0]), (0.1, [0.811542, 0.0811542, 0.0])] {
         on_each_side(&Mat::from_fn(3, 2, |i, j| y[i] * [1.0, ratio][j]), |design| {
             for ridge in every_way(&Ridge::new(&[2.0]).intercept(false)) {
-                assert_each_close(&terms(&ridge.fit(design, &y).unwrap(), 0, 0), &expected, 1e-6);
+                assert_close_vector(&terms(&ridge.fit(design, &y).unwrap(), 0, 0), &expected, 1e-6);
             }
             for ridge in every_way(&Ridge::new(&[0.0]).intercept(false)) {
                 let error = ridge.fit(design, &y).unwrap_err();
@@ -51,7 +51,7 @@ fn wide_data_that_nearly_interpolates_keeps_its_scores() {
         for ridge in routes(&Ridge::new(&[1e-6])) {
             let path = ridge.fit(design, &y).unwrap();
             assert_eq!(path.form(), RidgeForm::Dual);
-            assert_each_close(&summary(&path, 0), &[12.0, 6.4674210, 4.8202520], 1e-7);
+            assert_close_vector(&summary(&path, 0), &[12.0, 6.4674210, 4.8202520], 1e-7);
         }
     });
 }
@@ -66,7 +66,7 @@ fn the_primal_flags_the_scores_that_subtraction_loses() {
         for criterion in [Criterion::Gcv, Criterion::LeaveOneOut] {
             assert_eq!(path.scores(criterion, 0).unwrap()[0], None);
         }
-        assert_each_close(&summary(&path, 1), &summary(&dual, 1), 1e-8);
+        assert_close_vector(&summary(&path, 1), &summary(&dual, 1), 1e-8);
     });
 }
 
@@ -78,8 +78,8 @@ fn four_points_with_and_without_a_row_of_weight_zero() {
             for ridge in every_way(&Ridge::new(&[2.0]).weights(&[1.0, 1.0, 1.0, 1.0, 0.0][..rows]))
             {
                 let path = ridge.fit(design, &y[..rows]).unwrap();
-                assert_each_close(&terms(&path, 0, 0), &[0.625, 0.75], 1e-13);
-                assert_each_close(&summary(&path, 0), &[1.875, 2.6297578, 1.6180556], 1e-7);
+                assert_close_vector(&terms(&path, 0, 0), &[0.625, 0.75], 1e-13);
+                assert_close_vector(&summary(&path, 0), &[1.875, 2.6297578, 1.6180556], 1e-7);
             }
         });
     }
@@ -93,7 +93,7 @@ fn an_exact_response_gives_its_coefficients_at_the_smallest_penalties() {
         for ridge in routes(&Ridge::new(&[0.0, 1e-16, 1e-8, 1.0])) {
             let path = ridge.fit(design, &y).unwrap();
             for index in 0..2 {
-                assert_each_close(path.model(index, 0).unwrap().coefficients(), &beta, 1e-13);
+                assert_close_vector(path.model(index, 0).unwrap().coefficients(), &beta, 1e-13);
             }
             for criterion in [Criterion::Gcv, Criterion::LeaveOneOut] {
                 let best = path.best(criterion).unwrap().unwrap();
@@ -138,8 +138,8 @@ fn one_row_and_two_targets() {
     on_each_side(&mat![[1.0, 2.0, 2.0]], |design| {
         for ridge in every_way(&Ridge::new(&[1.0, 3.0]).intercept(false)) {
             let path = ridge.fit_many(design, mat![[10.0, 36.0]]).unwrap();
-            assert_each_close(&terms(&path, 0, 0), &[1.0, 2.0, 2.0, 0.0], 1e-13);
-            assert_each_close(&terms(&path, 1, 1), &[3.0, 6.0, 6.0, 0.0], 1e-13);
+            assert_close_vector(&terms(&path, 0, 0), &[1.0, 2.0, 2.0, 0.0], 1e-13);
+            assert_close_vector(&terms(&path, 1, 1), &[3.0, 6.0, 6.0, 0.0], 1e-13);
         }
     });
 }
@@ -173,7 +173,7 @@ fn two_million_rows_of_one_column() {
     let x = Mat::from_fn(2_000_000, 1, |i, _| (i % 1000) as f64);
     let y: Vec<f64> = x.col(0).iter().map(|x| 3.0 * x).collect();
     let path = Ridge::new(&[0.0]).fit(&Design::new(&Executor::cpu(), &x).unwrap(), &y).unwrap();
-    assert_each_close(path.model(0, 0).unwrap().coefficients(), &[3.0], 1e-12);
+    assert_close_vector(path.model(0, 0).unwrap().coefficients(), &[3.0], 1e-12);
 }
 
 #[test]
@@ -188,8 +188,8 @@ fn reference_data_tecator_matches_the_values_from_an_svd() {
     on_each_side(&Mat::from_fn(215, 100, |i, j| rows[i][j]), |design| {
         for ridge in every_way(&Ridge::new(&[1e-6, 1e-3])) {
             let path = ridge.fit(design, &y).unwrap();
-            assert_each_close(&summary(&path, 0), &[35.813155, 3.4651767, 5.2895276], 1e-6);
-            assert_each_close(&summary(&path, 1), &[11.826837, 7.3141308, 7.8282873], 1e-6);
+            assert_close_vector(&summary(&path, 0), &[35.813155, 3.4651767, 5.2895276], 1e-6);
+            assert_close_vector(&summary(&path, 1), &[11.826837, 7.3141308, 7.8282873], 1e-6);
         }
     });
 }

@@ -42,10 +42,3 @@ fn summary(path: &RidgePath, index: usize) -> [f64; 3] {
     let score = |criterion| path.scores(criterion, 0).unwrap()[index].unwrap();
     [path.edf()[index].unwrap(), score(Criterion::Gcv), score(Criterion::LeaveOneOut)]
 }
-
-#[track_caller]
-fn assert_each_close(found: &[f64], expected: &[f64], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * b.abs();
-    assert!(found.iter().zip(expected).all(is_close), "{found:?} is not {expected:?}");
-}

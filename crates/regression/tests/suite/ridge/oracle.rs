@@ -1,8 +1,8 @@
 //! Ridge regression by its definition: one plain solve for each fit.
 
-use faer::{Mat, MatRef};
+use faer::{ColRef, Mat, MatRef};
 use gramlin_cpu_reference as reference;
-use gramlin_testkit::Rng;
+use gramlin_testkit::{Rng, Scaled, expect};
 
 #[derive(Clone)]
 pub struct Problem {
@@ -62,6 +62,13 @@ impl Problem {
         reference::spd_solve(self.hessian(weights, scaling, lambda).as_ref(), rhs.as_ref()).unwrap()
     }
 
+    /// A term's error is relative to the size at which it alone would match its target.
+    pub fn terms(&self, solved: &Mat<f64>, lambda: f64, target: usize) -> Scaled {
+        let hessian = self.hessian(&self.weights, &self.weights, lambda);
+        let squares = reference::gram(self.y.subcols(target, 1), &self.weights)[(0, 0)];
+        expect::scaled_vector(solved.col_as_slice(target), |j| (squares / hessian[(j, j)]).sqrt())
+    }
+
     pub fn fitted(&self, terms: MatRef<f64>) -> Mat<f64> {
         reference::gemm(self.augmented().as_ref(), terms)
     }
@@ -84,6 +91,13 @@ impl Problem {
             }
         }
         predictions
+    }
+
+    /// A prediction may be near 0, but its error is relative to its target's root mean square.
+    pub fn predictions(&self, values: MatRef<f64>, target_of: impl Fn(usize) -> usize) -> Scaled {
+        let size = |y: ColRef<f64>| y.norm_l2() / (y.nrows() as f64).sqrt();
+        let sizes: Vec<f64> = self.y.col_iter().map(size).collect();
+        expect::scaled(values, |_, j| sizes[target_of(j)])
     }
 
     pub fn squares(&self, predictions: &Mat<f64>, target: usize) -> f64 {

@@ -1,7 +1,7 @@
 //! What crosses the bus, what memory a fit takes, and what happens when the device fails.
 
 use super::oracle::Problem;
-use super::{assert_each_close, scores, summary, terms};
+use super::{scores, summary, terms};
 use gramlin_linalg_gpu::{
     DeviceChoice, DeviceMatrix, DeviceVector, GpuDispatchPolicy, Rate, Rates,
 };
@@ -16,12 +16,16 @@ fn fit(executor: &Executor, problem: &Problem, ridge: &Ridge) -> Result<RidgePat
 }
 
 #[track_caller]
-fn assert_same_path(found: &RidgePath, expected: &RidgePath) {
+fn assert_same_path(problem: &Problem, found: &RidgePath, expected: &RidgePath) {
     assert_close_vector(&terms(found, 0, 0), &terms(expected, 0, 0), 1e-10);
-    assert_each_close(&summary(found, 0), &summary(expected, 0), 1e-10);
+    assert_close_vector(&summary(found, 0), &summary(expected, 0), 1e-10);
     let [a, b] = [found, expected].map(|path| scores(path, Criterion::KFold, 0));
-    assert_each_close(&a, &b, 1e-10);
-    assert_close(found.out_of_fold(0).unwrap(), expected.out_of_fold(0).unwrap(), 1e-10);
+    assert_close_vector(&a, &b, 1e-10);
+    assert_close(
+        found.out_of_fold(0).unwrap(),
+        problem.predictions(expected.out_of_fold(0).unwrap(), |_| 0),
+        1e-10,
+    );
 }
 
 #[test]
@@ -57,7 +61,7 @@ fn a_design_that_streams_gives_the_same_path_within_the_memory_limit() {
         let design = Design::new(&executor, &problem.x).unwrap();
         assert!(shape[0] < shape[1] || design.resident_rows() < shape[0]);
         let found = ridge.fit_many(&design, &problem.y).unwrap();
-        assert_same_path(&found, &fit(&Executor::cpu(), &problem, &ridge).unwrap());
+        assert_same_path(&problem, &found, &fit(&Executor::cpu(), &problem, &ridge).unwrap());
     }
 }
 

@@ -1,7 +1,7 @@
 //! Rows shared among several processes.
 
 use super::oracle::Problem;
-use super::{assert_each_close, routes, scores, summary, terms};
+use super::{routes, scores, summary, terms};
 use crate::shards::on_shards;
 use gramlin_regression::{Criterion, Design, Executor, Folds, RidgeForm};
 use gramlin_testkit::{assert_close, assert_close_vector};
@@ -26,10 +26,14 @@ fn shards_agree_bit_for_bit_and_match_the_whole() {
             let (found, expected) = (results(path), results(&whole));
             assert_eq!(found, results(&paths[0].0));
             assert_close_vector(&found.0, &expected.0, 1e-10);
-            assert_each_close(&found.1, &expected.1, 1e-10);
-            assert_each_close(&found.2, &expected.2, 1e-10);
+            assert_close_vector(&found.1, &expected.1, 1e-10);
+            assert_close_vector(&found.2, &expected.2, 1e-10);
             let predictions = whole.out_of_fold(1).unwrap().get(rows.clone(), ..);
-            assert_close(path.out_of_fold(1).unwrap(), predictions, 1e-10);
+            assert_close(
+                path.out_of_fold(1).unwrap(),
+                problem.predictions(predictions, |_| 1),
+                1e-10,
+            );
         }
     }
 }

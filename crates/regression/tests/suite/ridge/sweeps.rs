@@ -1,7 +1,7 @@
 //! Every form, route and side against the definition, and so against each other.
 
 use super::oracle::Problem;
-use super::{assert_each_close, every_way, scores, summary, terms};
+use super::{every_way, scores, summary, terms};
 use faer::Mat;
 use gramlin_regression::{Criterion, Design, Executor, Ridge, RidgeForm, RidgePath, RidgeRoute};
 use gramlin_testkit::{assert_close, assert_close_vector, device, executors, for_all};
@@ -20,23 +20,27 @@ pub fn check(problem: &Problem, design: &Design, paths: &[RidgePath]) {
         let fitted = problem.fitted(expected.as_ref());
         let left_out = problem.out_of_fold(&rows, false, lambda);
         for path in paths {
-            assert_each_close(&[path.edf()[index].unwrap()], &[edf], TOLERANCE);
+            assert_close_vector(&[path.edf()[index].unwrap()], &[edf], TOLERANCE);
             for target in 0..path.targets() {
                 let found = &terms(path, index, target)[..expected.nrows()];
-                assert_close_vector(found, expected.col_as_slice(target), TOLERANCE);
+                assert_close_vector(found, &problem.terms(&expected, lambda, target), TOLERANCE);
                 let gcv = count * problem.squares(&fitted, target) / (count - edf).powi(2);
                 let found = [Criterion::Gcv, Criterion::LeaveOneOut]
                     .map(|criterion| scores(path, criterion, target)[index]);
-                assert_each_close(
+                assert_close_vector(
                     &found,
                     &[gcv, problem.mean_square(&left_out, target)],
                     TOLERANCE,
                 );
             }
         }
-        assert_close(paths[0].predict(design, index).unwrap(), &fitted, TOLERANCE);
+        assert_close(
+            paths[0].predict(design, index).unwrap(),
+            problem.predictions(fitted.as_ref(), |target| target),
+            TOLERANCE,
+        );
         let first = paths[0].model(index, 0).unwrap().predict(design).unwrap();
-        assert_close_vector(&first, fitted.col_as_slice(0), TOLERANCE);
+        assert_close_vector(&first, &problem.predictions(fitted.subcols(0, 1), |_| 0), TOLERANCE);
     }
 }
 
@@ -81,7 +85,7 @@ fn primal_dual_cpu_and_device_agree_over_several_blocks() {
         for (other, index) in others.iter().flat_map(|other| [0, 1, 2].map(|index| (other, index)))
         {
             assert_close_vector(&terms(other, index, 0), &terms(&plain, index, 0), 1e-8);
-            assert_each_close(&summary(other, index), &summary(&plain, index), 1e-8);
+            assert_close_vector(&summary(other, index), &summary(&plain, index), 1e-8);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A λ that does not determine the coefficients, and columns too small to tell from constant ones.
 
 use super::oracle::Problem;
-use super::{assert_each_close, every_way, routes, scores, summary, terms};
+use super::{every_way, routes, scores, summary, terms};
 use crate::shards::on_shards;
 use faer::Mat;
 use gramlin_regression::{Criterion, Design, Error, Executor, Folds, Ridge, RidgePath};
@@ -18,11 +18,11 @@ fn assert_only_zero_is_missing(path: &RidgePath, rest: &RidgePath) {
         let found = path.scores(criterion, 0).unwrap();
         assert_eq!(found[1], None);
         let found = [found[0].unwrap(), found[2].unwrap()];
-        assert_each_close(&found, &scores(rest, criterion, 0), 1e-9);
+        assert_close_vector(&found, &scores(rest, criterion, 0), 1e-9);
         assert_ne!(path.best(criterion).unwrap().unwrap().index(), 1);
     }
     assert_close_vector(&terms(path, 2, 0), &terms(rest, 1, 0), 1e-9);
-    assert_each_close(&summary(path, 0), &summary(rest, 0), 1e-9);
+    assert_close_vector(&summary(path, 0), &summary(rest, 0), 1e-9);
 }
 
 #[test]
