@@ -37,6 +37,7 @@ pub struct SimulatorBuilder {
     pub(crate) driver_version: [u32; 2],
     pub(crate) cublas_version: [u32; 3],
     pub(crate) cusolver_version: [u32; 3],
+    pub(crate) rewrite_ptx: Option<fn(&str) -> String>,
     missing: Vec<Library>,
     hollow: Vec<Library>,
     missing_symbols: Vec<String>,
@@ -50,6 +51,7 @@ impl SimulatorBuilder {
             driver_version: [12, 1],
             cublas_version: [12, 1, 3],
             cusolver_version: [11, 4, 5],
+            rewrite_ptx: None,
             missing: Vec::new(),
             hollow: Vec::new(),
             missing_symbols: Vec::new(),
@@ -97,6 +99,11 @@ impl SimulatorBuilder {
     pub fn without_symbol(mut self, name: &str) -> Self {
         self.missing_symbols.push(name.to_owned());
         self
+    }
+
+    /// Runs what `rewrite` makes of each module's text, which plants a fault in a kernel.
+    pub fn rewrite_ptx(self, rewrite: fn(&str) -> String) -> Self {
+        Self { rewrite_ptx: Some(rewrite), ..self }
     }
 
     /// Starts the machine.

@@ -54,6 +54,11 @@ impl Simulator {
         self.machine().log.launched.to_vec()
     }
 
+    /// The PTX of the modules that those kernels came from, each once, in order.
+    pub fn launched_modules(&self) -> Vec<Arc<str>> {
+        self.machine().log.launched_modules.clone()
+    }
+
     /// The library files that were opened, each once, in order.
     pub fn opened(&self) -> Vec<String> {
         self.machine().log.opened.clone()

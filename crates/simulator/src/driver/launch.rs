@@ -69,6 +69,7 @@ stand_ins!(
         let words = launch.parameters.iter().flat_map(|bytes| bytes.as_chunks().0);
         uses.extend(words.filter_map(|&word| machine.memory.block_at(u64::from_ne_bytes(word))));
         let name = kernel.name().to_owned();
+        machine.log.note_module(kernel.source());
         machine.submit(context, stream, Work::kernel(uses, move |m| kernel.run(&launch, m)))?;
         machine.launch_count += 1;
         machine.log.launched.push(name);

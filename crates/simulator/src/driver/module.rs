@@ -85,7 +85,8 @@ stand_ins!(
 
 fn load(machine: &mut Machine, text: &str) -> Result<Handle> {
     let context = machine.working_context()?;
-    let code = parse(text)?;
+    let rewritten = machine.setup.rewrite_ptx.map(|rewrite| rewrite(text));
+    let code = parse(rewritten.as_deref().unwrap_or(text))?;
     let (version, newest) = (code.isa_version(), newest_isa(machine.setup.driver_version));
     if version > newest {
         let detail = format!("PTX ISA {version:?} is newer than this driver's {newest:?}");

@@ -3,6 +3,7 @@
 use crate::error::{Code, Error};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
 
 const MAX_RECENT: usize = 65_536;
 const MAX_VIOLATIONS: usize = 100;
@@ -29,6 +30,7 @@ impl<T: Clone> Recent<T> {
 pub(crate) struct Log {
     pub calls: Recent<&'static str>,
     pub launched: Recent<String>,
+    pub launched_modules: Vec<Arc<str>>,
     pub opened: Vec<String>,
     pub violations: Vec<String>,
     /// The detail of the latest error with each code.
@@ -38,6 +40,12 @@ pub(crate) struct Log {
 }
 
 impl Log {
+    pub fn note_module(&mut self, text: &Arc<str>) {
+        if !self.launched_modules.iter().any(|known| Arc::ptr_eq(known, text)) {
+            self.launched_modules.push(text.clone());
+        }
+    }
+
     pub fn violation(&mut self, text: String) {
         if self.violations.len() < MAX_VIOLATIONS {
             self.violations.push(text);

@@ -125,6 +125,11 @@ impl Kernel {
         &self.name
     }
 
+    /// The text of its module, which the module's kernels share.
+    pub(crate) fn source(&self) -> &Arc<str> {
+        &self.source
+    }
+
     pub(crate) fn parameter_sizes(&self) -> Vec<usize> {
         self.parameter_sizes.clone()
     }
