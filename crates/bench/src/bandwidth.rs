@@ -59,12 +59,12 @@ impl Reader {
     }
 }
 
-/// Adds up `words` on all the threads.
+/// Adds up `words` on all the threads, modulo 2⁶⁴.
 pub fn read_on_host(threads: &Threads, words: &[u64]) -> u64 {
     const WORDS_PER_TASK: usize = 1 << 17;
     let total = AtomicU64::new(0);
     threads.for_each(words.chunks(WORDS_PER_TASK), |words| {
-        total.fetch_add(words.iter().sum(), Relaxed);
+        total.fetch_add(words.iter().fold(0, |sum, &word| sum.wrapping_add(word)), Relaxed);
     });
     total.into_inner()
 }

@@ -1,23 +1,10 @@
-//! Checks gramlin's results, then times them beside their peers.
+//! The command line.
 
-mod arrow;
-mod bandwidth;
-mod cholesky;
-mod dispatch;
-mod gram;
-mod harness;
-mod lu;
-mod problem;
-mod python;
-mod regression;
-mod scale;
-mod scratch;
-
+use crate::harness::{Bench, Format};
+use crate::{arrow, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use harness::{Bench, Format};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 /// Checks gramlin's results, then times them beside their peers. Higher ratios are better.
 #[derive(Parser)]
@@ -25,6 +12,9 @@ use std::process::ExitCode;
 struct Options {
     /// The suite to run; all of them if left out.
     suite: Option<Suite>,
+    /// Runs only a few cases of the Gram, the fits and the LU: on the GPU, or with none, on the CPU.
+    #[arg(long, conflicts_with = "suite")]
+    headline: bool,
     /// Prints one JSON object a line, not a table.
     #[arg(long)]
     json: bool,
@@ -53,32 +43,38 @@ enum Suite {
     Scale,
 }
 
-fn run(options: &Options) -> Result<()> {
+/// Does what the program's arguments ask for.
+///
+/// # Errors
+/// When a contender fails, or gives a wrong result.
+pub fn run_command_line() -> Result<()> {
+    let options = Options::parse();
     if cfg!(debug_assertions) {
         eprintln!("warning: this is not a release build, so its ratios mean little");
     }
     let mut bench = Bench::new(if options.json { Format::Json } else { Format::Table });
+    let python = options.python.as_deref();
+    if python.is_none() {
+        eprintln!("skipped the peers in Python: no --python was given");
+    }
+    if options.headline {
+        return headline::run(&mut bench, python).and_then(|()| bench.finish());
+    }
     for &suite in Suite::value_variants() {
         if options.suite.is_none_or(|chosen| chosen == suite) {
             match suite {
-                Suite::Gram => gram::run(&mut bench, options.python.as_deref())?,
+                Suite::Gram => gram::run(&mut bench, python)?,
                 Suite::Scratch => scratch::run(&mut bench)?,
                 Suite::Cholesky => cholesky::run(&mut bench)?,
                 Suite::Dispatch => dispatch::run(&mut bench)?,
-                Suite::Lu => lu::run(&mut bench)?,
-                Suite::Regression => regression::run(&mut bench, options.python.as_deref())?,
+                Suite::Lu => lu::run(&mut bench, python)?,
+                Suite::Regression => regression::run(&mut bench, python)?,
                 Suite::Arrow => arrow::run(&mut bench)?,
                 Suite::Scale => scale::run(&mut bench)?,
             }
         }
     }
     bench.finish()
-}
-
-fn main() -> ExitCode {
-    run(&Options::parse())
-        .inspect_err(|error| eprintln!("error: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 #[cfg(test)]

@@ -4,7 +4,9 @@ use crate::checks::{assert_back_substituted, assert_schur_mul};
 use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Outcome, Pcg, Preconditioner, Ridges};
 use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape, describe};
-use gramlin_testkit::{Rng, Scaled, assert_close_vector, column, device, device_generations, expect};
+use gramlin_testkit::{
+    Rng, Scaled, assert_close_vector, column, device, device_generations, expect,
+};
 use std::ops::RangeInclusive;
 
 const RIDGES: [f64; 2] = [0.25, 0.5];

@@ -1,147 +1,173 @@
-//! The CPU Gram against faer, NumPy and tabmat.
+//! The CPU Gram against faer, NumPy and tabmat, and against the machine's limits.
 
 use super::SUITE;
-use crate::harness::{Bench, Side, timed};
+use super::faer_peers::{faer_product, triangle_at_once, triangle_by_blocks};
+use crate::bandwidth::read_on_host;
+use crate::harness::{Bench, Side, Timing, timed};
+use crate::peak;
 use crate::problem::{Layout, Problem};
 use crate::python::{Python, Script};
-use anyhow::Result;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use anyhow::{Result, ensure};
+use faer::{Mat, MatRef};
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
 use gramlin_linalg_gpu::{Design, Executor};
+use std::cell::RefCell;
 use std::path::Path;
 
 const SCRIPT: Script =
     Script { text: include_str!("../../peers/gram.py"), needs: "numpy and tabmat" };
 
-/// Each Python peer and its target. The √w route refuses negative weights, so it has none.
-const PYTHON_PEERS: [(&str, Option<f64>); 3] =
-    [("numpy", Some(1.0)), ("tabmat", Some(1.0)), ("numpy-sqrt", None)];
-
 /// Row-major input is to be as fast as column-major, to within the noise of a run.
 const LAYOUT_TARGET: f64 = 0.9;
 
-/// The entries that one task of the faer peer scales.
-const SCALE_TASK_LEN: usize = 1 << 16;
+/// The rows of a block that faer is tried with. The best depends on the width and on the caches.
+const BLOCK_HEIGHTS: [usize; 4] = [32, 256, 512, 4096];
+
+#[derive(Clone, Copy)]
+pub struct Targets {
+    /// Against the fastest of all the peers, so it is judged only where Python's run too.
+    pub fastest_peer: f64,
+    /// The share of the multiply-add peak, counting one triangle.
+    pub peak: Option<f64>,
+    /// Against a read of X on the same threads.
+    pub bandwidth: Option<f64>,
+}
 
 pub fn gram(
     bench: &mut Bench,
     problem: &Problem,
-    target: f64,
+    targets: Targets,
     python: Option<&Path>,
 ) -> Result<()> {
     let exec = Executor::cpu();
-    let threads = exec.threads();
+    let (threads, (n, p)) = (exec.threads(), problem.shape);
     let operands = [problem.entries(Layout::RowMajor), &problem.weights];
     let start = |program| Python::start(program, SCRIPT, problem.shape, operands, threads.count());
-    let (python, p) = (python.map(start).transpose()?, problem.shape.1);
-    let check = |gram: Mat<f64>| problem.check_gram(gram.as_ref());
+    let (python, scaled) = (python.map(start).transpose()?, RefCell::new(vec![0.0; n * p]));
 
     let mut sides = Vec::new();
-    let (mut faer, mut allocating) = (Side::new("faer"), Side::new("faer-allocating"));
     for layout in Layout::BOTH {
         let design = Design::new(&exec, problem.x(layout))?;
         let ours = timed(move || design.gram(&problem.weights));
+        let check = |gram: Mat<f64>| problem.check_gram(gram.as_ref());
         sides.push(Side::new("gramlin").route(layout, ours, check)?);
-        let mut scaled = vec![0.0; problem.entries(layout).len()];
-        let theirs = timed(move || anyhow::Ok(faer_gram(threads, problem, layout, &mut scaled)));
-        faer = faer.route(layout, theirs, check)?;
-        // As most programs write it, with a new scaled copy each time. The target is not against it.
-        let fresh = move || vec![0.0; problem.entries(layout).len()];
-        let theirs = timed(move || anyhow::Ok(faer_gram(threads, problem, layout, &mut fresh())));
-        allocating = allocating.route(layout, theirs, check)?;
     }
-    sides.extend([faer, allocating]);
-    let mut targets = vec![Some(target), None];
+    sides.push(peak::multiply_adds(threads, (n * p * (p + 1) / 2) as f64)?);
+    sides.push(read_of_x(threads, problem)?);
+    sides.push(faer_triangular(threads, problem, &scaled)?);
+    let mut python_peers = vec!["numpy-sqrt", "tabmat"];
+    if !bench.is_hurried() {
+        sides.push(faer_full(threads, problem, &scaled)?);
+        python_peers.push("numpy");
+    }
     if let Some(python) = &python {
-        for (peer, target) in PYTHON_PEERS {
-            let mut side = Side::new(peer);
-            for layout in Layout::BOTH {
-                let theirs = move || python.run(&format!("{peer} {layout}"), p * p);
-                let check =
-                    |gram: Vec<f64>| problem.check_gram(MatRef::from_row_major_slice(&gram, p, p));
-                side = side.route(layout, theirs, check)?;
-            }
-            sides.push(side);
-            targets.push(target);
+        for peer in python_peers {
+            sides.push(python_side(python, peer, problem)?);
         }
     }
 
     let timings = bench.race(sides)?;
-    let (ours, peers) = timings.split_at(Layout::BOTH.len());
+    let (ours, others) = timings.split_at(Layout::BOTH.len());
+    let (limits, peers) = others.split_at(2);
+    let fastest = python.as_ref().and(Timing::fastest_of(peers));
+    let mut rows: Vec<_> = peers.iter().map(|peer| (peer, None)).collect();
+    rows.extend(fastest.iter().map(|fastest| (fastest, Some(targets.fastest_peer))));
+    rows.extend(limits.iter().zip([targets.peak, targets.bandwidth]));
     let case = |layout| format!("cpu {problem} {layout}");
     for (layout, ours) in Layout::BOTH.into_iter().zip(ours) {
-        for (peer, &target) in peers.iter().zip(&targets) {
-            bench.report(SUITE, &case(layout), [ours, peer], target)?;
+        for &(other, target) in &rows {
+            bench.report(SUITE, &case(layout), [ours, other], target)?;
         }
     }
     bench.report(SUITE, &case(Layout::RowMajor), [&ours[1], &ours[0]], Some(LAYOUT_TARGET))
 }
 
-fn faer_gram(threads: &Threads, problem: &Problem, layout: Layout, scaled: &mut [f64]) -> Mat<f64> {
-    let mut gram = Mat::zeros(problem.shape.1, problem.shape.1);
-    faer_product(threads, [problem; 2], &problem.weights, layout, scaled, gram.as_mut());
-    gram
+fn read_of_x<'a>(threads: &'a Threads, problem: &'a Problem) -> Result<Side<'a>> {
+    let words: &[u64] = bytemuck::cast_slice(problem.entries(Layout::RowMajor));
+    let route = format!("a read of {:.0} MB", size_of_val(words) as f64 / 1e6);
+    let read = timed(move || anyhow::Ok(read_on_host(threads, words)));
+    Side::new("bandwidth").route(route, read, |sum| {
+        let rest = words.iter().fold(sum, |rest, &word| rest.wrapping_sub(word));
+        ensure!(rest == 0, "it did not read every word once");
+        Ok(())
+    })
 }
 
-/// Scales the rows of `right` in parallel into a copy that is already allocated, then multiplies
-/// by the transpose of `left`.
-pub fn faer_product(
-    threads: &Threads,
-    [left, right]: [&Problem; 2],
-    weights: &[f64],
-    layout: Layout,
-    scaled: &mut [f64],
-    product: MatMut<'_, f64>,
-) {
-    let ((n, p), x) = (right.shape, right.entries(layout));
-    let scaled = &mut scaled[..x.len()];
-    match layout {
-        Layout::ColumnMajor => {
-            threads.for_each(scaled.chunks_mut(n).zip(x.chunks(n)), |(scaled, column)| {
-                let entries = scaled.iter_mut().zip(column).zip(weights);
-                entries.for_each(|((scaled, entry), weight)| *scaled = entry * weight);
+/// `scaled` is the room for a copy of X.
+fn faer_triangular<'a>(
+    threads: &'a Threads,
+    problem: &'a Problem,
+    scaled: &'a RefCell<Vec<f64>>,
+) -> Result<Side<'a>> {
+    let (mut side, weights) = (Side::new("faer-triangular"), &problem.weights);
+    let check = |gram: Mat<f64>| problem.check_gram(gram.as_ref());
+    for layout in Layout::BOTH {
+        for height in BLOCK_HEIGHTS {
+            let by_blocks = timed(move || {
+                anyhow::Ok(triangle_by_blocks(threads, problem, weights, layout, height))
             });
+            side = side.route(format!("{layout}, {height} rows at a time"), by_blocks, check)?;
         }
-        Layout::RowMajor => {
-            let rows = SCALE_TASK_LEN.div_ceil(p);
-            let tasks = scaled.chunks_mut(rows * p).zip(x.chunks(rows * p));
-            threads.for_each(tasks.zip(weights.chunks(rows)), |((scaled, x), weights)| {
-                for ((scaled, row), weight) in scaled.chunks_mut(p).zip(x.chunks(p)).zip(weights) {
-                    scaled.iter_mut().zip(row).for_each(|(scaled, entry)| *scaled = entry * weight);
-                }
-            });
-        }
+        let at_once = timed(move || {
+            let scaled = &mut scaled.borrow_mut();
+            anyhow::Ok(triangle_at_once(threads, problem, weights, layout, scaled))
+        });
+        side = side.route(format!("{layout}, at once"), at_once, check)?;
     }
-    let (x, scaled) = (left.x(layout), layout.view(scaled, right.shape));
-    threads.install(|count| {
-        let par = if count == 1 { Par::Seq } else { Par::rayon(count) };
-        matmul(product, Accum::Replace, x.transpose(), scaled, 1.0, par);
-    });
+    Ok(side)
+}
+
+fn faer_full<'a>(
+    threads: &'a Threads,
+    problem: &'a Problem,
+    scaled: &'a RefCell<Vec<f64>>,
+) -> Result<Side<'a>> {
+    let p = problem.shape.1;
+    Layout::BOTH.into_iter().try_fold(Side::new("faer-full"), |side, layout| {
+        let product = timed(move || {
+            let (scaled, mut gram) = (&mut scaled.borrow_mut(), Mat::zeros(p, p));
+            faer_product(threads, [problem; 2], &problem.weights, layout, scaled, gram.as_mut());
+            anyhow::Ok(gram)
+        });
+        side.route(layout, product, |gram| problem.check_gram(gram.as_ref()))
+    })
+}
+
+fn python_side<'a>(python: &'a Python, peer: &'static str, problem: &Problem) -> Result<Side<'a>> {
+    let p = problem.shape.1;
+    let check = |gram: Vec<f64>| problem.check_gram(MatRef::from_row_major_slice(&gram, p, p));
+    Layout::BOTH.into_iter().try_fold(Side::new(peer), |side, layout| {
+        side.route(layout, move || python.run(&format!("{peer} {layout}"), p * p), check)
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const TARGETS: Targets = Targets { fastest_peer: 4.0, peak: Some(0.8), bandwidth: Some(0.7) };
+
     #[test]
-    fn both_layouts_pass_their_checks() {
+    fn both_layouts_pass_their_checks_and_faer_alone_meets_no_target() {
         let mut bench = Bench::for_test();
-        gram(&mut bench, &Problem::new((7001, 11)), 4.0, None).unwrap();
-        let expected = [
-            ("cpu 7001x11 column-major", "faer", Some(4.0)),
-            ("cpu 7001x11 column-major", "faer-allocating", None),
-            ("cpu 7001x11 row-major", "faer", Some(4.0)),
-            ("cpu 7001x11 row-major", "faer-allocating", None),
-            ("cpu 7001x11 row-major", "gramlin", Some(LAYOUT_TARGET)),
-        ];
+        gram(&mut bench, &Problem::new((7001, 11)), TARGETS, None).unwrap();
+        let rows = |case| {
+            [
+                (case, "faer-triangular", None),
+                (case, "faer-full", None),
+                (case, "peak", Some(0.8)),
+                (case, "bandwidth", Some(0.7)),
+            ]
+        };
+        let mut expected = ["cpu 7001x11 column-major", "cpu 7001x11 row-major"].map(rows).concat();
+        expected.push(("cpu 7001x11 row-major", "gramlin", Some(LAYOUT_TARGET)));
         assert_eq!(bench.compared(), expected);
     }
 
     #[test]
     fn a_missing_python_is_an_error_that_names_it() {
-        let python = Some(Path::new("no/such/python"));
-        let error = gram(&mut Bench::for_test(), &Problem::new((5, 2)), 1.0, python).unwrap_err();
+        let (problem, python) = (Problem::new((5, 2)), Some(Path::new("no/such/python")));
+        let error = gram(&mut Bench::for_test(), &problem, TARGETS, python).unwrap_err();
         assert!(error.to_string().contains("no/such/python"), "{error}");
     }
 }

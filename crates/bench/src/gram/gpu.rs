@@ -2,9 +2,11 @@
 
 use super::SUITE;
 use super::vendor::{Product, Vendor};
+use crate::bandwidth::Reader;
 use crate::harness::{Bench, Side, timed};
 use crate::problem::{Layout, Problem};
 use anyhow::Result;
+use gramlin_device_runtime::internal::ExecutorInternals;
 use gramlin_device_runtime::{AsVector, DeviceVector, PinnedVector};
 use gramlin_linalg_gpu::{Design, Executor};
 
@@ -16,12 +18,25 @@ pub fn gram(
 ) -> Result<()> {
     let design = Design::new(exec, problem.x(Layout::ColumnMajor))?;
     let weights = DeviceVector::from_slice(exec, &problem.weights)?;
-    let vendor = &Vendor::new(exec, problem)?;
+    let reader = Reader::new(&exec.start_gpu()?, problem.shape.0 * problem.shape.1)?;
+    let vendor = bench.has_cublas.then(|| Vendor::new(exec, problem)).transpose()?;
 
     let ours =
         Side::new("gramlin").route("fused", timed(|| design.resident_gram(&weights)), |gram| {
             problem.check_gram(gram.to_mat()?.as_ref())
         })?;
+    let read =
+        Side::new("bandwidth").route("read", timed(|| reader.read()), |()| reader.check())?;
+    let cublas = vendor.as_ref().map(|vendor| cublas_gram(vendor, problem)).transpose()?;
+    let timings = bench.race([ours, read].into_iter().chain(cublas))?;
+    let case = format!("gpu {problem}");
+    if let Some(cublas) = timings.get(2) {
+        bench.report(SUITE, &case, [&timings[0], cublas], target)?;
+    }
+    bench.report(SUITE, &case, [&timings[0], &timings[1]], None)
+}
+
+fn cublas_gram<'a>(vendor: &'a Vendor, problem: &Problem) -> Result<Side<'a>> {
     let mut cublas = Side::new("cuBLAS");
     for layout in Layout::BOTH {
         for product in Product::ALL {
@@ -31,8 +46,7 @@ pub fn gram(
             })?;
         }
     }
-    let timings = bench.race([ours, cublas])?;
-    bench.report(SUITE, &format!("gpu {problem}"), [&timings[0], &timings[1]], target)
+    Ok(cublas)
 }
 
 /// The targets are for weights on the device, pinned, and in ordinary memory.
@@ -45,7 +59,7 @@ pub fn solve(
     let design = Design::new(exec, problem.x(Layout::ColumnMajor))?;
     let on_device = DeviceVector::from_slice(exec, &problem.weights)?;
     let pinned = PinnedVector::from_slice(exec, &problem.weights)?;
-    let vendor = &Vendor::new(exec, problem)?;
+    let vendor = &Vendor::for_solves(exec, problem)?;
 
     let mut peer = Side::new("cuBLAS + cuSOLVER");
     for layout in Layout::BOTH {
@@ -87,7 +101,9 @@ mod tests {
         solve(&mut bench, &exec, &Problem::new((131, 20)), [Some(8.0), Some(5.0), None]).unwrap();
         let expected = [
             ("gpu 131x5", "cuBLAS", Some(1.4)),
+            ("gpu 131x5", "bandwidth", None),
             ("gpu 19x70", "cuBLAS", None),
+            ("gpu 19x70", "bandwidth", None),
             ("gpu solve 131x20, w on the device", "cuBLAS + cuSOLVER", Some(8.0)),
             ("gpu solve 131x20, w pinned", "cuBLAS + cuSOLVER", Some(5.0)),
             ("gpu solve 131x20, w in ordinary memory", "cuBLAS + cuSOLVER", None),

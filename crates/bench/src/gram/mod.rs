@@ -1,23 +1,35 @@
 //! The suite `gram`: its shapes and targets.
 
 mod cpu;
+mod faer_peers;
 mod gpu;
 mod vendor;
 
-pub use cpu::faer_product;
-pub use vendor::{multiply, scale_rows};
+pub use faer_peers::faer_product;
+pub use vendor::{Product, Vendor, multiply, scale_rows};
 
-use crate::harness::{Bench, real_gpu};
+use crate::harness::{Bench, is_sm_90, real_gpu};
+use crate::peak::simd_name;
 use crate::problem::Problem;
-use anyhow::Result;
+use anyhow::{Context, Result};
+use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::ExecutorInternals;
 use std::path::Path;
 
 const SUITE: &str = "gram";
 
-/// Rows, columns, and the target against faer.
-const CPU_CASES: [(usize, usize, f64); 4] =
-    [(2_000_000, 16, 4.0), (500_000, 64, 4.0), (100_000, 256, 3.0), (20_000, 1024, 2.0)];
+/// Rows, columns, and the targets against the fastest peer, the peak and a read of X.
+fn cpu_cases() -> [(usize, usize, cpu::Targets); 4] {
+    let targets = |fastest_peer, peak, bandwidth| cpu::Targets { fastest_peer, peak, bandwidth };
+    // Wider vectors raise the peak, and do nothing for the read.
+    let share_at_64 = if simd_name() == "AVX-512" { 0.55 } else { 0.7 };
+    [
+        (2_000_000, 16, targets(4.0, None, Some(0.7))),
+        (500_000, 64, targets(3.0, Some(share_at_64), None)),
+        (100_000, 256, targets(1.7, Some(0.8), None)),
+        (20_000, 1024, targets(1.15, Some(0.8), None)),
+    ]
+}
 
 /// Rows, columns, and the target against cuBLAS on sm_90. Each design is about 1 GB.
 const GPU_CASES: [(usize, usize, f64); 14] = [
@@ -44,18 +56,23 @@ const SOLVE_TARGETS: [f64; 3] = [8.0, 5.0, 1.8];
 
 pub fn run(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
     let gpu = real_gpu("the GPU cases of gram")?;
-    if python.is_none() {
-        eprintln!("skipped NumPy and tabmat: no --python was given");
-    }
-    for (n, p, target) in CPU_CASES {
-        cpu::gram(bench, &Problem::new((n, p)), target, python)?;
-    }
+    on_cpu(bench, python)?;
     let Some(exec) = gpu else { return Ok(()) };
-    let card = exec.start_gpu()?.card().clone();
-    eprintln!("GPU cases run on {card}");
-    let on_sm_90 = |target| (card.compute_capability() == (9, 0)).then_some(target);
-    for (n, p, target) in GPU_CASES {
-        gpu::gram(bench, &exec, &Problem::new((n, p)), on_sm_90(target))?;
-    }
-    gpu::solve(bench, &exec, &Problem::new(SOLVE_SHAPE), SOLVE_TARGETS.map(on_sm_90))
+    eprintln!("GPU cases run on {}", exec.start_gpu()?.card());
+    GPU_CASES.into_iter().try_for_each(|(_, columns, _)| on_gpu(bench, &exec, columns, 1))?;
+    let is_judged = is_sm_90(&exec)?;
+    let targets = SOLVE_TARGETS.map(|target| is_judged.then_some(target));
+    gpu::solve(bench, &exec, &Problem::new(SOLVE_SHAPE), targets)
+}
+
+pub fn on_cpu(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
+    let case = |(n, p, targets)| cpu::gram(bench, &Problem::new((n, p)), targets, python);
+    cpu_cases().into_iter().try_for_each(case)
+}
+
+/// The case with these columns, and its rows divided by `divisor`.
+pub fn on_gpu(bench: &mut Bench, exec: &Executor, columns: usize, divisor: usize) -> Result<()> {
+    let case = GPU_CASES.into_iter().find(|&(_, p, _)| p == columns);
+    let (n, p, target) = case.context("the suite has no case with these columns")?;
+    gpu::gram(bench, exec, &Problem::new((n / divisor, p)), is_sm_90(exec)?.then_some(target))
 }

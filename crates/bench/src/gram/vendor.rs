@@ -60,7 +60,16 @@ struct Written {
 }
 
 impl<'a> Vendor<'a> {
+    /// For Grams alone, which need no cuSOLVER.
     pub fn new(exec: &Executor, problem: &'a Problem) -> Result<Self> {
+        Self::set_up(exec, problem, false)
+    }
+
+    pub fn for_solves(exec: &Executor, problem: &'a Problem) -> Result<Self> {
+        Self::set_up(exec, problem, true)
+    }
+
+    fn set_up(exec: &Executor, problem: &'a Problem, solves: bool) -> Result<Self> {
         let (rows, columns) = problem.shape;
         let (n, p) = (i32::try_from(rows)?, i32::try_from(columns)?);
         let roots: Vec<f64> = problem.weights.iter().map(|weight| weight.sqrt()).collect();
@@ -70,11 +79,13 @@ impl<'a> Vendor<'a> {
             let mut gram = call.alloc::<f64>(columns * columns)?;
             call.fill_zero(gram.slice_mut())?;
             let mut workspace_len = 0;
-            // SAFETY: the matrix is p × p, and the length is written to the host.
-            call.solver("cusolverDnDpotrf_bufferSize", |api, handle| unsafe {
-                let (uplo, a) = (cusolver::FILL_LOWER, gram.slice_mut().as_mut_ptr());
-                (api.dpotrf_buffer_size)(handle, uplo, p, a, p, &mut workspace_len)
-            })?;
+            if solves {
+                // SAFETY: the matrix is p × p, and the length is written to the host.
+                call.solver("cusolverDnDpotrf_bufferSize", |api, handle| unsafe {
+                    let (uplo, a) = (cusolver::FILL_LOWER, gram.slice_mut().as_mut_ptr());
+                    (api.dpotrf_buffer_size)(handle, uplo, p, a, p, &mut workspace_len)
+                })?;
+            }
             Ok(Self {
                 problem,
                 gpu: gpu.clone(),

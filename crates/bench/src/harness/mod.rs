@@ -3,11 +3,12 @@
 mod row;
 mod side;
 
+pub use row::Row;
 pub use side::{Side, Timing, timed};
 
 use anyhow::{Result, ensure};
+use gramlin_device_runtime::internal::ExecutorInternals;
 use gramlin_linalg_gpu::Executor;
-use row::Row;
 use side::Schedule;
 use std::io::{Write, stdout};
 use std::time::Duration;
@@ -22,13 +23,31 @@ pub struct Bench {
     /// `None` prints nothing.
     format: Option<Format>,
     schedule: Schedule,
+    is_hurried: bool,
     rows: Vec<Row>,
+    /// Without it, the headline cases go on with their other peers.
+    pub has_cublas: bool,
 }
 
 impl Bench {
     pub fn new(format: Format) -> Self {
+        Self { format: Some(format), ..Self::quiet() }
+    }
+
+    /// Prints nothing.
+    pub fn quiet() -> Self {
         let schedule = Schedule { warm_ups: 1, rounds: 7, duration: Duration::from_secs(1) };
-        Self { format: Some(format), schedule, rows: Vec::new() }
+        Self { format: None, schedule, is_hurried: false, rows: Vec::new(), has_cublas: true }
+    }
+
+    /// Gives every later race three rounds, and no warm-up but its checked runs.
+    pub fn hurry(&mut self) {
+        (self.schedule, self.is_hurried) = (self.schedule.brief(), true);
+    }
+
+    /// Whether to leave out the peers that are never the fastest.
+    pub fn is_hurried(&self) -> bool {
+        self.is_hurried
     }
 
     /// Each side's fastest route, in the order given.
@@ -41,9 +60,7 @@ impl Bench {
         &self,
         sides: impl IntoIterator<Item = Side<'a>>,
     ) -> Result<Vec<Timing>> {
-        let schedule =
-            Schedule { warm_ups: 0, rounds: self.schedule.rounds.min(3), ..self.schedule };
-        side::race(sides.into_iter().collect(), schedule)
+        side::race(sides.into_iter().collect(), self.schedule.brief())
     }
 
     pub fn report(
@@ -77,6 +94,10 @@ impl Bench {
         Ok(())
     }
 
+    pub fn into_rows(self) -> Vec<Row> {
+        self.rows
+    }
+
     pub fn finish(self) -> Result<()> {
         let targets = self.rows.iter().filter(|row| row.target.is_some()).count();
         let misses = self.rows.iter().filter(|row| row.is_miss()).count();
@@ -92,13 +113,18 @@ impl Bench {
     /// Runs every check and one round, and prints nothing.
     pub fn for_test() -> Self {
         let schedule = Schedule { warm_ups: 0, rounds: 1, duration: Duration::ZERO };
-        Self { format: None, schedule, rows: Vec::new() }
+        Self { schedule, ..Self::quiet() }
     }
 
     /// The case, the peer and the target of each row so far.
     pub fn compared(&self) -> Vec<(&str, &str, Option<f64>)> {
         self.rows.iter().map(|row| (row.case.as_str(), row.peer.name, row.target)).collect()
     }
+}
+
+/// The GPU's targets hold on sm_90 alone.
+pub fn is_sm_90(gpu: &Executor) -> Result<bool> {
+    Ok(gpu.start_gpu()?.card().compute_capability() == (9, 0))
 }
 
 /// The machine's GPU, or `None` after saying why `cases` are skipped. Never the simulator.

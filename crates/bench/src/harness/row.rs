@@ -4,12 +4,13 @@ use super::Timing;
 use serde_json::{Value, json};
 use std::fmt;
 
-pub(super) struct Row {
-    pub suite: &'static str,
-    pub case: String,
-    pub seconds: f64,
-    pub peer: Timing,
-    pub target: Option<f64>,
+/// gramlin's time for a case, beside one peer's.
+pub struct Row {
+    pub(super) suite: &'static str,
+    pub(super) case: String,
+    pub(super) seconds: f64,
+    pub(super) peer: Timing,
+    pub(super) target: Option<f64>,
 }
 
 impl Row {
@@ -17,11 +18,18 @@ impl Row {
         self.peer.seconds / self.seconds
     }
 
-    pub fn is_miss(&self) -> bool {
+    /// The case, gramlin's time and the ratio, in words.
+    pub fn summary(&self) -> String {
+        let Self { case, seconds, peer: Timing { name, route, .. }, .. } = self;
+        let (ms, ratio) = (1e3 * seconds, self.ratio());
+        format!("{case}: {ms:.3} ms, {ratio:.2} times the speed of {name} ({route})")
+    }
+
+    pub(super) fn is_miss(&self) -> bool {
         self.target.is_some_and(|target| self.ratio() < target)
     }
 
-    pub fn json(&self) -> Value {
+    pub(super) fn json(&self) -> Value {
         json!({
             "suite": self.suite,
             "case": self.case,
@@ -34,7 +42,7 @@ impl Row {
         })
     }
 
-    pub fn heading() -> String {
+    pub(super) fn heading() -> String {
         columns(["suite", "case", "ms", "peer ms", "ratio", "target", "", "peer"])
     }
 }

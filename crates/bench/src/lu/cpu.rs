@@ -1,8 +1,9 @@
-//! Solves on one thread, against loops over faer and nalgebra.
+//! Solves on one thread, against loops over faer, nalgebra and LAPACK.
 
 use super::SUITE;
 use super::systems::{Systems, all_solved};
 use crate::harness::{Bench, Side, timed};
+use crate::python::{Python, Script};
 use anyhow::{Result, ensure};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::lu::partial_pivoting::{factor, solve};
@@ -10,20 +11,34 @@ use faer::{Mat, MatMut, MatRef, Par};
 use gramlin_batched_lu::{CooperativeLUpp, DeviceChoice, Executor, Layout, SingleLu};
 use nalgebra::{Const, DimMin, SMatrix, SVector};
 use std::cell::RefCell;
+use std::path::Path;
+
+const SCRIPT: Script = Script { text: include_str!("../../peers/lu.py"), needs: "numpy" };
 
 /// A loop over the batch that fills the solutions.
 type Loop = fn(&Systems, &mut [f64]) -> Result<()>;
 
-pub fn solve(bench: &mut Bench, systems: &Systems, target: f64) -> Result<()> {
+pub fn solve(
+    bench: &mut Bench,
+    systems: &Systems,
+    target: f64,
+    python: Option<&Path>,
+) -> Result<()> {
+    let (shape, operands) = ((systems.b.len(), systems.order), [&systems.a[..], &systems.b]);
+    let python = python.map(|path| Python::start(path, SCRIPT, shape, operands, 1)).transpose()?;
     let exec = Executor::builder().device(DeviceChoice::Cpu).threads(1).build()?;
     let lu = &CooperativeLUpp::<f64>::new(&exec, systems.order, Layout::ColMajor);
     let x = &RefCell::new(systems.unsolved());
     let check = |()| systems.check_solutions(&x.replace(systems.unsolved()));
     let looped = |work: Loop| timed(move || work(systems, &mut x.borrow_mut()));
 
-    let mut peers = Side::new("faer or nalgebra").route("faer", looped(faer_loop), check)?;
+    let mut peers = Side::new("fastest peer").route("faer", looped(faer_loop), check)?;
     if let Some(work) = nalgebra_for(systems.order) {
         peers = peers.route("nalgebra", looped(work), check)?;
+    }
+    if let Some(python) = &python {
+        let theirs = || python.run("numpy", systems.b.len());
+        peers = peers.route("numpy", theirs, |x| systems.check_solutions(&x))?;
     }
     let solve_once = || all_solved(&lu.solve_once(&systems.a, &systems.b, &mut *x.borrow_mut())?);
     let (mut a, mut pivots) = (systems.a.clone(), vec![0; systems.b.len()]);
@@ -131,11 +146,13 @@ mod tests {
     #[test]
     fn every_route_passes_its_check_at_every_order() {
         let mut bench = Bench::for_test();
-        ORDERS.iter().for_each(|&order| solve(&mut bench, &Systems::new(order, 5), 2.0).unwrap());
+        ORDERS
+            .iter()
+            .for_each(|&order| solve(&mut bench, &Systems::new(order, 5), 2.0, None).unwrap());
         let expected = [
-            ("cpu solve_once 5 of order 3", "faer or nalgebra", Some(2.0)),
-            ("cpu solve 5 of order 3", "faer or nalgebra", Some(2.0)),
-            ("cpu SingleLu loop 5 of order 3", "faer or nalgebra", None),
+            ("cpu solve_once 5 of order 3", "fastest peer", Some(2.0)),
+            ("cpu solve 5 of order 3", "fastest peer", Some(2.0)),
+            ("cpu SingleLu loop 5 of order 3", "fastest peer", None),
         ];
         assert_eq!(bench.compared()[..3], expected);
         assert_eq!(bench.compared().len(), 3 * ORDERS.len());

@@ -27,9 +27,10 @@ pub fn solve_and_factorize(
     targets: Targets,
 ) -> Result<()> {
     let lu = CooperativeLUpp::<f64>::new(exec, systems.order, Layout::ColMajor);
-    let vendor = Vendor::new(&exec.start_gpu()?, systems)?;
-    solve_once(bench, exec, systems, &lu, &vendor, targets)?;
-    factorize(bench, exec, systems, &lu, &vendor, targets)
+    let gpu = exec.start_gpu()?;
+    let vendor = bench.has_cublas.then(|| Vendor::new(&gpu, systems)).transpose()?;
+    solve_once(bench, exec, systems, &lu, vendor.as_ref(), targets)?;
+    vendor.map_or(Ok(()), |vendor| factorize(bench, exec, systems, &lu, &vendor, targets))
 }
 
 fn solve_once(
@@ -37,7 +38,7 @@ fn solve_once(
     exec: &Executor,
     systems: &Systems,
     lu: &CooperativeLUpp<f64>,
-    vendor: &Vendor,
+    vendor: Option<&Vendor>,
     targets: Targets,
 ) -> Result<()> {
     let upload = |values| DeviceVector::<f64>::from_slice(exec, values);
@@ -46,21 +47,27 @@ fn solve_once(
     let reader = Reader::new(&exec.start_gpu()?, a.len() + 2 * b.len())?;
 
     let ours = timed(|| lu.solve_once(&a, &b, &mut *x.borrow_mut()));
-    let cublas = || {
-        vendor.restore()?;
-        timed(|| vendor.solve())()
-    };
-    let timings = bench.race([
+    let mut sides = vec![
         Side::new("gramlin").route("solve_once", ours, |status| {
             all_solved(&status)?;
             systems.check_solutions(&x.borrow().to_vec()?)
         })?,
-        Side::new("cuBLAS").route("getrf + getrs", cublas, |()| vendor.check_solutions())?,
         Side::new("bandwidth").route("read", timed(|| reader.read()), |()| reader.check())?,
-    ])?;
+    ];
+    if let Some(vendor) = vendor {
+        let cublas = || {
+            vendor.restore()?;
+            timed(|| vendor.solve())()
+        };
+        let check = |()| vendor.check_solutions();
+        sides.push(Side::new("cuBLAS").route("getrf + getrs", cublas, check)?);
+    }
+    let timings = bench.race(sides)?;
     let case = format!("gpu solve_once {systems}");
-    bench.report(SUITE, &case, [&timings[0], &timings[1]], targets.solve_once)?;
-    bench.report(SUITE, &case, [&timings[0], &timings[2]], targets.bandwidth)
+    if let Some(cublas) = timings.get(2) {
+        bench.report(SUITE, &case, [&timings[0], cublas], targets.solve_once)?;
+    }
+    bench.report(SUITE, &case, [&timings[0], &timings[1]], targets.bandwidth)
 }
 
 fn factorize(

@@ -7,9 +7,11 @@ mod vendor;
 
 pub use systems::all_solved;
 
-use crate::harness::{Bench, real_gpu};
+use crate::harness::{Bench, is_sm_90, real_gpu};
 use anyhow::Result;
+use gramlin_batched_lu::Executor;
 use gramlin_device_runtime::internal::ExecutorInternals;
+use std::path::Path;
 use systems::Systems;
 
 const SUITE: &str = "lu";
@@ -21,7 +23,7 @@ const CPU_ENTRIES: usize = 1 << 23;
 const GPU_ENTRIES: usize = 1 << 26;
 const MAX_SYSTEMS: usize = 4_000_000;
 
-/// Against the faster of faer and nalgebra.
+/// Against the fastest of faer, nalgebra and NumPy.
 fn cpu_target(order: usize) -> f64 {
     match order {
         ..=4 => 3.0,
@@ -48,19 +50,26 @@ fn sm_90_targets(order: usize) -> gpu::Targets {
     }
 }
 
-pub fn run(bench: &mut Bench) -> Result<()> {
+pub fn run(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
     let gpu = real_gpu("the GPU cases of lu")?;
-    let systems = |order, entries| Systems::new(order, MAX_SYSTEMS.min(entries / (order * order)));
-    for order in ORDERS {
-        cpu::solve(bench, &systems(order, CPU_ENTRIES), cpu_target(order))?;
-    }
+    ORDERS.into_iter().try_for_each(|order| on_cpu(bench, order, python))?;
     let Some(exec) = gpu else { return Ok(()) };
-    let card = exec.start_gpu()?.card().clone();
-    eprintln!("GPU cases run on {card}");
-    let is_sm_90 = card.compute_capability() == (9, 0);
-    for order in ORDERS {
-        let targets = if is_sm_90 { sm_90_targets(order) } else { gpu::Targets::default() };
-        gpu::solve_and_factorize(bench, &exec, &systems(order, GPU_ENTRIES), targets)?;
-    }
-    Ok(())
+    eprintln!("GPU cases run on {}", exec.start_gpu()?.card());
+    ORDERS.into_iter().try_for_each(|order| on_gpu(bench, &exec, order, 1))
+}
+
+pub fn on_cpu(bench: &mut Bench, order: usize, python: Option<&Path>) -> Result<()> {
+    let systems = Systems::new(order, count(order, CPU_ENTRIES));
+    cpu::solve(bench, &systems, cpu_target(order), python)
+}
+
+/// The case of this order, with its systems divided by `divisor`.
+pub fn on_gpu(bench: &mut Bench, exec: &Executor, order: usize, divisor: usize) -> Result<()> {
+    let systems = Systems::new(order, count(order, GPU_ENTRIES).div_ceil(divisor));
+    let targets = if is_sm_90(exec)? { sm_90_targets(order) } else { gpu::Targets::default() };
+    gpu::solve_and_factorize(bench, exec, &systems, targets)
+}
+
+fn count(order: usize, entries: usize) -> usize {
+    MAX_SYSTEMS.min(entries / (order * order))
 }

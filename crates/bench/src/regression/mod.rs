@@ -1,7 +1,9 @@
-//! The suite `regression`: whole fits beside scikit-learn's and glum's.
+//! The suite `regression`: whole fits beside those of scikit-learn, glum and NumPy.
 
 mod glm;
 mod ridge;
+
+pub use glm::step_on_gpu;
 
 use crate::harness::{Bench, real_gpu};
 use crate::python::Script;
@@ -13,11 +15,18 @@ const SUITE: &str = "regression";
 const SCRIPT: Script =
     Script { text: include_str!("../../peers/regression.py"), needs: "scikit-learn and glum" };
 
+/// A peer in Python: its name, its route, and whether the targets are against it.
+type Peer = (&'static str, &'static str, bool);
+
 pub fn run(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
     let gpu = real_gpu("the GPU cases of regression")?;
-    if python.is_none() {
-        eprintln!("skipped scikit-learn and glum: no --python was given");
-    }
-    ridge::run(bench, python, gpu.as_ref())?;
-    glm::run(bench, python, gpu.as_ref())
+    ridge::run(bench, python, &ridge::PEERS, gpu.as_ref())?;
+    python.map_or(Ok(()), |python| glm::fit_beside(bench, python, &glm::PEERS))?;
+    gpu.map_or(Ok(()), |gpu| step_on_gpu(bench, &gpu, glm::STEP_COLUMNS, 1))
+}
+
+/// The fits on the CPU, each beside only the peer that the whole suite finds fastest.
+pub fn beside_fastest_peers(bench: &mut Bench, python: &Path) -> Result<()> {
+    ridge::run(bench, Some(python), &ridge::PEERS[..1], None)?;
+    glm::fit_beside(bench, python, &glm::PEERS[..1])
 }

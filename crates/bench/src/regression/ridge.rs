@@ -1,6 +1,6 @@
 //! A ridge path of 100 λ with leave-one-out errors, from X on the host to the best model.
 
-use super::{SCRIPT, SUITE};
+use super::{Peer, SCRIPT, SUITE};
 use crate::harness::{Bench, Side, timed};
 use crate::problem::{Layout, Problem, check_close};
 use crate::python::Python;
@@ -17,8 +17,18 @@ const CASES: [(usize, usize, f64); 2] = [(100_000, 256, 10.0), (2_000, 4_000, 1.
 /// The layout that NumPy makes.
 const LAYOUT: Layout = Layout::RowMajor;
 
-pub fn run(bench: &mut Bench, python: Option<&Path>, gpu: Option<&Executor>) -> Result<()> {
-    CASES.into_iter().try_for_each(|(n, p, target)| compare(bench, (n, p), target, python, gpu))
+/// The fastest first.
+pub const PEERS: [Peer; 2] = [("numpy", "eigh", false), ("scikit-learn", "RidgeCV", true)];
+
+pub fn run(
+    bench: &mut Bench,
+    python: Option<&Path>,
+    peers: &[Peer],
+    gpu: Option<&Executor>,
+) -> Result<()> {
+    CASES
+        .into_iter()
+        .try_for_each(|(n, p, target)| compare(bench, (n, p), target, python, peers, gpu))
 }
 
 fn compare(
@@ -26,6 +36,7 @@ fn compare(
     shape: (usize, usize),
     target: f64,
     python: Option<&Path>,
+    peers: &[Peer],
     gpu: Option<&Executor>,
 ) -> Result<()> {
     if python.is_none() && gpu.is_none() {
@@ -45,8 +56,10 @@ fn compare(
     };
     let mut sides = vec![Side::new("gramlin").route("cpu", timed(|| data.fit(cpu)), check)?];
     if let Some(python) = &python {
-        let theirs = || python.run("ridge scikit-learn", shape.1 + 3);
-        sides.push(Side::new("scikit-learn").route("RidgeCV", theirs, check)?);
+        for &(peer, route, _) in peers {
+            let theirs = move || python.run(&format!("ridge {peer}"), shape.1 + 3);
+            sides.push(Side::new(peer).route(route, theirs, check)?);
+        }
     }
     if let Some(gpu) = gpu {
         sides.push(Side::new("gramlin").route("gpu", timed(|| data.fit(gpu)), check)?);
@@ -55,7 +68,9 @@ fn compare(
     let timings = bench.race_briefly(sides)?;
     let case = |side| format!("{side} ridge path {}", data.problem);
     if python.is_some() {
-        bench.report(SUITE, &case("cpu"), [&timings[0], &timings[1]], Some(target))?;
+        for (peer, &(.., is_judged)) in timings[1..].iter().zip(peers) {
+            bench.report(SUITE, &case("cpu"), [&timings[0], peer], is_judged.then_some(target))?;
+        }
     }
     if gpu.is_some() {
         bench.report(SUITE, &case("gpu"), [&timings[timings.len() - 1], &timings[0]], None)?;
@@ -109,7 +124,7 @@ mod tests {
     fn both_shapes_pass_their_checks_on_both_sides() {
         let (mut bench, device) = (Bench::for_test(), gramlin_testkit::device());
         for shape in [(200, 6), (20, 40)] {
-            compare(&mut bench, shape, 1.0, None, Some(&device)).unwrap();
+            compare(&mut bench, shape, 1.0, None, &[], Some(&device)).unwrap();
         }
         let cases = ["gpu ridge path 200x6", "gpu ridge path 20x40"];
         assert_eq!(bench.compared(), cases.map(|case| (case, "gramlin", None)));

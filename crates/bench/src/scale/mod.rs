@@ -11,10 +11,6 @@ use gramlin_testkit::heap;
 use serde_json::json;
 use std::time::{Duration, Instant};
 
-/// It counts nothing before this suite asks, so the other suites do not pay for it.
-#[global_allocator]
-static ALLOCATOR: heap::Counting = heap::Counting;
-
 const COPIES: usize = 10;
 /// The most that a case may hold. It also leaves a quarter of the machine's free memory alone.
 const MOST_BYTES: usize = 10 << 30;

@@ -1,9 +1,20 @@
-//! What the machine offers gramlin, and how to mend what it lacks.
+//! The `doctor` example: a quick look at the machine, and the whole check.
+
+mod answer;
+mod cases;
+mod check;
+mod machine;
+
+pub use answer::Answer;
+pub use cases::{CASES, Case, Operation};
+pub use check::{Check, Ending};
+pub use gramlin_bench::Headline;
 
 use anyhow::{Result, bail, ensure};
-use gramlin_device_runtime::{DeviceChoice, ExecutorBuilder};
+use gramlin_device_runtime::ExecutorBuilder;
 use gramlin_linalg_gpu::faer::mat;
 use gramlin_linalg_gpu::{Design, Error, Executor};
+use machine::Machine;
 use std::io::{self, Write};
 
 /// The variable that steers `Executor::auto`.
@@ -13,68 +24,25 @@ pub const VARIABLE: &str = "GRAMLIN_DEVICE";
 ///
 /// It fails if programs would fail with this setting, or if a Gram goes wrong. No GPU is no failure.
 pub fn examine(out: &mut dyn Write, setting: &str, builder: &ExecutorBuilder) -> Result<()> {
-    let build = |choice| builder.clone().device(choice).build();
-    let choice = if setting.is_empty() { Ok(DeviceChoice::Auto) } else { setting.parse() };
-    let chosen = choice.clone().and_then(build);
-    write_setting(out, setting, &choice, &chosen)?;
-
-    // A setting that fails must not hide what the machine has.
-    let examined = choice.clone().ok().filter(|_| chosen.is_ok()).unwrap_or_default();
-    let mut has_card = false;
-    for finding in builder.clone().device(examined).diagnose() {
-        let status = if finding.remedy().is_some() { "missing" } else { "ok" };
-        write_line(out, status, finding.subject(), &finding.detail())?;
-        match finding.remedy() {
-            Some(remedy) => write_line(out, "", "", remedy)?,
-            None => has_card |= finding.subject() == "card",
-        }
-    }
-
+    let machine = Machine::survey(out, setting, builder)?;
     let on_cpu = write_gram(out, "Gram on the CPU", Ok(Executor::cpu()))?;
-    let demanded = chosen.is_ok() && matches!(choice, Ok(DeviceChoice::Gpu(_)));
-    let on_gpu = if has_card {
-        let gpu = build(if demanded { examined } else { DeviceChoice::Gpu(0) });
-        write_gram(out, "Gram on the GPU", gpu)?
-    } else {
-        Outcome::Unavailable
+    let on_gpu = match machine.start_gpu() {
+        Some(gpu) => write_gram(out, "Gram on the GPU", gpu)?,
+        None => Outcome::Unavailable,
     };
 
-    ensure!(
-        chosen.is_ok(),
-        "programs that use gramlin will fail until {VARIABLE} is changed or unset"
-    );
+    machine.require_usable_setting()?;
     ensure!(on_cpu == Outcome::Correct, "the Gram on the CPU failed");
     let verdict = match on_gpu {
         Outcome::Correct => "can use the GPU",
-        Outcome::Unavailable if !demanded => "will run on the CPU",
+        Outcome::Unavailable if !machine.demands_gpu => "will run on the CPU",
         _ => bail!("the Gram on the GPU failed; set {VARIABLE}=cpu to work without it"),
     };
     Ok(writeln!(out, "\ngramlin works, and {verdict}.")?)
 }
 
 fn write_line(out: &mut dyn Write, status: &str, subject: &str, detail: &str) -> io::Result<()> {
-    writeln!(out, "{status:8} {subject:16} {detail}")
-}
-
-fn write_setting(
-    out: &mut dyn Write,
-    setting: &str,
-    choice: &Result<DeviceChoice, Error>,
-    chosen: &Result<Executor, Error>,
-) -> io::Result<()> {
-    let shown = if setting.is_empty() { "unset" } else { setting };
-    let detail = match (choice, chosen) {
-        (Err(error), _) => error.to_string(),
-        (_, Err(error)) => format!("{shown}: it demands a GPU that cannot be used: {error}"),
-        (Ok(DeviceChoice::Cpu), _) => {
-            format!("{shown}: all work runs on the CPU; unset it to have CUDA checked")
-        }
-        (Ok(DeviceChoice::Gpu(ordinal)), _) => {
-            format!("{shown}: all work runs on GPU {ordinal}, and never falls back to the CPU")
-        }
-        _ => format!("{shown}: large work goes to the GPU if there is one, the rest to the CPU"),
-    };
-    write_line(out, if chosen.is_ok() { "ok" } else { "FAILED" }, VARIABLE, &detail)
+    writeln!(out, "{status:8} {subject:22} {detail}")
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,7 @@
 //! The example programs' tests.
 
 mod doctor;
+mod doctor_check;
 mod failures;
 mod fits;
 mod material_point;

@@ -3,7 +3,7 @@
 use crate::fit;
 use gramlin_examples::irls::{Family, Model};
 use gramlin_examples::table::{self, Selection};
-use gramlin_testkit::{assert_close_vector};
+use gramlin_testkit::assert_close_vector;
 use std::path::PathBuf;
 
 /// Stata 11's Poisson coefficients and standard errors, as statsmodels records them.

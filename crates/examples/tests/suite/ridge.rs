@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::Parser;
 use gramlin_examples::ridge::{Curve, Options, plot};
 use gramlin_linalg_gpu::Executor;
-use gramlin_testkit::{assert_close_vector};
+use gramlin_testkit::assert_close_vector;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 

@@ -1,5 +1,6 @@
 //! Tests that span the crates.
 
+mod doctor;
 mod environment;
 mod fallbacks;
 mod limits;

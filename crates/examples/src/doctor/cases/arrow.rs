@@ -1,0 +1,62 @@
+//! Arrow systems, from the seeded autoencoder that the tests and the benchmarks use.
+
+use super::Answer;
+use crate::doctor::answer::Definite;
+use anyhow::Result;
+use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Pcg, Preconditioner, Ridges};
+use gramlin_cpu_reference::PlainArrow;
+use gramlin_testkit::arrow::{Form, SaeShape, describe};
+use gramlin_testkit::column;
+
+/// They keep the iterations few.
+const RIDGES: [f64; 2] = [4.0, 30.0];
+
+fn shape(channels: usize) -> SaeShape {
+    SaeShape { rows: 37, orders: 1..=3, active: 1..=2, channels, basis: vec![3, 4, 2], seed: 1 }
+}
+
+/// The tolerance leaves less of an error than the bounds allow for rounding.
+fn iterative() -> [Method; 2] {
+    [Preconditioner::BlockJacobi, Preconditioner::ScalarJacobi].map(|preconditioner| {
+        Method::Pcg(Pcg::new().tolerance(1e-13).preconditioner(preconditioner))
+    })
+}
+
+pub fn sparse(exec: &Executor, channels: usize) -> Result<Vec<Answer>> {
+    solve(exec, &shape(channels).sparse(), Form::Sparse, &iterative())
+}
+
+pub fn framed(exec: &Executor, channels: usize) -> Result<Vec<Answer>> {
+    solve(exec, &shape(channels).framed(&[2, 3, 2]), Form::ActiveAtoms, &iterative())
+}
+
+pub fn direct(exec: &Executor, channels: usize) -> Result<Vec<Answer>> {
+    solve(exec, &shape(channels).sparse(), Form::Sparse, &[Method::Direct])
+}
+
+fn solve(
+    exec: &Executor,
+    plain: &PlainArrow,
+    form: Form,
+    methods: &[Method],
+) -> Result<Vec<Answer>> {
+    let system = ArrowSystem::new(exec, &describe(plain, form)?)?;
+    let (whole, ridges) =
+        (Definite::new(plain.whole(RIDGES), plain.rows.len()), Ridges::new(RIDGES[0], RIDGES[1]));
+    let step = -whole.solve(column(&[plain.row_gradients(), plain.beta_gradient.clone()].concat()));
+    // A wrong preconditioner would only slow the iterations, so its diagonal is checked by itself.
+    let diagonal = plain.schur(RIDGES).diagonal().column_vector().iter().copied().collect();
+    let mut answers =
+        vec![whole.positive("the diagonal of S", system.schur_diagonal(ridges)?, diagonal)];
+    for method in methods {
+        let found = system.solve(ridges, method)?.into_solution()?;
+        answers.push(whole.solution(
+            "t and β",
+            [found.t(), found.beta()].concat(),
+            step.clone(),
+            0.0,
+        ));
+        answers.extend(found.log_det().map(|log_det| whole.log_det(log_det)));
+    }
+    Ok(answers)
+}
