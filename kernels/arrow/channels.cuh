@@ -1,8 +1,8 @@
 // A warp's window on 64 of the sparse lane's p channels, two to a lane.
 #pragma once
 
-#include "../intrinsics.cuh"
-#include "team.cuh"
+#include "arrow/team.cuh"
+#include "common/intrinsics.cuh"
 
 constexpr int WINDOW = 2 * WARP_SIZE;
 

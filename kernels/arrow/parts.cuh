@@ -1,8 +1,8 @@
 // What several of the arrow modules do alike.
 #pragma once
 
-#include "system.cuh"
-#include "team.cuh"
+#include "arrow/system.cuh"
+#include "arrow/team.cuh"
 
 constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / WARP_SIZE;

@@ -1,7 +1,7 @@
 // Small symmetric matrices, each worked on by a few neighbouring lanes.
 #pragma once
 
-#include "../reduce.cuh"
+#include "common/reduce.cuh"
 
 __device__ __forceinline__ unsigned lane_in_warp() {
     return threadIdx.x % WARP_SIZE;

@@ -5,7 +5,7 @@
 // host puts on the left whichever of X and Y has the longer side of the tile.
 #pragma once
 
-#include "pass.cuh"
+#include "gram/pass.cuh"
 
 // A matrix as `Pass` has it, but whether it is shifted is known only at run time.
 struct Source {

@@ -1,7 +1,7 @@
 // A block's share of the rows of X, flowing through a ring of stages in shared memory.
 #pragma once
 
-#include "square.cuh"
+#include "gram/square.cuh"
 
 // The dynamic shared memory of every launch; `ring_bytes` in gram/gpu/plan.rs says the same. The
 // smaller ring fits the cards that give a block 99 KiB.

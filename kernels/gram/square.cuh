@@ -1,8 +1,8 @@
 // A warp's unit of work: eight rows of X added to a 16 x 16 square of the Gram.
 #pragma once
 
-#include "../intrinsics.cuh"
-#include "pass.cuh"
+#include "common/intrinsics.cuh"
+#include "gram/pass.cuh"
 
 __device__ __forceinline__ int lane_row() {
     return threadIdx.x % 4;

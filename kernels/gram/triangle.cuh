@@ -1,7 +1,7 @@
 // A warp's copy of the whole lower triangle of a narrow Gram, in registers.
 #pragma once
 
-#include "square.cuh"
+#include "gram/square.cuh"
 
 // The place of (i, j), with j <= i, in a packed lower triangle.
 __device__ constexpr int packed(int i, int j) {

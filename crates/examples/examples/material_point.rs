@@ -1,6 +1,6 @@
 //! Integrates a viscoplastic law at many points, each by a Newton loop fused with the LU solver.
 //!
-//! The loop is in `kernels/material_point.cu` and, for the CPU, in `src/material_point/newton.rs`.
+//! The loop is in `kernels/examples/material_point.cu` and, for the CPU, in `src/material_point/newton.rs`.
 
 use clap::Parser;
 use gramlin_batched_lu::Executor;

@@ -16,7 +16,7 @@ use gramlin_linalg_gpu::{CholeskyFactor, Penalty};
 
 static MODULE: Ptx = Ptx::new("arrow_direct", include_str!("../../ptx/arrow_direct.ptx"));
 
-/// As in kernels/arrow_direct.cu.
+/// As in kernels/arrow/arrow_direct.cu.
 const THREADS: usize = 128;
 const LINES_A_BLOCK: usize = THREADS / 32;
 /// The most blocks that share one tile's part of C.

@@ -1,5 +1,5 @@
 //! One implicit step of Norton viscoplasticity at many material points. Start reading at
-//! `newton.rs`, whose twin is `kernels/material_point.cu`.
+//! `newton.rs`, whose twin is `kernels/examples/material_point.cu`.
 
 mod check;
 #[cfg(target_os = "linux")]

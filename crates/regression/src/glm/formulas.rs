@@ -1,4 +1,4 @@
-//! What each family makes of one row. kernels/glm/families.cuh has the device's copy.
+//! What each family makes of one row. kernels/regression/families.cuh has the device's copy.
 
 use super::{CustomFamily, Family, RowTerms};
 

@@ -6,7 +6,7 @@ use super::plan::{WARP, team_size};
 use crate::Result;
 use gramlin_device_runtime::internal::DeviceSlice;
 
-/// As `kernels/arrow_factors.cu` numbers them.
+/// As `kernels/arrow/arrow_factors.cu` numbers them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Goal {
     /// Whatever its signs.

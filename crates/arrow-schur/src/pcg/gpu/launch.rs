@@ -1,5 +1,5 @@
 //! The modules, the shapes of their launches, and the structs that their kernels take and give,
-//! which mirror those in `kernels/arrow/system.cuh` and `kernels/arrow_cg.cu`.
+//! which mirror those in `kernels/arrow/system.cuh` and `kernels/arrow/arrow_cg.cu`.
 
 use crate::packed::Pattern;
 use crate::pcg::{Progress, State};

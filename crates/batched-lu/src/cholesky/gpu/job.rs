@@ -1,4 +1,4 @@
-//! A job as the kernels take it. The structs mirror kernels/batched_cholesky/job.cuh.
+//! A job as the kernels take it. The structs mirror kernels/batched/cholesky/job.cuh.
 
 use crate::cholesky::task::{Settings, Task, given_rhs, steps};
 use crate::job::{Array, Job};

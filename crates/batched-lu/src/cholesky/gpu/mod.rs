@@ -31,7 +31,7 @@ macro_rules! classes {
     };
 }
 
-/// As in the first lines of kernels/batched_cholesky.cu.
+/// As in the first lines of kernels/batched/batched_cholesky.cu.
 static CLASSES: [Class; 9] =
     classes![4 by 1, 6 by 1, 8 by 1, 12 by 4, 16 by 4, 20 by 8, 24 by 8, 32 by 16, 40 by 16];
 static ANY_ORDER: Ptx = module!("any");

@@ -22,7 +22,7 @@ impl Divisor {
     }
 }
 
-/// Mirrors kernels/batched_cholesky/walk.cuh.
+/// Mirrors kernels/batched/cholesky/walk.cuh.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 struct Walk {

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use gramlin_core::{Layout, Scalar};
 use gramlin_device_runtime::internal::DeviceSlice;
 
-/// The twin of `Batch` in `kernels/lu/batch.cuh`.
+/// The twin of `Batch` in `kernels/batched/lu/batch.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Batch {

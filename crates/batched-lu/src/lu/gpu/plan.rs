@@ -1,4 +1,4 @@
-//! Chooses the kernel and its launch shape. The sizes here mirror `kernels/lu_*.cu`.
+//! Chooses the kernel and its launch shape. The sizes here mirror `kernels/batched/lu_*.cu`.
 
 use crate::job::Job;
 use crate::lu::settings::{Settings, Task};

@@ -1,4 +1,4 @@
-//! What the kernels take and give. The `repr(C)` structs mirror those in `kernels/cholesky.cuh`.
+//! What the kernels take and give. The `repr(C)` structs mirror those in `kernels/cholesky/cholesky.cuh`.
 
 use crate::cholesky::{PENALISED_MATRIX, Penalty, check_order};
 use crate::matrix::upload_matrix;

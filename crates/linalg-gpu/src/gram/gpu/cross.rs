@@ -140,7 +140,7 @@ fn multiply(
     unsafe { call.launch(module, pass.kernel.name, shape, (argument,)) }
 }
 
-/// `Region` in kernels/cross.cu.
+/// `Region` in kernels/gram/cross.cu.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Region {

@@ -72,7 +72,7 @@ fn has_room(call: &Call, design: &Design, bytes: usize) -> Result<bool> {
     fits()
 }
 
-/// `Pass` in kernels/glm.cu.
+/// `Pass` in kernels/regression/glm.cu.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct PassArgument {

@@ -1,4 +1,4 @@
-//! What a pass adds up, in the layout of kernels/glm.cu.
+//! What a pass adds up, in the layout of kernels/regression/glm.cu.
 
 use crate::{DesignMatrix, Result};
 use bytemuck::{Pod, Zeroable};

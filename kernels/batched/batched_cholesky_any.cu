@@ -2,8 +2,8 @@
 //
 // Batched Cholesky of any order with the triangle in memory, and the log determinants of factors.
 
-#include "batched_cholesky/job.cuh"
-#include "fraction.cuh"
+#include "batched/cholesky/job.cuh"
+#include "common/fraction.cuh"
 
 constexpr int MAX_THREADS = 256;
 

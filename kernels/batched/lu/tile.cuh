@@ -1,8 +1,8 @@
 // Copies of a matrix between global and shared memory, by the threads of its group.
 #pragma once
 
-#include "batch.cuh"
-#include "intrinsics.cuh"
+#include "batched/lu/batch.cuh"
+#include "common/intrinsics.cuh"
 
 // Starts copying one row. The threads of a group take neighbouring rows.
 __device__ __forceinline__ void fetch_row(Matrix<Real> tile, Matrix<Real> global, int row, int n) {

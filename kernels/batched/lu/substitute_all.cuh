@@ -1,7 +1,7 @@
 // The end of every kernel that uses the in-memory solver.
 #pragma once
 
-#include "batch.cuh"
+#include "batched/lu/batch.cuh"
 
 template <class Solver, class Team>
 __device__ __forceinline__ void substitute_all(const Batch& batch, long long system,

@@ -17,8 +17,8 @@
 // A matrix is loaded straight into registers. Factors go through a tile in shared memory, which
 // coalesces the stores of permuted rows and transposes for the RowMajor layout.
 
-#include "lu/teams.cuh"
-#include "lu/tile.cuh"
+#include "batched/lu/teams.cuh"
+#include "batched/lu/tile.cuh"
 
 constexpr int N = ORDER, Threads = 64, Slots = (N + GROUP - 1) / GROUP, TilePitch = N | 1;
 using Team = LaneTeam<GROUP, N>;

@@ -1,12 +1,11 @@
 // ptx: crates/regression/ptx/glm.ptx for sm_70
-// hot: glm_
 //
 // All of a Newton step of a generalised linear model but its Gram and its solve. One pass over a
 // panel gives the weights, the deviance, the gradient and the intercept's border of the Hessian.
 // The launch shapes come from glm/pass/plan.rs.
 
-#include "glm/families.cuh"
-#include "reduce.cuh"
+#include "common/reduce.cuh"
+#include "regression/families.cuh"
 
 constexpr int THREADS = 128;
 constexpr int WARPS = THREADS / WARP_SIZE;

@@ -2,7 +2,7 @@
 //
 // Checking and scaling a matrix that should be symmetric. Without strides, it is packed by columns.
 
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int TILE = 16;
 constexpr int THREADS = TILE * TILE;

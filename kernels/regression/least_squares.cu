@@ -3,7 +3,7 @@
 // The residuals r = y − b − Xβ of a row-major panel, and from them XᵀWr, Σ wr and Σ wr², all in
 // twice the precision of a double. The launch shapes come from least_squares/gradient/plan.rs.
 
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 256;
 // A block finds this many residuals, then reads the same rows again from the cache.

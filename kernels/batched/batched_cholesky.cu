@@ -12,8 +12,8 @@
 // TEAM threads factor each with its rows in registers, then one thread solves for each right-hand
 // side. Steps past the order are skipped, and what rows past it hold never reaches a real row.
 
-#include "batched_cholesky/job.cuh"
-#include "batched_cholesky/walk.cuh"
+#include "batched/cholesky/job.cuh"
+#include "batched/cholesky/walk.cuh"
 #include "cooperative_lu/rows.cuh"
 
 constexpr int TRIANGLE = CLASS * (CLASS + 1) / 2;

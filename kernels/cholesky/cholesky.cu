@@ -3,8 +3,8 @@
 // The steps around cuSOLVER's factorization, and around the solves of every order.
 // All matrices are packed and column-major.
 
-#include "cholesky.cuh"
-#include "reduce.cuh"
+#include "cholesky/cholesky.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 256;
 

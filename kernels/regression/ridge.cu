@@ -2,7 +2,7 @@
 //
 // The steps of a ridge path between its cuBLAS products. A block of X has fewer than 2³¹ entries.
 
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 128;
 

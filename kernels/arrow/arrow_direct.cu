@@ -4,7 +4,7 @@
 // here has fewer than 2^31 entries.
 
 #include "arrow/system.cuh"
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 128;
 

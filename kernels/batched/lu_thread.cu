@@ -23,8 +23,8 @@
 // A warp moves the operands of its 32 systems through shared memory, so that global accesses are
 // coalesced for packed and interleaved batches alike, and pivots can index the vectors.
 
-#include "intrinsics.cuh"
-#include "lu/batch.cuh"
+#include "batched/lu/batch.cuh"
+#include "common/intrinsics.cuh"
 
 #ifndef BLOCKS
 #define BLOCKS 0

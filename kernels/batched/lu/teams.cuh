@@ -1,7 +1,7 @@
 // Groups that decide by shuffles. The members are those of the header's BarrierTeam.
 #pragma once
 
-#include "batch.cuh"
+#include "batched/lu/batch.cuh"
 
 // Over each `Width` consecutive lanes. The whole warp calls it.
 template <int Width>

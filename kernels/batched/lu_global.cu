@@ -3,9 +3,9 @@
 //
 // LU of any order and with any number of threads to a system, on matrices in global memory.
 
-#include "intrinsics.cuh"
-#include "lu/substitute_all.cuh"
-#include "lu/teams.cuh"
+#include "batched/lu/substitute_all.cuh"
+#include "batched/lu/teams.cuh"
+#include "common/intrinsics.cuh"
 
 extern __shared__ Real workspaces[];
 

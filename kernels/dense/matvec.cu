@@ -5,7 +5,7 @@
 // A row is read in packs: pairs of entries, or the one entry of a panel with a single column. An
 // odd row ends in a zero that fills its last pair. The launch shapes come from matvec/plan.rs.
 
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 256;
 

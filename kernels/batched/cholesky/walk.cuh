@@ -1,8 +1,8 @@
 // How a block's threads share out a tile of systems so that neighbours touch neighbouring memory.
 #pragma once
 
-#include "intrinsics.cuh"
-#include "job.cuh"
+#include "batched/cholesky/job.cuh"
+#include "common/intrinsics.cuh"
 
 constexpr int THREADS = 64;
 

@@ -3,7 +3,7 @@
 // ‖L⁻¹(x − shift)‖² for each row x of a row-major panel. `shift` may be null. L is the lower
 // triangle of a packed column-major matrix.
 
-#include "reduce.cuh"
+#include "common/reduce.cuh"
 
 constexpr int THREADS = 128;
 

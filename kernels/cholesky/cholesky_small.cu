@@ -6,8 +6,8 @@
 // its diagonal. The triangle goes in shared memory and the reciprocals in registers: together they
 // would pass the 64 KiB that a block has on sm_75.
 
-#include "cholesky.cuh"
-#include "reduce.cuh"
+#include "cholesky/cholesky.cuh"
+#include "common/reduce.cuh"
 
 constexpr int MAX_ORDER = 128;
 constexpr int TILE = 16;

@@ -2,7 +2,7 @@
 //
 // What an object that keeps a batch's factors needs beside the solvers.
 
-#include "fraction.cuh"
+#include "common/fraction.cuh"
 
 namespace {
 

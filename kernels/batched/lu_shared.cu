@@ -3,9 +3,9 @@
 //
 // LU of one matrix to a block, in shared memory, with a thread for each row.
 
-#include "lu/substitute_all.cuh"
-#include "lu/teams.cuh"
-#include "lu/tile.cuh"
+#include "batched/lu/substitute_all.cuh"
+#include "batched/lu/teams.cuh"
+#include "batched/lu/tile.cuh"
 
 // The matrix, by rows of odd pitch so that neither direction has bank conflicts, then a workspace.
 extern __shared__ Real shared[];
