@@ -1,301 +1,75 @@
 // ptx: crates/regression/ptx/glm.ptx for sm_70
 //
-// All of a Newton step of a generalised linear model but its Gram and its solve. One pass over a
-// panel gives the weights, the deviance, the gradient and the intercept's border of the Hessian.
-// The launch shapes come from glm/pass/plan.rs.
+// The sweep of a generalised linear model. The map mirrors crates/regression/src/step/map.rs.
 
-#include "common/reduce.cuh"
-#include "regression/families.cuh"
+#include "gram/sweep.cuh"
+#include "regression/distributions.cuh"
 
-constexpr int THREADS = 128;
-constexpr int WARPS = THREADS / WARP_SIZE;
-// A thread holds one pair of columns of this many rows.
-constexpr int DEPTH = 8;
+// A distribution joined to a link.
+struct Pair {
+    double parameter;
+    Distribution distribution;
+    Link link;
 
-// The totals are these scalars, then the gradient, then the border. `Scalars` in glm/pass/mod.rs
-// says what they mean. From CHANGE on they are maxima.
-enum Scalar { DEVIANCE, PEARSON, SCORE, WEIGHT, CHANGE, LONGEST, AGAINST, SCALARS };
+    __device__ __forceinline__ Terms terms(double y, double eta) const {
+        const Link scale = with_distribution(
+            distribution, [](auto named) { return DistributionOf<named.value>::SCALE; });
+        Curve theta = {eta, 1.0, 0.0};
+        if (link != scale) {
+            const Curve mean =
+                with_link(link, [=](auto named) { return LinkOf<named.value>::mean(eta); });
+            const Curve outer =
+                with_link(scale, [=](auto named) { return LinkOf<named.value>::eta(mean.value); });
+            theta = {outer.value, outer.slope * mean.slope,
+                     outer.bend * mean.slope * mean.slope + outer.slope * mean.bend};
+        }
+        const Terms terms = with_distribution(distribution, [&](auto named) {
+            return DistributionOf<named.value>::terms(parameter, y, theta.value);
+        });
+        if (link == scale) return terms;
+        const double square = theta.slope * theta.slope;
+        return {terms.deviance, terms.pearson, terms.score * theta.slope,
+                terms.observed * square - terms.score * theta.bend, terms.expected * square};
+    }
 
-// `shift`, `prior` and `offset` may be null.
-struct Pass {
-    const double *x, *shift, *coefficients, *step, *response, *prior, *offset;
-    double *weights, *partials;
+    __device__ __forceinline__ double edge(double y) const {
+        return with_link(link, [=](auto named) { return LinkOf<named.value>::edge(y); });
+    }
+};
+
+struct GlmMap {
+    enum { DEVIANCE = SUMS, PEARSON, CHANGE = MAXIMA, LONGEST, AGAINST };
+
     double intercept, intercept_step, unit;
-    int rows, columns;
-    // The threads that share a row: a power of two from DEPTH to THREADS.
-    int width;
-    Formula formula;
-};
+    Pair pair;
+    long long is_observed;
 
-__device__ __forceinline__ double combine(int entry, double a, double b) {
-    return entry >= CHANGE && entry < SCALARS ? fmax(a, b) : a + b;
-}
-
-// Entries 2·pair and 2·pair + 1. What is missing reads as zero.
-__device__ __forceinline__ double2 pair_of(const double* vector, int len, int pair) {
-    const auto entry = [&](int at) { return vector && at < len ? __ldg(vector + at) : 0.0; };
-    return {entry(2 * pair), entry(2 * pair + 1)};
-}
-
-// A thread's entries of a tile of X.
-struct Strip {
-    double2 entries[DEPTH];
-
-    // Past the panel's end its last row is read again, and past a row's end there are zeros.
-    __device__ __forceinline__ void load(const Pass& pass, int first_row, int pair) {
-        const int pairs = (pass.columns + 1) / 2;
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const size_t row = min(first_row + k, pass.rows - 1);
-            entries[k] = {0.0, 0.0};
-            if (pair >= pairs) continue;
-            if (pass.columns == 1)
-                entries[k].x = __ldg(pass.x + row);
-            else
-                entries[k] = __ldg(reinterpret_cast<const double2*>(pass.x) + row * pairs + pair);
-        }
-    }
-
-    __device__ __forceinline__ void subtract(double2 shift) {
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k)
-            entries[k] = {entries[k].x - shift.x, entries[k].y - shift.y};
-    }
-
-    // `sums` plus row k's products with the coefficients and with the step.
-    __device__ __forceinline__ double2 dot(int k, double2 beta, double2 step, double2 sums) const {
-        return {fma(entries[k].y, beta.y, fma(entries[k].x, beta.x, sums.x)),
-                fma(entries[k].y, step.y, fma(entries[k].x, step.x, sums.y))};
-    }
-
-    // `factors` has each row's score and weight.
-    __device__ __forceinline__ void accumulate(const double2* factors, double2& gradient,
-                                               double2& border) const {
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const double2 x = entries[k], factor = factors[k];
-            gradient = {fma(x.x, factor.x, gradient.x), fma(x.y, factor.x, gradient.y)};
-            border = {fma(x.x, factor.y, border.x), fma(x.y, factor.y, border.y)};
-        }
-    }
-};
-
-// What the threads of a block tell each other about a tile. They lie over it as a table, `width`
-// across and DEPTH rows to each level, to read X; and `width / DEPTH` to a row to apply the family.
-struct Exchange {
-    // A slot in every nine is left out, so that the runs that threads sum lie in different banks.
-    double2 products[THREADS * (DEPTH + 1)];
-    double2 factors[THREADS];
-
-    __device__ __forceinline__ void put(int row, int lane, int width, double2 sums) {
-        const int slot = row * width + lane;
-        products[slot + slot / DEPTH] = sums;
-    }
-
-    // The sums of this thread's row.
-    __device__ __forceinline__ double2 take(int width) const {
-        double2 sums = {0.0, 0.0};
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const double2 term = products[threadIdx.x * (DEPTH + 1) + k];
-            sums = {sums.x + term.x, sums.y + term.y};
-        }
-        return {sum_in_warp(sums.x, width / DEPTH), sum_in_warp(sums.y, width / DEPTH)};
-    }
-};
-
-// A row's entries of the vectors. A thread that has no row has a prior weight of 0.
-struct Row {
-    int index;
-    bool is_mine;
-    double y = 0.0, prior = 0.0, offset = 0.0;
-
-    __device__ __forceinline__ Row(const Pass& pass, int tile_start) {
-        const int team = pass.width / DEPTH;
-        index = threadIdx.x >> (31 - __clz(team));
-        is_mine = (threadIdx.x & (team - 1)) == 0;
-        const int row = tile_start + index;
-        if (!is_mine || row >= pass.rows) return;
-        y = __ldg(pass.response + row);
-        prior = pass.prior ? __ldg(pass.prior + row) : 1.0;
-        offset = pass.offset ? __ldg(pass.offset + row) : 0.0;
-    }
-
-    // The whole block calls it, between putting a tile's products and using its factors.
-    __device__ __forceinline__ void weigh(const Pass& pass, int tile_start, Exchange& exchange,
-                                          double (&scalars)[SCALARS]) const {
-        __syncthreads();
-        const double2 sums = exchange.take(pass.width);
-        double2 factor = {0.0, 0.0};
-        if (prior > 0.0) {
-            const double eta = sums.x + pass.intercept + offset;
-            const double moved = sums.y + pass.intercept_step, length = fabs(moved);
-            const Terms terms = terms_of(pass.formula, y, eta);
-            factor = {prior * terms.score, prior * terms.weight};
-            scalars[DEVIANCE] += prior * terms.deviance;
-            scalars[PEARSON] += prior * terms.pearson;
-            scalars[SCORE] += factor.x;
-            scalars[WEIGHT] += factor.y;
-            scalars[CHANGE] = fmax(scalars[CHANGE], length / (pass.unit + fabs(eta)));
-            scalars[LONGEST] = fmax(scalars[LONGEST], length);
-            if (!(edge_of(pass.formula, y) * moved > 0.0))
-                scalars[AGAINST] = fmax(scalars[AGAINST], length);
-        }
-        if (is_mine) {
-            exchange.factors[index] = factor;
-            if (tile_start + index < pass.rows) pass.weights[tile_start + index] = factor.y;
-        }
-        __syncthreads();
-    }
-};
-
-__device__ __forceinline__ double* partials_of_block(const Pass& pass) {
-    return pass.partials + size_t(blockIdx.x) * (SCALARS + 2 * pass.columns);
-}
-
-__device__ __forceinline__ void store_scalars(const Pass& pass, const double (&scalars)[SCALARS]) {
-    __shared__ double of_warp[WARPS][SCALARS];
-#pragma unroll
-    for (int entry = 0; entry < SCALARS; ++entry) {
-        double value = scalars[entry];
-#pragma unroll 1
-        for (int distance = WARP_SIZE / 2; distance > 0; distance /= 2)
-            value = combine(entry, value, __shfl_xor_sync(WHOLE_WARP, value, distance));
-        if (threadIdx.x % WARP_SIZE == 0) of_warp[threadIdx.x / WARP_SIZE][entry] = value;
-    }
-    __syncthreads();
-    if (threadIdx.x >= SCALARS) return;
-    double value = 0.0;
-    for (int warp = 0; warp < WARPS; ++warp)
-        value = combine(threadIdx.x, value, of_warp[warp][threadIdx.x]);
-    partials_of_block(pass)[threadIdx.x] = value;
-}
-
-__device__ __forceinline__ void store_pair(double* vector, int len, int pair, double2 value) {
-    if (2 * pair < len) vector[2 * pair] = value.x;
-    if (2 * pair + 1 < len) vector[2 * pair + 1] = value.y;
-}
-
-// Up to 2·THREADS columns. A tile stays in registers between its two uses, while the next loads.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) glm_pass(const Pass pass) {
-    __shared__ Exchange exchange;
-    const int levels = THREADS / pass.width, tile_rows = levels * DEPTH;
-    const int pair = threadIdx.x % pass.width, first = threadIdx.x / pass.width * DEPTH;
-    const int stride = gridDim.x * tile_rows;
-    double scalars[SCALARS] = {};
-    double2 gradient = {0.0, 0.0}, border = {0.0, 0.0};
-
-    Strip next;
-    next.load(pass, blockIdx.x * tile_rows + first, pair);
-#pragma unroll 1
-    for (int start = blockIdx.x * tile_rows; start < pass.rows; start += stride) {
-        const Row row(pass, start);
-        const double2 beta = pair_of(pass.coefficients, pass.columns, pair);
-        const double2 step = pair_of(pass.step, pass.columns, pair);
-        Strip strip = next;
-        strip.subtract(pair_of(pass.shift, pass.columns, pair));
-        next.load(pass, start + stride + first, pair);
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k)
-            exchange.put(first + k, pair, pass.width, strip.dot(k, beta, step, {0.0, 0.0}));
-        row.weigh(pass, start, exchange, scalars);
-        strip.accumulate(exchange.factors + first, gradient, border);
-    }
-
-    const auto sum_levels = [&](double2 value, int table) -> double2 {
-        double* tables = reinterpret_cast<double*>(exchange.products) + 2 * THREADS * table;
-        return {sum_columns(value.x, tables, levels, pass.width),
-                sum_columns(value.y, tables + THREADS, levels, pass.width)};
+    struct Row {
+        double y, prior, offset;
     };
-    gradient = sum_levels(gradient, 0);
-    border = sum_levels(border, 1);
-    if (first == 0) {
-        double* vectors = partials_of_block(pass) + SCALARS;
-        store_pair(vectors, pass.columns, pair, gradient);
-        store_pair(vectors + pass.columns, pass.columns, pair, border);
+
+    static __device__ __forceinline__ Row load(const double* const (&vectors)[3], int row) {
+        return {__ldg(vectors[0] + row), vectors[1] ? __ldg(vectors[1] + row) : 1.0,
+                vectors[2] ? __ldg(vectors[2] + row) : 0.0};
     }
-    store_scalars(pass, scalars);
-}
 
-// Any number of columns, with `width` = THREADS. A tile's second use finds it in the cache.
-extern "C" __global__ void __launch_bounds__(THREADS, 3) glm_pass_wide(const Pass pass) {
-    __shared__ Exchange exchange;
-    const int columns = pass.columns, pairs = (columns + 1) / 2;
-    double *gradients = partials_of_block(pass) + SCALARS, *borders = gradients + columns;
-    double scalars[SCALARS] = {};
-    Strip strip;
-
-#pragma unroll 1
-    for (int start = blockIdx.x * DEPTH; start < pass.rows; start += gridDim.x * DEPTH) {
-        const Row row(pass, start);
-        double2 sums[DEPTH] = {};
-#pragma unroll 1
-        for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
-            strip.load(pass, start, pair);
-            strip.subtract(pair_of(pass.shift, columns, pair));
-            const double2 beta = pair_of(pass.coefficients, columns, pair);
-            const double2 step = pair_of(pass.step, columns, pair);
-#pragma unroll
-            for (int k = 0; k < DEPTH; ++k) sums[k] = strip.dot(k, beta, step, sums[k]);
-        }
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) exchange.put(k, threadIdx.x, THREADS, sums[k]);
-        row.weigh(pass, start, exchange, scalars);
-
-#pragma unroll 1
-        for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
-            strip.load(pass, start, pair);
-            strip.subtract(pair_of(pass.shift, columns, pair));
-            const auto so_far = [&](const double* vector) -> double2 {
-                if (start == blockIdx.x * DEPTH) return {0.0, 0.0};
-                return {vector[2 * pair], 2 * pair + 1 < columns ? vector[2 * pair + 1] : 0.0};
-            };
-            double2 gradient = so_far(gradients), border = so_far(borders);
-            strip.accumulate(exchange.factors, gradient, border);
-            store_pair(gradients, columns, pair, gradient);
-            store_pair(borders, columns, pair, border);
-        }
+    __device__ __forceinline__ double2 apply(Row row, double2 products,
+                                             double (&scalars)[SCALARS]) const {
+        if (!(row.prior > 0.0)) return {0.0, 0.0};
+        const double eta = products.x + intercept + row.offset;
+        const double moved = products.y + intercept_step, length = fabs(moved);
+        const Terms terms = pair.terms(row.y, eta);
+        const double2 factor = {row.prior * terms.score,
+                                row.prior * (is_observed ? terms.observed : terms.expected)};
+        scalars[DEVIANCE] += row.prior * terms.deviance;
+        scalars[PEARSON] += row.prior * terms.pearson;
+        scalars[SCORE] += factor.x;
+        scalars[WEIGHT] += factor.y;
+        scalars[CHANGE] = fmax(scalars[CHANGE], length / (unit + fabs(eta)));
+        scalars[LONGEST] = fmax(scalars[LONGEST], length);
+        if (!(pair.edge(row.y) * moved > 0.0)) scalars[AGAINST] = fmax(scalars[AGAINST], length);
+        return factor;
     }
-    store_scalars(pass, scalars);
-}
+};
 
-// Combines the blocks' rows of `partials` into `totals`, or onto it. A block takes eight entries.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    glm_gather(const double* __restrict__ partials, int blocks, int len, int accumulate,
-               double* totals) {
-    constexpr int WIDTH = 8;
-    constexpr int HEIGHT = THREADS / WIDTH;
-    __shared__ double table[THREADS];
-    const int level = threadIdx.x / WIDTH;
-    const int entry = blockIdx.x * WIDTH + threadIdx.x % WIDTH;
-    const auto join = [=](double a, double b) { return combine(entry, a, b); };
-
-    double value = 0.0;
-    if (entry < len) {
-#pragma unroll 4
-        for (int block = level; block < blocks; block += HEIGHT)
-            value = join(value, partials[size_t(block) * len + entry]);
-    }
-    value = reduce_columns(value, table, HEIGHT, WIDTH, join);
-    if (level == 0 && entry < len) totals[entry] = accumulate ? join(totals[entry], value) : value;
-}
-
-// Turns the Gram into the Newton system of the coefficients, as `reduce` in glm/system.rs does:
-// eliminates any intercept and adds the penalty, which is `diagonal` plus `matrix` unless that is
-// null. `pull` is the penalty times the coefficients. A block takes a column.
-extern "C" __global__ void __launch_bounds__(THREADS)
-    glm_reduce(const double* __restrict__ totals, int columns, int has_intercept,
-               const double* __restrict__ diagonal, const double* __restrict__ matrix,
-               const double* __restrict__ pull, double* gram, double* rhs) {
-    const double *gradient = totals + SCALARS, *border = gradient + columns;
-    const int j = blockIdx.x;
-    const auto centre = [&](int k) { return has_intercept ? border[k] / totals[WEIGHT] : 0.0; };
-    for (int i = threadIdx.x; i < columns; i += THREADS) {
-        const size_t at = size_t(j) * columns + i;
-        // In this order the result is exactly symmetric.
-        double entry = fma(-border[max(i, j)], centre(min(i, j)), gram[at]);
-        if (matrix) entry += matrix[at];
-        gram[at] = i == j ? entry + diagonal[j] : entry;
-    }
-    if (threadIdx.x == 0) rhs[j] = fma(-totals[SCORE], centre(j), gradient[j]) - pull[j];
-}
+SWEEP_KERNELS(GlmMap)

@@ -3,35 +3,60 @@
 pub use crate::cholesky::check_order;
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
-pub use crate::cholesky::cpu::factor_from_lower;
+pub use crate::cholesky::cpu::{factor_from_lower, factor_in_basis};
 pub use crate::cholesky::gpu::factor as factor_on_device;
-pub use crate::cholesky::gpu::solve_on_device;
+pub use crate::cholesky::penalty_rounding;
 pub use crate::cholesky::pivot_tolerance;
 pub use crate::cholesky::solve_with_factor;
-pub use crate::design::host_runs::{for_each_host_run, split_shift};
+pub use crate::chosen_rows::{Entries, Hat, Residuals, Slabs};
+pub use crate::design::RowRun;
 pub use crate::design::panel::{PanelView, stride_for};
-pub use crate::design::{Collective, OnDevice, OnHost};
+pub use crate::doubled::Doubled;
+pub use crate::gradient::{Model, Observed};
 pub use crate::gram::{add_panel_gram, host_gram};
 pub use crate::matrix::{check_finite, check_finite_vector, download_matrix, upload_matrix, zeros};
+pub use crate::operations::{
+    Centring, Cleared, Collective, Extended, Merge, Operations, Sharded, VisitRun, Weights,
+    compensated_sum, is_wild,
+};
 pub use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
-pub use crate::simd::lookahead::Lookahead;
-pub use crate::simd::partition::{READ_COST, pieces, task_count};
+pub use crate::simd::partition::pieces;
 pub use crate::simd::prefetch;
+pub use crate::sweep::{
+    DeviceMap, Hessian, NewtonTerms, RowMap, Scalars, Sweep, SweepRoom, Swept, Totals, Wants,
+};
 pub use crate::symmetric::TOLERANCE as SYMMETRY_TOLERANCE;
 pub use crate::symmetric::host::{mirror_lower, pack_lower, unpack_lower};
 
-use crate::{CholeskyFactor, Design, Executor, Penalty, ResidentGram, Result};
+use crate::{CholeskyFactor, Executor, Penalty, ResidentGram, Result, SymmetricEigen};
 use faer::{Mat, MatRef};
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, Staged};
+use gramlin_device_runtime::internal::{Call, ExecutorInternals, Staged};
 
-/// Runs the twin for the side that holds `design`, and the CPU's if the executor falls back.
-pub fn run_on<R>(
-    design: &Design,
-    name: &'static str,
-    cpu: impl FnOnce(OnHost) -> Result<R>,
-    gpu: impl FnOnce(&Call, OnDevice) -> Result<R>,
-) -> Result<R> {
-    design.run(name, cpu, gpu)
+/// The ascending eigenvalues and the eigenvectors of `a`, made where the policy says, on the host.
+pub fn eigen_to_host(executor: &Executor, a: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let fetch = |eigen: SymmetricEigen| {
+        let (values, vectors) = eigen.into_parts();
+        Ok((values, vectors.to_mat()?))
+    };
+    executor.or_on_cpu(fetch(crate::symmetric_eigen(executor, a)?), || {
+        fetch(crate::eigen::where_it_lies(executor, a.into())?)
+    })
+}
+
+/// The upper Cholesky factor of `a`, made where the policy says, on the host.
+pub fn upper_factor_to_host(executor: &Executor, a: MatRef<f64>) -> Result<Mat<f64>> {
+    let mut upper = zeros(a.nrows(), a.ncols())?;
+    let outcome = crate::cholesky(executor, a)?.lower_into(upper.as_mut().transpose_mut());
+    executor.or_on_cpu(outcome, || {
+        factor_on_host(executor, a, &Penalty::None)?.lower_into(upper.as_mut().transpose_mut())
+    })?;
+    Ok(upper)
+}
+
+/// Entry (i, j) of a checked penalty, from the lower triangle.
+#[inline]
+pub fn penalty_entry(penalty: &Penalty, i: usize, j: usize) -> f64 {
+    penalty.entry(i, j)
 }
 
 /// `gram` must be finite and exactly symmetric.
@@ -39,25 +64,25 @@ pub fn gram_on_host(executor: &Executor, gram: Mat<f64>) -> ResidentGram {
     ResidentGram::on_host(executor, gram)
 }
 
-/// `gram` must be packed and exactly symmetric. If it is not finite, factoring it is an error.
-pub fn gram_on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> ResidentGram {
-    ResidentGram::on_device(executor, gram, order)
-}
-
 /// Checks that `penalty` can be added to a matrix of this order.
 pub fn check_penalty(penalty: &Penalty, order: usize) -> Result<()> {
     penalty.check(order)
 }
 
-/// A copy of `matrix` on the host, unless it holds a NaN or an infinity.
-pub fn finite_host_copy(what: &'static str, matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
+/// A copy on the host, with an error where `to_owned` would abort.
+pub fn copy_of(matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
     let (rows, columns) = matrix.matrices().shape();
     let mut copy = zeros(rows, columns)?;
     if rows > 0 && columns > 0 {
         copy.copy_from(matrix.matrices().to_host()?.matrices().item(0));
-        check_finite(what, copy.as_ref())?;
     }
     Ok(copy)
+}
+
+/// [`copy_of`], unless it holds a NaN or an infinity.
+pub fn finite_host_copy(what: &'static str, matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
+    let copy = copy_of(matrix)?;
+    check_finite(what, copy.as_ref()).map(|()| copy)
 }
 
 /// Lends L to the CPU. Its entries above the diagonal mean nothing.

@@ -1,8 +1,12 @@
 #![doc = include_str!("../README.md")]
 
 mod cholesky;
+mod chosen_rows;
+mod construct;
 mod design;
+mod doubled;
 mod eigen;
+mod gradient;
 mod gram;
 #[doc(hidden)]
 pub mod internal;
@@ -11,16 +15,19 @@ mod matrix;
 mod matvec;
 #[cfg(feature = "ndarray")]
 mod ndarray_support;
+mod operations;
 mod parallel;
 mod product;
 mod simd;
 mod solver;
+mod sweep;
 mod symmetric;
 
 pub use cholesky::{
     CholeskyFactor, Penalty, SolveRoute, cholesky, cholesky_batch, spd_solve, spd_solve_or_qr,
 };
-pub use design::{Design, DesignBuilder, DesignMatrix, OwnedMatrix, Progress};
+pub use construct::DesignBuilder;
+pub use design::{Design, OwnedMatrix, Progress};
 pub use eigen::{SymmetricEigen, symmetric_eigen};
 pub use faer;
 pub use gram::{GramAccumulator, ResidentGram, xt_diag_y};
@@ -34,6 +41,7 @@ pub use matrix::{
     AsMatrix, AsMatrixMut, DeviceMatrix, IntoMatRef, MatrixBatch, MatrixBatchMut, MatrixView,
     MatrixViewMut,
 };
+pub use operations::DesignMatrix;
 pub use product::{
     Triangle, batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };

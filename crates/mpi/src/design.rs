@@ -3,7 +3,7 @@
 use crate::team::{Step, Team};
 use crate::{AsVector, AsVectorMut, Design, Executor, IntoMatRef, Result};
 use gramlin_core::internal::{check_len, non_finite, too_large};
-use gramlin_linalg_gpu::internal::split_shift;
+use gramlin_linalg_gpu::internal::Operations;
 use mpi::traits::Communicator;
 use std::fmt;
 use std::ops::Range;
@@ -76,7 +76,7 @@ impl<'a> ShardedDesign<'a> {
         let shapes = team.gather(step, vec![local.nrows() as u64, local.ncols() as u64])?;
         team.agree(check_len("the number of columns", shapes[1] as usize, local.ncols()))?;
         // The fits centre the rows as they are stored, and then allow for one shift.
-        team.meet(step.with_numbers(split_shift(&local).1.unwrap_or_default()), Ok(()))?;
+        team.meet(step.with_numbers(local.shift().unwrap_or_default()), Ok(()))?;
         let count = |shapes: &[u64]| {
             let add = |sum: usize, &rows| sum.checked_add(rows as usize);
             let sum = shapes.iter().step_by(2).try_fold(0, add);

@@ -2,10 +2,12 @@
 
 use crate::team::Step;
 use crate::{Design, DesignMatrix, Result, ShardedDesign};
-use gramlin_linalg_gpu::internal::Collective;
+use gramlin_linalg_gpu::internal::{Collective, Merge};
 
-impl DesignMatrix for ShardedDesign<'_> {
-    fn local(&self) -> &Design<'_> {
+impl<'a> DesignMatrix for ShardedDesign<'a> {
+    type Local = Design<'a>;
+
+    fn local(&self) -> &Design<'a> {
         &self.local
     }
 }
@@ -19,11 +21,7 @@ impl Collective for ShardedDesign<'_> {
         self.local_rows().start
     }
 
-    fn rows_elsewhere(&self) -> usize {
-        self.nrows() - self.local.nrows()
-    }
-
-    fn check_same(&self, call: &'static str, options: impl FnOnce() -> Vec<f64>) -> Result<()> {
+    fn check_same(&self, call: &'static str, options: &dyn Fn() -> Vec<f64>) -> Result<()> {
         self.team.meet(self.step(call).with_numbers(&options()), Ok(()))
     }
 
@@ -31,11 +29,7 @@ impl Collective for ShardedDesign<'_> {
         self.team.sum(Step::new("a sum"), Ok(values))
     }
 
-    fn combine(
-        &self,
-        values: Vec<f64>,
-        merge: impl Fn(&mut [f64], &[f64]) -> Result<()>,
-    ) -> Result<Vec<f64>> {
+    fn combine(&self, values: Vec<f64>, merge: Merge) -> Result<Vec<f64>> {
         self.team.combine(Step::new("a merge"), values, merge)
     }
 
@@ -43,12 +37,12 @@ impl Collective for ShardedDesign<'_> {
         self.team.gather(Step::new("a gather"), values)
     }
 
-    fn broadcast(&self, work: impl FnOnce() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
+    fn broadcast(&self, work: &mut dyn FnMut() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
         self.team.broadcast(Step::new("a broadcast"), Ok(()), |()| work())
     }
 
     #[track_caller]
-    fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+    fn agree(&self, outcome: Result<()>) -> Result<()> {
         self.team.agree(outcome)
     }
 }

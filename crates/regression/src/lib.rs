@@ -1,17 +1,16 @@
 #![doc = include_str!("../README.md")]
 
-mod centring;
-mod doubled;
+mod data;
+mod family;
 mod glm;
+mod inference;
 mod least_squares;
-mod penalty;
-mod predict;
+mod model;
 mod ridge;
-mod rows;
+mod step;
 
-pub use glm::{
-    CustomFamily, Family, Glm, GlmFit, GlmOutcome, GlmStep, RowTerms, StopReason, Unconverged,
-};
+pub use family::{CustomFamily, Family, RowTerms};
+pub use glm::{Glm, GlmFit, GlmOutcome};
 pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
     ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
@@ -26,3 +25,4 @@ pub use least_squares::{LeastSquares, LeastSquaresFit, LeastSquaresRoute};
 pub use ridge::{
     BestLambda, Criterion, Folds, Ridge, RidgeForm, RidgeModel, RidgePath, RidgeRoute,
 };
+pub use step::{GlmStep, StopReason, Unconverged};

@@ -36,7 +36,7 @@ fn each_card_gets_the_work_that_it_is_good_at() {
         (Card::h100(), [true, true, true]),
         (Card::v100(), [true, true, true]),
         // Its memory is fast, but 32 threads outrun its `f64` arithmetic.
-        (Card::rtx3090(), [false, true, false]),
+        (Card::rtx3090(), [false, false, false]),
         // The product does not fit, and a design that streams needs more work for each byte.
         (Card::h100().with_memory(64 << 20), [false, false, true]),
     ] {
@@ -46,6 +46,7 @@ fn each_card_gets_the_work_that_it_is_good_at() {
         assert!(!has_context(&simulator));
         assert_eq!(ops.map(|op| runs_on_gpu(&exec, op)), expected, "{card:?}");
     }
+    assert!(auto(Card::rtx3090(), 4).1.explain(narrow).is_on_gpu());
 }
 
 #[test]

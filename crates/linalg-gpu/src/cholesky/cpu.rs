@@ -1,7 +1,9 @@
 //! The factorization on the CPU, through faer's in-place routines.
 
 use super::factor::Storage;
-use super::{CholeskyFactor, PENALISED_MATRIX, Penalty, SOLUTION, check_result, pivot_tolerance};
+use super::{
+    Basis, CholeskyFactor, PENALISED_MATRIX, Penalty, SOLUTION, check_result, pivot_tolerance,
+};
 use crate::matrix::{AsMatrixMut, Contents, Matrices, MatricesMut, zeros};
 use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
 use faer::dyn_stack::MemStack;
@@ -13,8 +15,8 @@ use gramlin_core::{Error, Result};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
 
-/// L, in the lower triangle.
-pub(super) struct HostFactor(Mat<f64>);
+/// L, in the lower triangle, and any better coordinates to solve in.
+pub(super) struct HostFactor(Mat<f64>, pub(super) Option<Box<Basis>>);
 
 /// Factors a finite symmetric matrix plus a checked penalty. Only their lower triangles are read.
 pub fn factor(
@@ -27,7 +29,19 @@ pub fn factor(
 
 /// The factor whose L is `lower`, which must be finite and have a positive diagonal.
 pub fn factor_from_lower(exec: &Executor, lower: Mat<f64>) -> CholeskyFactor {
-    HostFactor(lower).into_public(exec)
+    HostFactor(lower, None).into_public(exec)
+}
+
+/// The same, where `inner` is the L of TᵀHT for the `vectors` T, whose determinant is 1. Products of
+/// rows with its `exact` columns take doubled precision.
+pub fn factor_in_basis(
+    exec: &Executor,
+    lower: Mat<f64>,
+    vectors: Mat<f64>,
+    exact: Vec<usize>,
+    inner: Mat<f64>,
+) -> CholeskyFactor {
+    HostFactor(lower, Some(Box::new(Basis { vectors, exact, inner }))).into_public(exec)
 }
 
 /// Factors checked matrices. When there are enough to go round, each thread takes whole ones.
@@ -111,7 +125,7 @@ impl HostFactor {
             return Err(not_positive_definite(first_failure));
         }
 
-        Ok(Self(lower))
+        Ok(Self(lower, None))
     }
 
     fn into_public(self, exec: &Executor) -> CholeskyFactor {
@@ -125,14 +139,17 @@ impl HostFactor {
     }
 
     fn log_det(&self) -> f64 {
-        self.0.diagonal().column_vector().iter().fold(0.0, |sum, root| sum + 2.0 * root.ln())
+        self.innermost()
+            .diagonal()
+            .column_vector()
+            .iter()
+            .fold(0.0, |sum, root| sum + 2.0 * root.ln())
     }
 
-    pub(super) fn solve(&self, threads: &Threads, rhs: &[f64]) -> Vec<f64> {
+    pub(super) fn solve(&self, threads: &Threads, rhs: &[f64]) -> Result<Vec<f64>> {
         let mut solution = rhs.to_vec();
         let column = MatMut::from_column_major_slice_mut(&mut solution, rhs.len(), 1);
-        self.solve_in_place(threads, column);
-        solution
+        self.solve_in_place(threads, column).map(|()| solution)
     }
 
     /// `out` has the shape of `rhs`, with 1 or more rows. A solution that is not finite is an error.
@@ -145,15 +162,27 @@ impl HostFactor {
         out.write_on_host(Contents::Replaced, |mut solution| {
             solution.assign(rhs)?;
             let mut solution = solution.into_item(0);
-            self.solve_in_place(threads, solution.as_mut());
+            self.solve_in_place(threads, solution.as_mut())?;
             check_result(SOLUTION, solution.as_ref())
         })
     }
 
-    fn solve_in_place(&self, threads: &Threads, rhs: MatMut<'_, f64>) {
+    fn innermost(&self) -> MatRef<'_, f64> {
+        self.1.as_ref().map_or(&self.0, |basis| &basis.inner).as_ref()
+    }
+
+    fn solve_in_place(&self, threads: &Threads, rhs: MatMut<'_, f64>) -> Result<()> {
+        match &self.1 {
+            Some(basis) => basis.solve(threads, rhs, |rhs| self.solve_innermost(threads, rhs))?,
+            None => self.solve_innermost(threads, rhs),
+        }
+        Ok(())
+    }
+
+    fn solve_innermost(&self, threads: &Threads, rhs: MatMut<'_, f64>) {
         let flops = 2.0 * (rhs.nrows() as f64).powi(2) * rhs.ncols() as f64;
         with_parallelism(threads, is_worth_threads(flops), |par| {
-            llt::solve::solve_in_place(self.0.as_ref(), rhs, par, MemStack::new(&mut []));
+            llt::solve::solve_in_place(self.innermost(), rhs, par, MemStack::new(&mut []));
         });
     }
 
@@ -161,6 +190,10 @@ impl HostFactor {
     pub(super) fn lower_inverse(&self, threads: &Threads) -> Result<Mat<f64>> {
         let order = self.0.nrows();
         let mut inverse = zeros(order, order)?;
+        if self.1.is_some() {
+            inverse.diagonal_mut().fill(1.0);
+            return self.solve_in_place(threads, inverse.as_mut()).map(|()| inverse);
+        }
         with_parallelism(threads, is_worth_threads((order as f64).powi(3) * 2.0 / 3.0), |par| {
             with_stack(llt::inverse::inverse_scratch::<f64>(order, par), |stack| {
                 llt::inverse::inverse(inverse.as_mut(), self.0.as_ref(), par, stack);
@@ -173,7 +206,10 @@ impl HostFactor {
     pub(super) fn trace_of_solve(&self, threads: &Threads, matrix: Matrices) -> Result<f64> {
         let mut solution = zeros(self.0.nrows(), self.0.nrows())?;
         solution.matrices_mut().assign(matrix)?;
-        self.solve_in_place(threads, solution.as_mut());
+        if let Some(basis) = &self.1 {
+            solution = basis.matrix_in(threads, solution.as_ref())?;
+        }
+        self.solve_innermost(threads, solution.as_mut());
         Ok(solution.diagonal().column_vector().sum())
     }
 }

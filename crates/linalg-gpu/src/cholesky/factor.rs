@@ -83,7 +83,7 @@ impl CholeskyFactor {
         let rhs = rhs.operand();
         let rhs = &*checked_rhs(self.order, &rhs)?;
         finite_solution(match &self.storage {
-            Storage::Host(factor) => factor.solve(self.exec.threads(), rhs),
+            Storage::Host(factor) => factor.solve(self.exec.threads(), rhs)?,
             Storage::Device(factor) => {
                 factor.gpu().enter("solve", |call| factor.solve(call, rhs))?
             }
@@ -169,6 +169,14 @@ impl CholeskyFactor {
                 finite_solution(factor.solve(call, rhs)?)
             }
             _ => self.solve(rhs),
+        }
+    }
+
+    /// The coordinates that it solves in, unless they are H's own.
+    pub(crate) fn basis(&self) -> Option<&super::Basis> {
+        match &self.storage {
+            Storage::Host(factor) => factor.1.as_deref(),
+            Storage::Device(_) => None,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Cholesky factorization of a penalised symmetric matrix, and what can be done with the factor.
 
+mod basis;
 pub(crate) mod cpu;
 mod factor;
 pub(crate) mod gpu;
@@ -8,6 +9,8 @@ mod potrf;
 mod qr;
 mod spd_solve;
 
+pub(crate) use basis::Basis;
+pub use basis::penalty_rounding;
 pub use factor::CholeskyFactor;
 pub use penalty::Penalty;
 pub use potrf::{cholesky, cholesky_batch};

@@ -22,6 +22,16 @@ pub enum Penalty<'a> {
 }
 
 impl Penalty<'_> {
+    #[inline]
+    pub(crate) fn entry(&self, i: usize, j: usize) -> f64 {
+        match *self {
+            Self::Ridge(ridge) if i == j => ridge,
+            Self::Diagonal(diagonal) if i == j => diagonal[j],
+            Self::Matrix(matrix) => matrix[(i.max(j), i.min(j))],
+            Self::None | Self::Ridge(_) | Self::Diagonal(_) => 0.0,
+        }
+    }
+
     /// Checks that it can be added to a matrix of this order.
     pub(crate) fn check(&self, order: usize) -> Result<()> {
         match *self {

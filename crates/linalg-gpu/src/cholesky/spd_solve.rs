@@ -68,21 +68,26 @@ pub fn spd_solve_or_qr(
     a: impl AsMatrix,
     b: impl AsMatrix,
 ) -> Result<(Mat<f64>, SolveRoute)> {
-    solve_or_qr(executor, a.matrices(), b.matrices(), Extras::default())
+    let (a, b) = (a.matrices(), b.matrices());
+    match solve(executor, a, b, Extras::default()) {
+        Err(Error::NotPositiveDefinite { pivot, .. }) => {
+            tracing::info!(pivot, "not positive definite, so a pivoted QR answers");
+            Ok((qr::solve(executor.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
+        }
+        outcome => Ok((outcome?, SolveRoute::Cholesky)),
+    }
 }
 
-/// [`spd_solve_or_qr`] with L too, unless the QR answered. A ridge fit's solve that `is_dual`
-/// has a lower floor in the policy.
+/// [`spd_solve`] with L too. A ridge fit's solve that `is_dual` has a lower floor in the policy.
 pub fn solve_with_factor(
     executor: &Executor,
     a: MatRef<f64>,
     b: MatRef<f64>,
     is_dual: bool,
-) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
+) -> Result<(Mat<f64>, Mat<f64>)> {
     let mut lower = zeros(a.nrows(), a.nrows())?;
     let extras = Extras { lower: Some(&mut lower), is_dual };
-    let (x, route) = solve_or_qr(executor, a.into(), b.into(), extras)?;
-    Ok((x, (route == SolveRoute::Cholesky).then_some(lower)))
+    solve(executor, a.into(), b.into(), extras).map(|x| (x, lower))
 }
 
 #[derive(Default)]
@@ -90,21 +95,6 @@ struct Extras<'a> {
     /// Zeros of A's shape, to take L.
     lower: Option<&'a mut Mat<f64>>,
     is_dual: bool,
-}
-
-fn solve_or_qr(
-    executor: &Executor,
-    a: Matrices,
-    b: Matrices,
-    extras: Extras,
-) -> Result<(Mat<f64>, SolveRoute)> {
-    match solve(executor, a, b, extras) {
-        Err(Error::NotPositiveDefinite { pivot, .. }) => {
-            tracing::info!(pivot, "not positive definite, so a pivoted QR answers");
-            Ok((qr::solve(executor.threads(), a, b)?, SolveRoute::PivotedQr { pivot }))
-        }
-        outcome => Ok((outcome?, SolveRoute::Cholesky)),
-    }
 }
 
 fn solve(executor: &Executor, a: Matrices, b: Matrices, extras: Extras) -> Result<Mat<f64>> {

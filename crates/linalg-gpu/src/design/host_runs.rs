@@ -1,60 +1,78 @@
 //! A design's rows on the host, a bounded run at a time, wherever the design lies.
 
-use super::panel::PANEL_ROWS;
-use super::{Copies, Design, OnHost, Panels};
-use crate::Result;
+use super::{Copies, Data, Design, Host, OnHost, Shift};
 use crate::simd::pieces;
+use crate::{Executor, Result};
 use faer::{MatMut, MatRef};
 use gramlin_core::internal::zeroed_vec;
-use gramlin_device_runtime::internal::Call;
+use gramlin_device_runtime::internal::ExecutorInternals;
 use std::ops::Range;
+use std::sync::Arc;
 
-/// Hands `visit` these `rows` of the design in order, `height` ≥ 1 at a time, each run with the
-/// rows that it holds. Only if the host has no copy are they downloaded, into room for one run.
-pub fn for_each_host_run(
-    design: &Design,
-    rows: Range<usize>,
-    height: usize,
-    mut visit: impl FnMut(Range<usize>, OnHost) -> Result<()>,
-) -> Result<()> {
-    let mut runs = pieces(rows.clone(), height);
-    let Copies::Device(panels, None) = &design.data.copies else {
-        return design.lend_on_host(|OnHost { x, shift }| {
-            runs.try_for_each(|run| {
-                visit(run.clone(), OnHost { x: x.subrows(run.start, run.len()), shift })
-            })
-        });
-    };
-    let stride = super::stride_for(panels.columns);
-    let mut room = zeroed_vec(height.min(rows.len()) * stride)?;
-    runs.try_for_each(|run| {
-        let room = &mut room[..run.len() * stride];
-        panels.gpu.enter("download", |call| download(call, panels, run.clone(), room))?;
-        let x = MatRef::from_row_major_slice(room, run.len(), stride).subcols(0, panels.columns);
-        visit(run, design.on_host(x))
-    })
-}
+/// Consecutive rows of a design, lent on the host.
+#[derive(Clone, Copy)]
+pub struct RowRun<'a>(OnHost<'a>);
 
-fn download(call: &Call, panels: &Panels, rows: Range<usize>, to: &mut [f64]) -> Result<()> {
-    let mut first = rows.start;
-    while first < rows.end {
-        let end = rows.end.min((first + 1).next_multiple_of(PANEL_ROWS));
-        let (data, _, _, stride) = panels.view(first..end).parts();
-        call.download(data, &mut to[(first - rows.start) * stride..][..data.len()])?;
-        first = end;
+impl<'a> RowRun<'a> {
+    /// The `stored` rows less `shift`.
+    pub fn new(stored: MatRef<'a, f64>, shift: Option<&'a [f64]>) -> Self {
+        Self(OnHost { x: stored, shift })
     }
-    Ok(())
+
+    pub(crate) fn stored(self) -> MatRef<'a, f64> {
+        self.0.x
+    }
+
+    /// Overwrites `to` with these `rows` of the run.
+    pub fn copy_to(self, rows: Range<usize>, to: MatMut<f64>) {
+        OnHost { x: self.0.x.get(rows, ..), ..self.0 }.copy_shifted(to);
+    }
+
+    /// The run as a design that stays on the host, and works on the executor's threads.
+    pub(crate) fn as_design(self, executor: &Executor) -> Design<'a> {
+        let (x, placement) = (self.0.x, executor.placement_of_empty());
+        let data =
+            Data::new(executor.clone(), x.shape(), Copies::Host(Host::Borrowed(x)), placement);
+        let shift =
+            self.0.shift.map(|shift| Arc::new(Shift { host: shift.to_vec(), device: None }));
+        Design { data: Arc::new(data), shift }
+    }
 }
 
-/// The design with no shift, and the shift that it had.
-pub fn split_shift<'d, 'a>(design: &'d Design<'a>) -> (Design<'a>, Option<&'d [f64]>) {
-    let shift = design.shift.as_ref().map(|shift| &*shift.host);
-    (Design { data: design.data.clone(), shift: None }, shift)
+impl Design<'_> {
+    /// Only if the host has no copy are the rows downloaded, into room for one run.
+    pub(crate) fn for_each_host_run(
+        &self,
+        rows: Range<usize>,
+        height: usize,
+        mut visit: impl FnMut(Range<usize>, RowRun) -> Result<()>,
+    ) -> Result<()> {
+        let mut runs = pieces(rows.clone(), height);
+        let Copies::Device(panels, None) = &self.data.copies else {
+            return self.lend_on_host(|OnHost { x, shift }| {
+                runs.try_for_each(|run| visit(run.clone(), RowRun::new(x.get(run, ..), shift)))
+            });
+        };
+        let stride = super::stride_for(panels.columns);
+        let mut room = zeroed_vec(height.min(rows.len()) * stride)?;
+        runs.try_for_each(|run| {
+            let room = &mut room[..run.len() * stride];
+            panels.gpu.enter("download", |call| {
+                panels.cut(run.clone()).try_for_each(|rows| {
+                    let to = &mut room[(rows.start - run.start) * stride..][..rows.len() * stride];
+                    call.download(panels.hold(call, rows)?.view().data(), to)
+                })
+            })?;
+            let x =
+                MatRef::from_row_major_slice(room, run.len(), stride).subcols(0, panels.columns);
+            visit(run, RowRun(self.on_host(x)))
+        })
+    }
 }
 
 impl OnHost<'_> {
     /// Overwrites `to`, of the same shape, with the rows less the shift.
-    pub fn copy_shifted(self, mut to: MatMut<f64>) {
+    pub(crate) fn copy_shifted(self, mut to: MatMut<f64>) {
         to.copy_from(self.x);
         for (column, offset) in to.col_iter_mut().zip(self.shift.into_iter().flatten()) {
             column.iter_mut().for_each(|entry| *entry -= offset);

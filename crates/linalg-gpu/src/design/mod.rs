@@ -1,29 +1,30 @@
 //! A design matrix that stays where it was put.
 
-mod builder;
-mod construct;
-pub(crate) mod host_runs;
-mod matrix_trait;
+mod host_runs;
+mod owned;
 mod pair;
 pub(crate) mod panel;
-mod panels;
+pub(crate) mod panels;
+mod progress;
 pub(crate) mod repack;
 mod source;
-mod split;
+pub(crate) mod split;
 mod stream;
 mod walk;
 
-pub(crate) use builder::Reporter;
-pub use builder::{DesignBuilder, Progress};
-pub use construct::OwnedMatrix;
-pub(crate) use construct::sending;
-pub use matrix_trait::{Collective, DesignMatrix};
+pub use host_runs::RowRun;
+pub use owned::OwnedMatrix;
+pub use progress::Progress;
+pub(crate) use progress::Reporter;
+pub(crate) use source::sending;
 
 use crate::matrix::{check_finite, check_finite_vector};
 use crate::{AsVector, Error, Executor, Placement, Result};
 use faer::MatRef;
 use gramlin_core::internal::{check_len, non_finite};
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu};
+use gramlin_device_runtime::internal::{
+    Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu, pinning_gpu,
+};
 use panel::stride_for;
 use panels::Panels;
 use split::Split;
@@ -77,13 +78,32 @@ struct Data<'a> {
     pinned_by: Option<Gpu>,
 }
 
-enum Copies<'a> {
-    Host(Host<'a>),
-    /// With the host's copy too, if there is one to stream from or to fall back on.
-    Device(Panels, Option<Host<'a>>),
+impl<'a> Data<'a> {
+    fn new(
+        executor: Executor,
+        (rows, columns): (usize, usize),
+        copies: Copies<'a>,
+        placement: Placement,
+    ) -> Self {
+        Self {
+            executor,
+            rows,
+            columns,
+            copies,
+            placement,
+            progress: Reporter::default(),
+            pinned_by: None,
+        }
+    }
 }
 
-enum Host<'a> {
+pub(crate) enum Copies<'a> {
+    Host(Host<'a>),
+    /// With the host's copy too, if there is one to stream from or to fall back on.
+    Device(Panels<'a>, Option<Host<'a>>),
+}
+
+pub(crate) enum Host<'a> {
     Borrowed(MatRef<'a, f64>),
     Owned(Box<dyn OwnedMatrix>),
 }
@@ -95,18 +115,16 @@ struct Shift {
 }
 
 /// A design as its CPU twins see it.
-#[allow(missing_docs)]
 #[derive(Clone, Copy)]
-pub struct OnHost<'a> {
+pub(crate) struct OnHost<'a> {
     pub x: MatRef<'a, f64>,
     pub shift: Option<&'a [f64]>,
 }
 
 /// A design as its GPU twins see it. It has at least one row and one column.
-#[allow(missing_docs)]
 #[derive(Clone, Copy)]
-pub struct OnDevice<'a> {
-    panels: &'a Panels,
+pub(crate) struct OnDevice<'a> {
+    panels: &'a Panels<'a>,
     /// The whole matrix on the host, if not every row is resident.
     streamed: Option<MatRef<'a, f64>>,
     progress: &'a Reporter,
@@ -114,6 +132,26 @@ pub struct OnDevice<'a> {
 }
 
 impl<'a> Design<'a> {
+    pub(crate) fn assemble(
+        executor: Executor,
+        shape: (usize, usize),
+        copies: Copies<'a>,
+        placement: Placement,
+        progress: Reporter,
+    ) -> Self {
+        let pinned_by = copies.host().and_then(|host| pinning_gpu(&executor, host.view().as_ptr()));
+        let data = Data { progress, pinned_by, ..Data::new(executor, shape, copies, placement) };
+        Design { data: Arc::new(data), shift: None }
+    }
+
+    /// The rows as they are stored.
+    pub(crate) fn unshifted(&self) -> Self {
+        Design { data: self.data.clone(), shift: None }
+    }
+
+    pub(crate) fn host_shift(&self) -> Option<&[f64]> {
+        self.shift.as_ref().map(|shift| &*shift.host)
+    }
     /// n, the number of rows.
     pub fn nrows(&self) -> usize {
         self.data.rows
@@ -182,7 +220,7 @@ impl<'a> Design<'a> {
     }
 
     fn on_host<'x>(&'x self, x: MatRef<'x, f64>) -> OnHost<'x> {
-        OnHost { x, shift: self.shift.as_ref().map(|shift| &*shift.host) }
+        OnHost { x, shift: self.host_shift() }
     }
 
     fn on_device(&self) -> Option<OnDevice<'_>> {
@@ -214,7 +252,7 @@ impl Copies<'_> {
 }
 
 impl Host<'_> {
-    fn view(&self) -> MatRef<'_, f64> {
+    pub(crate) fn view(&self) -> MatRef<'_, f64> {
         match self {
             Self::Borrowed(x) => *x,
             Self::Owned(x) => x.view(),

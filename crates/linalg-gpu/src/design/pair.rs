@@ -46,12 +46,10 @@ impl Design<'_> {
             Copies::Device(panels, None) => panels,
         };
         let mut copy = zeros(self.nrows(), self.ncols())?;
-        let mut keep = |first, piece: MatRef<f64>| {
+        let keep = |first, piece: MatRef<f64>| {
             copy.as_mut().subrows_mut(first, piece.nrows()).copy_from(piece);
         };
-        panels.gpu.enter("download", |call| {
-            panels.list.iter().try_for_each(|panel| panel.download(call, &mut keep))
-        })?;
+        panels.gpu.enter("download", |call| panels.download(call, keep))?;
         work(self.on_host(copy.as_ref()))
     }
 

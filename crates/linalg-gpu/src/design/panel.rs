@@ -1,12 +1,11 @@
 //! A run of a design's rows on the device.
 
-use faer::MatRef;
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
 use std::ops::Range;
 
 /// The most rows in a panel. It bounds the scratch for weights, and lets kernels count in 32 bits.
-pub(super) const PANEL_ROWS: usize = 1 << 23;
+pub(crate) const PANEL_ROWS: usize = 1 << 23;
 
 /// What kernels see of a panel: row-major rows, [`stride_for`] apart. A pad column is zero.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +56,7 @@ impl<'a> PanelView<'a> {
     }
 }
 
-pub(super) fn row_bytes(columns: usize) -> usize {
+pub(crate) fn row_bytes(columns: usize) -> usize {
     stride_for(columns) * size_of::<f64>()
 }
 
@@ -75,7 +74,7 @@ pub(crate) struct Panel {
 
 impl Panel {
     /// Uninitialised room for these rows of a design.
-    pub(super) fn allocate(call: &Call, rows: Range<usize>, columns: usize) -> Result<Self> {
+    pub(crate) fn allocate(call: &Call, rows: Range<usize>, columns: usize) -> Result<Self> {
         let buffer = call.alloc(rows.len() * stride_for(columns))?.unpooled();
         Ok(Self { buffer, rows, columns })
     }
@@ -89,20 +88,7 @@ impl Panel {
         PanelView::at_start_of(self.buffer.slice(), self.rows.len(), self.columns)
     }
 
-    pub(super) fn data_mut(&mut self) -> &mut DeviceSlice<f64> {
+    pub(crate) fn data_mut(&mut self) -> &mut DeviceSlice<f64> {
         self.buffer.slice_mut()
-    }
-
-    /// Hands `drain` the panel in pieces, each with the design's row that it starts at.
-    pub(super) fn download(
-        &self,
-        call: &Call,
-        mut drain: impl FnMut(usize, MatRef<f64>),
-    ) -> Result<()> {
-        let (data, _, columns, stride) = self.view().parts();
-        call.download_with(data, stride, |first, piece| {
-            let piece = MatRef::from_row_major_slice(piece, piece.len() / stride, stride);
-            drain(self.rows.start + first / stride, piece.subcols(0, columns));
-        })
     }
 }

@@ -2,9 +2,10 @@
 
 use super::panel::{PanelView, row_bytes, stride_for};
 use super::repack::repack;
-use crate::Result;
+use crate::{Executor, Result};
 use faer::{MatMut, MatRef};
-use gramlin_device_runtime::internal::{Call, DeviceSlice, Lines, Sender};
+use gramlin_device_runtime::internal::{Call, DeviceSlice, Lines, Sender, pinning_gpu};
+use gramlin_policy::internal::Demand;
 use std::ops::Range;
 
 /// Rows are packed at least this many at a time, so that columns are read in whole cache lines.
@@ -27,6 +28,13 @@ enum Route {
 pub(super) struct Source<'a> {
     x: MatRef<'a, f64>,
     route: Route,
+}
+
+/// `demand`, with `rows` of the rows of `x` crossing the bus at each use.
+pub(crate) fn sending(demand: Demand, executor: &Executor, x: MatRef<f64>, rows: usize) -> Demand {
+    let bytes = rows.saturating_mul(row_bytes(x.ncols()));
+    let is_pinned = pinning_gpu(executor, x.as_ptr()).is_some();
+    if Source::new(x, is_pinned).is_direct() { demand.pinned(bytes) } else { demand.upload(bytes) }
 }
 
 impl<'a> Source<'a> {

@@ -4,7 +4,7 @@ use super::panel::{PANEL_ROWS, row_bytes};
 use gramlin_policy::internal::eigen_bytes;
 
 /// Every panel starts at a multiple of this.
-pub(super) const LEAST_STEP: usize = 32;
+pub(crate) const LEAST_STEP: usize = 32;
 /// A streamed panel takes far longer to cross the bus than to launch on.
 const STREAMED_BYTES: usize = 32 << 20;
 /// Fewer rows would spend a wide product on reading and writing the Gram.
@@ -18,24 +18,24 @@ const SQUARES: usize = 3;
 
 /// Device memory, in bytes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Room {
+pub(crate) struct Room {
     /// All that the executor may hold.
-    pub(super) capacity: usize,
-    pub(super) free: usize,
+    pub(crate) capacity: usize,
+    pub(crate) free: usize,
     /// What other designs count on, of what is free. This one may share it for its own scratch.
-    pub(super) reserved: usize,
+    pub(crate) reserved: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Split {
+pub(crate) struct Split {
     /// All of them, or a multiple of `step`.
-    pub(super) resident_rows: usize,
+    pub(crate) resident_rows: usize,
     /// The rows of a panel: a power of two, so that the panels of any two designs nest.
-    pub(super) step: usize,
+    pub(crate) step: usize,
     /// The rows that go up at a time when the design is made: a power of two as well.
-    pub(super) upload_step: usize,
+    pub(crate) upload_step: usize,
     /// The bytes that its operations count on finding free, if it streams.
-    pub(super) reserve: usize,
+    pub(crate) reserve: usize,
 }
 
 /// The rows of a streamed panel. They do not depend on what is free, and so neither do the bits.
@@ -55,21 +55,21 @@ fn shrink(mut step: usize, fits: impl Fn(usize) -> bool) -> usize {
 
 impl Split {
     /// Every row resident, with `spare` bytes to upload through.
-    pub(super) fn whole(rows: usize, columns: usize, spare: usize) -> Self {
+    pub(crate) fn whole(rows: usize, columns: usize, spare: usize) -> Self {
         let fits = |step: usize| step.min(rows) * row_bytes(columns) <= spare;
         let upload_step = shrink(streamed_step(columns, usize::MAX), fits);
         Self { resident_rows: rows, step: PANEL_ROWS, upload_step, reserve: 0 }
     }
 
     /// No row resident, for a matrix that is used once.
-    pub(super) fn passing(columns: usize, capacity: usize) -> Self {
+    pub(crate) fn passing(columns: usize, capacity: usize) -> Self {
         let step = streamed_step(columns, capacity);
         Self { resident_rows: 0, step, upload_step: step, reserve: 0 }
     }
 
     /// `None` if there is room neither for the design nor to stream it into a Gram.
     /// `gram_scratch` gives the bytes that the Gram of a panel of so many rows takes.
-    pub(super) fn new(
+    pub(crate) fn new(
         (rows, columns): (usize, usize),
         Room { capacity, free, reserved }: Room,
         gram_scratch: impl Fn(usize) -> usize,

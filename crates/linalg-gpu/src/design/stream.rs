@@ -3,6 +3,7 @@
 
 use super::OnDevice;
 use super::panel::{PanelView, row_bytes, stride_for};
+use super::panels::Held;
 use super::source::Source;
 use super::split::LEAST_STEP;
 use crate::Result;
@@ -86,14 +87,17 @@ where
     fn work(&mut self, piece: usize, slot: &mut DeviceSlice<u8>) -> Result<()> {
         let (rows, mut views) = (self.rows_of(piece), Vec::with_capacity(N));
         let spares = self.spare.split_mut(self.lanes.map(|lane| lane.spare_len));
-        for (lane, spare) in self.lanes.iter().zip(spares) {
-            views.push(match lane.source_of(&rows) {
-                Some(source) => {
-                    let landed = slot.range(lane.offset..slot.len()).cast();
-                    source.arrange(self.call, rows.len(), landed, spare)?
-                }
-                None => lane.design.panels.view(rows.clone()),
-            });
+        let hold = |lane: &Lane<'a>| {
+            let is_resident = lane.source_of(&rows).is_none();
+            is_resident.then(|| lane.design.panels.hold(self.call, rows.clone())).transpose()
+        };
+        let held: Vec<_> = self.lanes.iter().map(hold).collect::<Result<_>>()?;
+        for ((lane, spare), held) in self.lanes.iter().zip(spares).zip(&held) {
+            views.extend(held.as_ref().map(Held::view));
+            if let Some(source) = lane.source_of(&rows) {
+                let landed = slot.range(lane.offset..slot.len()).cast();
+                views.push(source.arrange(self.call, rows.len(), landed, spare)?);
+            }
         }
         (self.visit)(rows, std::array::from_fn(|lane| views[lane]))
     }

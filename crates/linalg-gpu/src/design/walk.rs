@@ -69,17 +69,12 @@ impl OnDevice<'_> {
         if let Some(x) = self.streamed {
             return check_finite(what, x);
         }
-        for panel in &self.panels.list {
-            let mut found = None;
-            panel.download(call, |first, piece: MatRef<f64>| {
-                let place = |(row, column)| Place::Entry(first + row, column);
-                found = found.or_else(|| first_non_finite(piece).map(place));
-            })?;
-            if found.is_some() {
-                return Err(non_finite(what, found));
-            }
-        }
-        Ok(())
+        let mut found = None;
+        self.panels.download(call, |first, piece: MatRef<f64>| {
+            let place = |(row, column)| Place::Entry(first + row, column);
+            found = found.or_else(|| first_non_finite(piece).map(place));
+        })?;
+        found.map_or(Ok(()), |place| Err(non_finite(what, Some(place))))
     }
 }
 
@@ -93,7 +88,9 @@ fn walk<const N: usize>(
     let resident = designs.iter().map(|design| design.panels.split.resident_rows);
     let first_streamed = resident.fold(rows.end, usize::min).max(rows.start);
     for rows in pieces(rows.start..first_streamed, step) {
-        visit(rows.clone(), designs.each_ref().map(|design| design.panels.view(rows.clone())))?;
+        let held = designs.iter().map(|design| design.panels.hold(call, rows.clone()));
+        let held: Vec<_> = held.collect::<Result<_>>()?;
+        visit(rows, std::array::from_fn(|design| held[design].view()))?;
     }
     if first_streamed == rows.end {
         return Ok(());

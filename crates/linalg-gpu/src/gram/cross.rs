@@ -8,8 +8,9 @@ use super::gpu::Source;
 use super::sums::Sums;
 use super::{WEIGHTS, cpu};
 use crate::design::{OnDevice, OnHost};
-use crate::matrix::{Contents, Matrices, MatricesMut, Strided};
-use crate::matrix::{check_finite, check_finite_vector, zeros};
+use crate::matrix::{
+    Contents, Matrices, MatricesMut, Strided, check_finite, check_finite_vector, zeros,
+};
 use crate::{AsMatrixMut, AsVector, Design, Executor, Layout, Result};
 use faer::{Mat, MatMut};
 use gramlin_core::internal::{check_len, non_finite};

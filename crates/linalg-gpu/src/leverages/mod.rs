@@ -3,7 +3,9 @@
 mod cpu;
 mod gpu;
 
+use crate::cholesky::Basis;
 use crate::design::{OnDevice, OnHost};
+use crate::matrix::zeros;
 use crate::{AsVectorMut, CholeskyFactor, Design, Result};
 use gramlin_core::internal::{check_len, zeroed_vec};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals, Storage};
@@ -57,7 +59,29 @@ impl Design<'_> {
         check_len("the order of the factor", self.ncols(), factor.order())
     }
 
-    fn leverages_to(&self, factor: &CholeskyFactor, out: Storage<f64>) -> Result<()> {
+    fn leverages_in_basis(&self, basis: &Basis, out: &mut [f64]) -> Result<()> {
+        const RUN_ROWS: usize = 1024;
+        let (threads, p) = (self.executor().threads(), self.ncols());
+        self.for_each_host_run(0..self.nrows(), RUN_ROWS, |rows, run| {
+            let mut mapped = zeros(rows.len(), p)?;
+            basis.rows_in(threads, run.stored(), self.host_shift(), mapped.as_mut())?;
+            cpu::leverages(
+                threads,
+                OnHost { x: mapped.as_ref(), shift: None },
+                basis.inner.as_ref(),
+                &mut out[rows],
+            )
+        })?;
+        if out.iter().all(|leverage| leverage.is_finite()) {
+            return Ok(());
+        }
+        self.run("leverages", |x| Err(x.blame(LEVERAGES)), |call, x| Err(x.blame(call, LEVERAGES)))
+    }
+
+    fn leverages_to(&self, factor: &CholeskyFactor, mut out: Storage<f64>) -> Result<()> {
+        if let Some(basis) = factor.basis() {
+            return out.write_on_host(|out| self.leverages_in_basis(basis, out));
+        }
         // Either twin may write it, and the CPU's runs after the GPU's has failed.
         let out = RefCell::new(out);
         let on_host = |design: OnHost| {

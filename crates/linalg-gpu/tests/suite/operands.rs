@@ -3,7 +3,9 @@
 use faer::{Mat, MatRef, mat};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::ndarray::{Array1, Array2, array, s};
-use gramlin_linalg_gpu::{Design, DeviceVector, Error, Layout, Penalty, PinnedVector, ToNdarray};
+use gramlin_linalg_gpu::{
+    Design, DeviceVector, Error, Executor, Layout, Penalty, PinnedVector, ToNdarray,
+};
 use gramlin_testkit::{
     Rng, assert_close, assert_close_vector, assert_same_bits, device, executors, expect, for_all,
 };
@@ -144,5 +146,49 @@ fn a_broadcast_vector_is_measured_before_it_is_copied() {
         }
         let tall = Design::new(&exec, MatRef::from_repeated_ref(&1.0, HUGE, 0)).unwrap();
         assert!(matches!(tall.gram(&huge), Err(Error::OutOfMemory { .. })));
+    }
+}
+
+#[test]
+fn a_borrowed_device_matrix_takes_no_copy_and_gives_the_copys_results() {
+    let exec = gramlin_testkit::device_builder().memory_limit(4 << 20).build().unwrap();
+    for (n, p) in [(1, 1), (70, 1), (1500, 10), (1500, 9)] {
+        let mut rng = Rng::new(p as u64);
+        let (mut entries, weights, shift) = (rng.vector(n * p), rng.weights(n), rng.vector(p));
+        for layout in [Layout::RowMajor, Layout::ColMajor] {
+            let x = match layout {
+                Layout::RowMajor => faer::MatRef::from_row_major_slice(&entries, n, p),
+                Layout::ColMajor => faer::MatRef::from_column_major_slice(&entries, n, p),
+            };
+            let (resident, before) =
+                (DeviceVector::from_slice(&exec, &entries).unwrap(), exec.stats());
+            let design = Design::borrow_device(&exec, &resident, n, p, layout).unwrap();
+            let spent = exec.stats().since(&before);
+            assert_eq!(
+                (spent.device_allocations, spent.bytes_to_device, design.resident_rows()),
+                (0, 0, n)
+            );
+            assert_close(design.gram(&weights).unwrap(), expect::gram(x, &weights), 1e-13);
+            assert_close_vector(&design.mul(&shift).unwrap(), &expect::mul(x, &shift), 1e-14);
+            let on_host = Design::new(&Executor::cpu(), x).unwrap();
+            assert_close(
+                on_host.xt_diag_y(&design, &weights).unwrap(),
+                expect::gram(x, &weights),
+                1e-13,
+            );
+            assert_close(
+                design.xt_diag_y(&on_host, &weights).unwrap(),
+                expect::gram(x, &weights),
+                1e-13,
+            );
+        }
+        entries[n * p - 1] = f64::NAN;
+        for exec in [&exec, &Executor::cpu()] {
+            let resident = DeviceVector::from_slice(exec, &entries).unwrap();
+            let design = Design::borrow_device(exec, &resident, n, p, Layout::ColMajor).unwrap();
+            let message = design.gram(&weights).unwrap_err().to_string();
+            assert!(message.contains(&format!("row {}, column {}", n - 1, p - 1)), "{message}");
+            assert!(Design::borrow_device(exec, &resident, n + 1, p, Layout::ColMajor).is_err());
+        }
     }
 }

@@ -3,10 +3,10 @@
 use crate::launch::on_ranks;
 use crate::shards::{Shard, World, cause_on, rank};
 use gramlin_core::internal::{device_error, not_positive_definite, singular};
-use gramlin_linalg_gpu::internal::Collective;
+use gramlin_linalg_gpu::internal::Sharded;
 use gramlin_mpi::faer::Mat;
 use gramlin_mpi::mpi::traits::Communicator;
-use gramlin_mpi::{Error, Result, ShardedDesign};
+use gramlin_mpi::{Error, Result};
 use gramlin_testkit::Rng;
 
 /// More than two messages hold.
@@ -17,20 +17,20 @@ fn hooks_carry_numbers_and_failures_to_every_rank() {
     on_ranks(&[2, 4], |world| {
         let (x, shard) = (Mat::ones(10, 1), Shard::even(world, 10));
         let design = shard.design(world, &x);
+        let design = Sharded::of(&design);
         assert!(!design.is_whole());
         assert_eq!(design.rows_before(), shard.rows.start);
-        assert_eq!(design.rows_elsewhere(), 10 - shard.rows.len());
 
         for check in [broadcasts, nested_calls, swallowed_errors, unlike_steps] {
-            check(world, &design);
-            sums_and_gathers(world, &design, 5);
+            check(world, design);
+            sums_and_gathers(world, design, 5);
         }
-        sums_and_gathers(world, &design, 0);
-        sums_and_gathers(world, &design, LONG);
+        sums_and_gathers(world, design, 0);
+        sums_and_gathers(world, design, LONG);
     });
 }
 
-fn sums_and_gathers(world: &World, design: &ShardedDesign, len: usize) {
+fn sums_and_gathers(world: &World, design: Sharded, len: usize) {
     let (size, term) = (world.size() as usize, |rank| Rng::new(rank as u64).vector(len));
     let terms: Vec<Vec<f64>> = (0..size).map(term).collect();
     let in_pairs = |i: usize| terms.chunks(2).map(|pair| pair[0][i] + pair[1][i]).sum::<f64>();
@@ -50,7 +50,7 @@ fn sums_and_gathers(world: &World, design: &ShardedDesign, len: usize) {
     assert!(design.broadcast(|| Ok(term(rank(world)))).unwrap() == terms[0]);
 }
 
-fn broadcasts(world: &World, design: &ShardedDesign) {
+fn broadcasts(world: &World, design: Sharded) {
     let mut has_run = false;
     let refused = design.broadcast(|| {
         has_run = true;
@@ -76,7 +76,7 @@ fn fail_if(fails: bool) -> Result<()> {
 const PLACES: usize = 6;
 
 /// A call within a call, which this rank leaves at the place `leaves_at`.
-fn nested(design: &ShardedDesign, leaves_at: usize) -> Result<()> {
+fn nested(design: Sharded, leaves_at: usize) -> Result<()> {
     let inner = || {
         fail_if(leaves_at == 1)?;
         design.sum(vec![1.0])?;
@@ -95,7 +95,7 @@ fn nested(design: &ShardedDesign, leaves_at: usize) -> Result<()> {
 }
 
 /// The last rank leaves at one place and the others at another, all with the same error.
-fn nested_calls(world: &World, design: &ShardedDesign) {
+fn nested_calls(world: &World, design: Sharded) {
     let last = world.size() as usize - 1;
     for ours in 0..=PLACES {
         for theirs in 0..=PLACES {
@@ -113,7 +113,7 @@ fn nested_calls(world: &World, design: &ShardedDesign) {
     }
 }
 
-fn swallowed_errors(world: &World, design: &ShardedDesign) {
+fn swallowed_errors(world: &World, design: Sharded) {
     let careless = || {
         fail_if(rank(world) == 1)?;
         assert!(design.sum(vec![1.0]).is_err());
@@ -123,7 +123,7 @@ fn swallowed_errors(world: &World, design: &ShardedDesign) {
     assert_eq!(cause_on(world, 1, design.agree(careless())), singular(0));
 }
 
-fn unlike_steps(world: &World, design: &ShardedDesign) {
+fn unlike_steps(world: &World, design: Sharded) {
     let step = |which| match which {
         0 => design.sum(vec![1.0]).map(drop),
         1 => design.sum(vec![1.0; LONG]).map(drop),

@@ -1,17 +1,15 @@
 //! A fit that has converged, and what can be inferred from it.
 
-use super::Family;
-use super::factored::Factored;
-use super::pass::{Scalars, Totals, Trial};
-use super::penalty::dot;
-use super::problem::checked_offset;
-use super::system::Evaluator;
-use crate::predict::linear_predictor;
-use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Result};
+use crate::data::penalty::dot;
+use crate::data::rows::{OFFSET, finite_values};
+use crate::model::Predictor;
+use crate::step::{Optimum, Settings};
+use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Family, Result};
 use faer::Mat;
-use gramlin_core::internal::{check_len, invalid_argument, non_finite};
-use gramlin_linalg_gpu::internal::{split_shift, zeros};
+use gramlin_core::internal::{check_len, invalid_argument};
+use gramlin_linalg_gpu::internal::{Cleared, Operations};
 use std::fmt;
+use std::sync::OnceLock;
 
 /// Fewer residual degrees of freedom than this are lost in rounding.
 const LEAST_FREEDOM: f64 = 1e-6;
@@ -23,129 +21,79 @@ const NEGLIGIBLE_DISTANCE: f64 = 1e-14;
 /// H is the penalised Hessian XᵀWX + S, bordered by the intercept's row and column if there is one.
 pub struct GlmFit {
     family: Family,
-    /// The coefficients, then the intercept.
-    parameters: Vec<f64>,
-    scalars: Scalars,
-    steps: usize,
+    has_offset: bool,
+    /// Those of positive prior weight.
     rows: usize,
-    edf: f64,
-    weights: DeviceVector,
-    factored: Factored,
-    /// `None` if there is no intercept.
-    centre: Option<Centre>,
-}
-
-/// The means of the columns under the working weights.
-struct Centre {
-    of_design: Vec<f64>,
-    /// Of the data before the design's shift, as a sum of two parts.
-    of_stored: [Vec<f64>; 2],
+    optimum: Optimum,
+    inflation: OnceLock<Vec<f64>>,
 }
 
 impl GlmFit {
-    pub(super) fn new(
-        evaluator: Evaluator<impl DesignMatrix>,
-        trial: Trial,
-        totals: &Totals,
-        factored: Factored,
-        steps: usize,
-    ) -> Result<Self> {
-        let (problem, p) = (evaluator.problem, trial.pull.len());
-        let centre = problem.has_intercept.then(|| {
-            let (rest, shift) = (factored.centre.clone(), split_shift(&problem.design).1);
-            let shift = shift.map_or_else(|| vec![0.0; p], <[f64]>::to_vec);
-            Centre { of_design: sum(&problem.means, &rest), of_stored: [shift, rest] }
-        });
-        let parameters = problem.uncentred(trial.parameters);
-        if !parameters[p].is_finite() {
-            return Err(non_finite("the intercept", None));
-        }
-        Ok(Self {
-            family: problem.family.clone(),
-            parameters,
-            scalars: totals.scalars(),
-            steps,
-            rows: problem.data.prior.count,
-            edf: (p + usize::from(problem.has_intercept)) as f64 - factored.shrinkage,
-            weights: evaluator.passes.into_weights(trial)?,
-            factored,
-            centre,
-        })
+    pub(super) fn new(settings: &Settings, rows: usize, optimum: Optimum) -> Self {
+        let (family, has_offset) = (settings.family.clone(), settings.offset.is_some());
+        Self { family, has_offset, rows, optimum, inflation: OnceLock::new() }
     }
 
     /// β, one for each column.
     pub fn coefficients(&self) -> &[f64] {
-        &self.parameters[..self.parameters.len() - 1]
+        &self.optimum.parameters[..self.optimum.parameters.len() - 1]
     }
 
     /// The intercept, or 0 if there is none.
     pub fn intercept(&self) -> f64 {
-        self.parameters[self.parameters.len() - 1]
+        self.optimum.parameters[self.coefficients().len()]
     }
 
     /// β, then the intercept if there is one: the order of the covariance, and what
     /// [`Glm::start`](super::Glm::start) takes.
     pub fn parameters(&self) -> &[f64] {
-        if self.centre.is_some() { &self.parameters } else { self.coefficients() }
+        if self.optimum.centre.is_some() { &self.optimum.parameters } else { self.coefficients() }
     }
 
     /// The deviance, without the penalty.
     pub fn deviance(&self) -> f64 {
-        self.scalars.deviance
+        self.optimum.deviance
     }
 
     /// The number of Newton steps taken.
     pub fn steps(&self) -> usize {
-        self.steps
+        self.optimum.steps
     }
 
     /// The effective degrees of freedom: the number of parameters less trace(H⁻¹S).
     pub fn edf(&self) -> f64 {
-        self.edf
+        self.parameters().len() as f64 - self.optimum.shrinkage
     }
 
     /// The number of rows of positive prior weight, less [`Self::edf`].
     pub fn residual_df(&self) -> f64 {
-        self.rows as f64 - self.edf
+        self.rows as f64 - self.edf()
     }
 
     /// Pearson's statistic over [`Self::residual_df`], in any family. `None` if the fit leaves no
     /// degrees of freedom, or the statistic overflows.
     pub fn pearson_dispersion(&self) -> Option<f64> {
-        let dispersion = self.scalars.pearson / self.residual_df();
+        let dispersion = self.optimum.pearson / self.residual_df();
         (self.residual_df() > LEAST_FREEDOM && dispersion.is_finite()).then_some(dispersion)
     }
 
     /// φ: 1 for a binomial or Poisson fit, and [`Self::pearson_dispersion`] for a Gaussian or gamma.
     pub fn dispersion(&self) -> Option<f64> {
-        if self.family.estimates_dispersion() { self.pearson_dispersion() } else { Some(1.0) }
+        if self.family.formula().estimates_dispersion() {
+            self.pearson_dispersion()
+        } else {
+            Some(1.0)
+        }
     }
 
-    /// φ·H⁻¹, in the order of [`Self::parameters`]. It is exactly symmetric.
+    /// φ·H⁻¹, in the order of [`Self::parameters`]. It is exactly symmetric. Each call takes O(p³) work.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there is no
     /// [`Self::dispersion`]; [`Error::NonFinite`](crate::Error::NonFinite) if it overflows; and
     /// when memory runs out.
     pub fn covariance(&self) -> Result<Mat<f64>> {
-        let reason = "too few rows are left to estimate the dispersion from, or it overflows";
-        let dispersion = self.dispersion().ok_or_else(|| invalid_argument("fit", reason))?;
-        let (p, order) = (self.coefficients().len(), self.parameters().len());
-        let mut covariance = zeros(order, order)?;
-        covariance.get_mut(..p, ..p).copy_from(&self.factored.inverse);
-        if let Some(Centre { of_design, .. }) = &self.centre {
-            let solved = self.solve(of_design);
-            for (j, entry) in solved.iter().enumerate() {
-                (covariance[(j, p)], covariance[(p, j)]) = (-entry, -entry);
-            }
-            covariance[(p, p)] = 1.0 / self.scalars.weight + dot(of_design, &solved);
-        }
-        covariance *= dispersion;
-        if covariance.is_all_finite() {
-            Ok(covariance)
-        } else {
-            Err(non_finite("the covariance", None))
-        }
+        self.optimum.precision().covariance(self.known_dispersion()?)
     }
 
     /// The roots of the diagonal of [`Self::covariance`].
@@ -153,35 +101,37 @@ impl GlmFit {
     /// # Errors
     /// As [`Self::covariance`].
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
-        Ok(self.covariance()?.diagonal().column_vector().iter().map(|entry| entry.sqrt()).collect())
+        self.optimum.precision().standard_errors(self.known_dispersion()?)
+    }
+
+    fn known_dispersion(&self) -> Result<f64> {
+        let reason = "too few rows are left to estimate the dispersion from, or it overflows";
+        self.dispersion().ok_or_else(|| invalid_argument("fit", reason))
     }
 
     /// Hⱼⱼ·(H⁻¹)ⱼⱼ for each column, centred if there is an intercept: how far the others inflate
-    /// its coefficient's variance. The covariance loses about that many digits' worth to rounding.
+    /// its coefficient's variance. The first call takes O(p³) work.
     /// Under a matrix penalty that dwarfs the data, it is that of the combinations of columns
     /// that the fit was solved for.
     pub fn variance_inflation(&self) -> &[f64] {
-        &self.factored.inflation
+        self.inflation.get_or_init(|| self.optimum.inflation())
     }
 
     /// W: the final working weights of the local rows, Fisher's, with the prior weights in them.
     /// They stay on the GPU if there was room, and any method of a design takes them.
     pub fn weights(&self) -> &DeviceVector {
-        &self.weights
+        &self.optimum.weights
     }
 
     /// The factor of H with any intercept eliminated, of order p. Its inverse is the coefficients'
     /// block of H⁻¹, so its `trace_of_solve` and `solve` take a penalty's terms as they are.
-    ///
-    /// A singular matrix penalty 10ᵏ times the Gram costs its solves up to k/2 digits, and its
-    /// trace with that penalty k. [`Self::edf`] and [`Self::log_det`] lose none.
     pub fn factor(&self) -> &CholeskyFactor {
-        &self.factored.factor
+        &self.optimum.factor
     }
 
     /// ln det H, the intercept's share included.
     pub fn log_det(&self) -> f64 {
-        self.factored.log_det + self.centre.as_ref().map_or(0.0, |_| self.scalars.weight.ln())
+        self.optimum.log_det + self.optimum.centre.as_ref().map_or(0.0, |centre| centre.weight.ln())
     }
 
     /// The diagonal of the hat matrix, wᵢ·xᵢᵀH⁻¹xᵢ, for the local rows of the design that was
@@ -192,26 +142,30 @@ impl GlmFit {
     /// the device's errors.
     pub fn leverages(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
         let (design, p) = (design.local(), self.coefficients().len());
-        check_len("the number of rows of the design", self.weights.len(), design.nrows())?;
+        check_len("the number of rows of the design", self.weights().len(), design.nrows())?;
         check_len("the number of columns of the design", p, design.ncols())?;
-        let (mut leverages, constant) = match &self.centre {
+        let weights = self.weights().to_vec()?;
+        let cleared = Cleared::if_needed(design, &weights)?;
+        let design = Cleared::or(&cleared, design);
+        let (mut leverages, constant) = match &self.optimum.centre {
             None => (design.leverages(self.factor())?, 0.0),
-            Some(Centre { of_stored: [large, small], .. }) => {
-                let rounded = sum(large, small);
-                let centred = split_shift(design).0.shifted(&rounded)?;
+            Some(centre) => {
+                let [large, small] = &centre.of_stored;
+                let rounded: Vec<f64> = large.iter().zip(small).map(|(a, b)| a + b).collect();
+                let centred = design.with_shift(Some(&rounded))?;
                 let mut leverages = centred.leverages(self.factor())?;
                 // Beside a large offset the centre rounds by enough to matter.
                 let error: Vec<f64> = (0..p).map(|j| (large[j] - rounded[j]) + small[j]).collect();
-                let solved = self.solve(&error);
+                let solved = self.optimum.solve(&error)?;
                 let square = dot(&error, &solved);
-                if (square * self.scalars.weight).sqrt() > NEGLIGIBLE_DISTANCE {
+                if (square * centre.weight).sqrt() > NEGLIGIBLE_DISTANCE {
                     let terms = leverages.iter_mut().zip(centred.mul(&solved)?);
                     terms.for_each(|(leverage, cross)| *leverage += square - 2.0 * cross);
                 }
-                (leverages, 1.0 / self.scalars.weight)
+                (leverages, 1.0 / centre.weight)
             }
         };
-        let terms = leverages.iter_mut().zip(self.weights.to_vec()?);
+        let terms = leverages.iter_mut().zip(weights);
         terms.for_each(|(leverage, weight)| *leverage = weight * (*leverage + constant));
         Ok(leverages)
     }
@@ -220,22 +174,34 @@ impl GlmFit {
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has p columns;
-    /// [`Error::NonFinite`](crate::Error::NonFinite), which names the entry of X, or else an
-    /// overflow; and the device's errors.
+    /// [`Error::NonFinite`](crate::Error::NonFinite), which names the first row that has a NaN or an
+    /// infinity or overflows; and the device's errors.
     pub fn linear_predictor(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
-        linear_predictor(design, self.coefficients(), self.intercept())
+        self.predictor().all(design.local(), |_, eta| eta)
     }
 
-    /// The mean response for the local rows of any design, with no offset: a rate, if the fit's
-    /// offset was the log of an exposure.
+    /// The mean response for the local rows of any design.
+    ///
+    /// # Errors
+    /// As [`Self::linear_predictor`]. After a fit with an offset it is
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument): use [`Self::predict_with_offset`]
+    /// or [`Self::predict_rate`].
+    pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
+        self.check_no_offset(
+            "predict_with_offset for the means, or predict_rate for an offset of 0",
+        )?;
+        self.predict_rate(design)
+    }
+
+    /// The mean at an offset of 0: a rate, if the fit's offset was the log of an exposure.
     ///
     /// # Errors
     /// As [`Self::linear_predictor`].
-    pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
-        self.means(self.linear_predictor(design)?)
+    pub fn predict_rate(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
+        self.predictor().all(design.local(), |_, eta| self.family.formula().mean(eta))
     }
 
-    /// [`Self::predict`], with an offset added to each row's η.
+    /// The mean, with an offset added to each row's η.
     ///
     /// # Errors
     /// As [`Self::linear_predictor`], and the offset must be finite, with an entry for each row.
@@ -245,26 +211,50 @@ impl GlmFit {
         offset: &(impl AsVector + ?Sized),
     ) -> Result<Vec<f64>> {
         let offset = offset.operand();
-        let offset = checked_offset(design.local().nrows(), &offset)?;
-        let mut predictors = self.linear_predictor(design)?;
-        predictors.iter_mut().zip(&*offset).for_each(|(eta, offset)| *eta += offset);
-        self.means(predictors)
+        let offset = finite_values(OFFSET, design.local().nrows(), &offset)?;
+        self.predictor()
+            .all(design.local(), |row, eta| self.family.formula().mean(eta + offset[row]))
     }
 
-    fn means(&self, mut predictors: Vec<f64>) -> Result<Vec<f64>> {
-        predictors.iter_mut().for_each(|eta| *eta = self.family.mean(*eta));
-        let are_finite = predictors.iter().all(|mean| mean.is_finite());
-        if are_finite { Ok(predictors) } else { Err(non_finite("the predictions", None)) }
+    /// [`Self::predict`], with `None` for each row that has a NaN or an infinity or overflows.
+    ///
+    /// # Errors
+    /// The others of [`Self::predict`].
+    pub fn predict_each(&self, design: &impl DesignMatrix) -> Result<Vec<Option<f64>>> {
+        self.check_no_offset("predict_each_with_offset, with zeros for rates")?;
+        self.predictor().each(design.local(), |_, eta| self.family.formula().mean(eta))
     }
 
-    /// The coefficients' block of H⁻¹ times `vector`, on the host.
-    fn solve(&self, vector: &[f64]) -> Vec<f64> {
-        (0..vector.len()).map(|j| dot(self.factored.inverse.col_as_slice(j), vector)).collect()
+    /// [`Self::predict_with_offset`], with `None` for each such row or offset.
+    ///
+    /// # Errors
+    /// The others of [`Self::predict_with_offset`].
+    pub fn predict_each_with_offset(
+        &self,
+        design: &impl DesignMatrix,
+        offset: &(impl AsVector + ?Sized),
+    ) -> Result<Vec<Option<f64>>> {
+        let offset = offset.operand();
+        check_len(OFFSET[0], design.local().nrows(), offset.len())?;
+        let offset = offset.to_host()?;
+        self.predictor().each(design.local(), |row, eta| match offset[row] {
+            offset if offset.is_finite() => self.family.formula().mean(eta + offset),
+            offset => offset,
+        })
     }
-}
 
-fn sum(a: &[f64], b: &[f64]) -> Vec<f64> {
-    a.iter().zip(b).map(|(a, b)| a + b).collect()
+    fn check_no_offset(&self, remedy: &str) -> Result<()> {
+        match self.has_offset {
+            true => {
+                Err(invalid_argument("prediction", format!("the fit had an offset; use {remedy}")))
+            }
+            false => Ok(()),
+        }
+    }
+
+    fn predictor(&self) -> Predictor<'_> {
+        Predictor { coefficients: self.coefficients(), intercept: self.intercept() }
+    }
 }
 
 impl fmt::Debug for GlmFit {
@@ -274,7 +264,7 @@ impl fmt::Debug for GlmFit {
             .field("coefficients", &self.coefficients())
             .field("intercept", &self.intercept())
             .field("deviance", &self.deviance())
-            .field("steps", &self.steps)
+            .field("steps", &self.optimum.steps)
             .finish_non_exhaustive()
     }
 }

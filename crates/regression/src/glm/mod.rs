@@ -1,29 +1,19 @@
 //! Generalised linear models, by Newton's method on a design that stays where it is.
 
-mod basis;
-mod factored;
-mod family;
 mod fit;
-mod formulas;
-mod newton;
 mod outcome;
-mod pass;
-mod penalty;
-mod problem;
-mod separation;
-mod system;
 
-pub use family::{CustomFamily, Family, RowTerms};
 pub use fit::GlmFit;
-pub use outcome::{GlmOutcome, GlmStep, StopReason, Unconverged};
+pub use outcome::GlmOutcome;
 
-use crate::rows::RowValues;
-use crate::{AsVector, DesignMatrix, Penalty, Result};
+use crate::data::penalty;
+use crate::data::rows::{RowValues, checked_weights};
+use crate::step::{GlmStep, Limits, Problem, Settings, minimise};
+use crate::{AsVector, DesignMatrix, Family, Penalty, Result};
 use gramlin_core::internal::invalid_argument;
-use newton::Newton;
-use problem::Problem;
+use gramlin_device_runtime::internal::Operand;
+use gramlin_linalg_gpu::internal::{Cleared, Sharded};
 use std::ops::ControlFlow;
-use system::Evaluator;
 
 /// Minimises the deviance of η = b + Xβ + offset, plus βᵀSβ.
 ///
@@ -45,62 +35,67 @@ use system::Evaluator;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Glm<'a> {
-    family: Family,
-    intercept: bool,
-    weights: Option<RowValues<'a>>,
-    offset: Option<RowValues<'a>>,
-    start: Option<RowValues<'a>>,
-    penalty: Penalty<'a>,
-    max_steps: usize,
-    tolerance: f64,
+    settings: Settings<'a>,
+    limits: Limits,
 }
 
 impl<'a> Glm<'a> {
     /// A model with an intercept, and no weights, offset or penalty.
     pub fn new(family: Family) -> Self {
+        let (weights, offset, start) = (None, None, None);
         Self {
-            family,
-            intercept: true,
-            weights: None,
-            offset: None,
-            start: None,
-            penalty: Penalty::None,
-            max_steps: 100,
-            tolerance: 1e-10,
+            settings: Settings {
+                family,
+                has_intercept: true,
+                weights,
+                offset,
+                start,
+                penalty: Penalty::None,
+            },
+            limits: Limits { max_steps: 100, tolerance: 1e-10 },
         }
     }
 
     /// Whether there is an intercept. It is never penalised, and is not a column of X.
     pub fn intercept(self, intercept: bool) -> Self {
-        Self { intercept, ..self }
+        Self { settings: Settings { has_intercept: intercept, ..self.settings }, ..self }
     }
 
-    /// Prior weights, 0 or more, that multiply the rows' deviances. A row of weight 0 changes
-    /// nothing and is not counted.
+    /// Prior weights, 0 or more, that multiply the rows' deviances. A row of weight 0 is as if
+    /// absent, whatever it holds.
     pub fn weights(self, weights: &'a (impl AsVector + ?Sized)) -> Self {
-        Self { weights: Some(RowValues::new(weights)), ..self }
+        Self {
+            settings: Settings { weights: Some(RowValues::new(weights)), ..self.settings },
+            ..self
+        }
     }
 
     /// A known term of each row's linear predictor, such as the log of its exposure.
     pub fn offset(self, offset: &'a (impl AsVector + ?Sized)) -> Self {
-        Self { offset: Some(RowValues::new(offset)), ..self }
+        Self {
+            settings: Settings { offset: Some(RowValues::new(offset)), ..self.settings },
+            ..self
+        }
     }
 
     /// S, of order p. A matrix must be positive semidefinite. It may outweigh the data by any
     /// factor, and what is then only the rounding of its entries counts as 0.
     pub fn penalty(self, penalty: Penalty<'a>) -> Self {
-        Self { penalty, ..self }
+        Self { settings: Settings { penalty, ..self.settings }, ..self }
     }
 
     /// Where to start: β, then the intercept if there is one, as in [`GlmFit::parameters`]. The
     /// default is the model with only an intercept.
     pub fn start(self, parameters: &'a (impl AsVector + ?Sized)) -> Self {
-        Self { start: Some(RowValues::new(parameters)), ..self }
+        Self {
+            settings: Settings { start: Some(RowValues::new(parameters)), ..self.settings },
+            ..self
+        }
     }
 
     /// The number of steps after which the fit gives up. The default is 100.
     pub fn max_steps(self, max_steps: usize) -> Self {
-        Self { max_steps, ..self }
+        Self { limits: Limits { max_steps, ..self.limits }, ..self }
     }
 
     /// The fit has converged when another step would change no row's η by more than this times
@@ -110,15 +105,15 @@ impl<'a> Glm<'a> {
     /// In a Gaussian or custom fit, where η may have units, the size of the null model's residuals
     /// takes the place of the 1.
     pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
+        Self { limits: Limits { tolerance, ..self.limits }, ..self }
     }
 
     /// Fits the model to `response`, which has an entry for each local row.
     ///
     /// # Errors
     /// Those of [`Self::fit_with_callback`], and
-    /// [`Error::NoConvergence`](crate::Error::NoConvergence) for every [`StopReason`]. Its message
-    /// says which: separation, say, or running out of steps.
+    /// [`Error::NoConvergence`](crate::Error::NoConvergence) for every [`StopReason`](crate::StopReason).
+    /// Its message says which: separation, say, or running out of steps.
     pub fn fit(
         &self,
         design: &impl DesignMatrix,
@@ -138,26 +133,49 @@ impl<'a> Glm<'a> {
     /// - [`Error::InvalidEntry`](crate::Error::InvalidEntry) for a negative weight or a response
     ///   outside the family's range.
     /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a negative penalty or
-    ///   tolerance, an indefinite penalty that breaks the fit, or an intercept with no row of
-    ///   positive weight.
-    /// - [`Error::RankDeficient`](crate::Error::RankDeficient) if a column's variance inflation
-    ///   passes 10¹², so that neither the data nor the penalty determines its coefficient.
+    ///   tolerance, a penalty that is not positive semidefinite, an intercept with no row of positive
+    ///   weight, or a column or response whose weighted norm is below 10⁻¹³⁰ but not 0.
+    /// - [`Error::RankDeficient`](crate::Error::RankDeficient), with a column that the earlier ones
+    ///   and the intercept reproduce up to rounding, unless the penalty determines its coefficient.
     /// - When memory runs out or the device fails.
     pub fn fit_with_callback(
         &self,
         design: &impl DesignMatrix,
         response: &(impl AsVector + ?Sized),
-        on_step: impl FnMut(&GlmStep) -> ControlFlow<()>,
+        mut on_step: impl FnMut(&GlmStep) -> ControlFlow<()>,
     ) -> Result<GlmOutcome> {
-        let fit = || {
-            if !(0.0..f64::INFINITY).contains(&self.tolerance) {
-                let reason = format!("{:?}; it must be finite and not negative", self.tolerance);
-                return Err(invalid_argument("tolerance", reason));
-            }
-            let response = response.operand();
-            let problem = Problem::new(self, design, &response)?;
-            Newton { options: self, evaluator: Evaluator::new(design, &problem) }.run(on_step)
-        };
-        design.agree(fit())
+        let design = Sharded::of(design);
+        design.agree(self.outcome(design, &response.operand(), &mut on_step))
+    }
+
+    fn outcome(
+        &self,
+        design: Sharded,
+        response: &Operand<f64>,
+        on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
+    ) -> Result<GlmOutcome> {
+        let (settings, Limits { max_steps, tolerance }, p) =
+            (&self.settings, self.limits, design.local().ncols());
+        if !(0.0..f64::INFINITY).contains(&tolerance) {
+            let reason = format!("{tolerance:?}; it must be finite and not negative");
+            return Err(invalid_argument("tolerance", reason));
+        }
+        let digest = settings.digest(p)?;
+        design.check_same("Glm::fit", || {
+            [&digest[..], &[max_steps as f64, tolerance], &penalty::entries(&settings.penalty, p)]
+                .concat()
+        })?;
+        let prior = checked_weights(design, settings.weights.as_ref())?;
+        let (rows, cleared) = (prior.count, Cleared::if_needed(design.local(), &prior.values)?);
+        let problem = Problem::new(
+            settings,
+            design.over(Cleared::or(&cleared, design.local())),
+            prior,
+            response,
+        )?;
+        Ok(match minimise(&problem, self.limits, on_step)? {
+            Ok(optimum) => GlmOutcome::Converged(GlmFit::new(settings, rows, optimum)),
+            Err(end) => GlmOutcome::Unconverged(end),
+        })
     }
 }

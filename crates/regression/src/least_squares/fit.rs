@@ -1,15 +1,13 @@
 //! The result of a least-squares fit.
 
-use super::factor::{Factor, column_norms, whiten};
+use super::factor::Factor;
 use super::problem::{Problem, shift_of};
 use super::refine::Solution;
-use crate::predict::linear_predictor;
+use crate::inference::Precision;
+use crate::model::Predictor;
 use crate::{DesignMatrix, Executor, Result};
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat};
-use gramlin_core::internal::{invalid_argument, non_finite};
-use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{is_worth_threads, mirror_lower, with_parallelism, zeros};
+use faer::Mat;
+use gramlin_core::internal::invalid_argument;
 use std::fmt;
 
 /// Fewer residual degrees of freedom than this may be only the rounding of a trace.
@@ -41,7 +39,7 @@ pub struct LeastSquaresFit {
 
 impl LeastSquaresFit {
     pub(super) fn new(
-        problem: &Problem<impl DesignMatrix>,
+        problem: &Problem,
         route: LeastSquaresRoute,
         factor: Factor,
         solution: Solution,
@@ -73,10 +71,23 @@ impl LeastSquaresFit {
     /// b + Xβ for the rows of `design` that this process holds.
     ///
     /// # Errors
-    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has p columns, and those of
-    /// [`Design::mul`](crate::Design::mul).
+    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has p columns;
+    /// [`Error::NonFinite`](crate::Error::NonFinite), which names the first row that has a NaN or an
+    /// infinity or overflows; and the device's errors.
     pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
-        linear_predictor(design, self.coefficients(), self.intercept())
+        self.predictor().all(design.local(), |_, eta| eta)
+    }
+
+    /// [`Self::predict`], with `None` for each such row.
+    ///
+    /// # Errors
+    /// The others of [`Self::predict`].
+    pub fn predict_each(&self, design: &impl DesignMatrix) -> Result<Vec<Option<f64>>> {
+        self.predictor().each(design.local(), |_, eta| eta)
+    }
+
+    fn predictor(&self) -> Predictor<'_> {
+        Predictor { coefficients: self.coefficients(), intercept: self.intercept() }
     }
 
     /// Which factorization gave the answer.
@@ -130,14 +141,7 @@ impl LeastSquaresFit {
     /// [`Self::dispersion`], [`Error::NonFinite`](crate::Error::NonFinite) for an overflow, and when
     /// memory runs out.
     pub fn covariance(&self) -> Result<Mat<f64>> {
-        let root = self.covariance_root()?;
-        let mut covariance = zeros(root.ncols(), root.ncols())?;
-        let is_large = is_worth_threads((root.ncols() as f64).powi(3));
-        with_parallelism(self.executor.threads(), is_large, |par| {
-            matmul(covariance.as_mut(), Accum::Replace, root.transpose(), &root, 1.0, par);
-        });
-        mirror_lower(covariance.as_mut());
-        if covariance.is_all_finite() { Ok(covariance) } else { Err(overflow()) }
+        self.precision().covariance(self.known_dispersion()?)
     }
 
     /// The roots of the diagonal of [`Self::covariance`], with any intercept's last.
@@ -145,30 +149,23 @@ impl LeastSquaresFit {
     /// # Errors
     /// As [`Self::covariance`].
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
-        let errors = column_norms(self.covariance_root()?.as_ref());
-        if errors.iter().all(|error| error.is_finite()) { Ok(errors) } else { Err(overflow()) }
+        self.precision().standard_errors(self.known_dispersion()?)
     }
 
-    /// Z with ZᵀZ the covariance. The intercept is the mean response, which is independent of β,
-    /// less the columns' means times β.
-    fn covariance_root(&self) -> Result<Mat<f64>> {
+    fn known_dispersion(&self) -> Result<f64> {
         let reason = "it has no residual degrees of freedom, so its variance cannot be estimated";
-        let sigma = self.dispersion().ok_or_else(|| invalid_argument("fit", reason))?.sqrt();
-        let p = self.coefficients().len();
-        let order = p + usize::from(self.means.is_some());
-        let mut root = zeros(order, order)?;
-        (0..p).for_each(|j| root[(j, j)] = sigma);
-        if let Some(means) = &self.means {
-            (0..p).for_each(|j| root[(j, p)] = -sigma * means[j]);
-            root[(p, p)] = sigma / self.weight.sqrt();
-        }
-        whiten(&self.executor, self.factor.upper.as_ref(), root.get_mut(..p, ..));
-        Ok(root)
+        self.dispersion().ok_or_else(|| invalid_argument("fit", reason))
     }
-}
 
-fn overflow() -> crate::Error {
-    non_finite("the covariance", None)
+    fn precision(&self) -> Precision<'_> {
+        let means = self.means.as_deref().map(|means| (means, self.weight));
+        Precision {
+            executor: &self.executor,
+            upper: self.factor.upper.as_ref(),
+            basis: None,
+            means,
+        }
+    }
 }
 
 impl fmt::Debug for LeastSquaresFit {

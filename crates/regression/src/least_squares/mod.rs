@@ -1,19 +1,20 @@
 //! Weighted and penalised least squares.
 
-mod condition;
 mod factor;
 mod fit;
-mod gradient;
 mod normal;
 mod problem;
 mod qr;
+mod rank;
 mod refine;
 
 pub use fit::{LeastSquaresFit, LeastSquaresRoute};
 
-use crate::rows::RowValues;
+use crate::data::penalty;
+use crate::data::rows::{RowValues, checked_weights};
 use crate::{AsVector, DesignMatrix, Penalty, Result};
 use gramlin_device_runtime::internal::Operand;
+use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_penalty};
 use problem::Problem;
 use refine::refine;
 
@@ -54,7 +55,7 @@ impl<'a> LeastSquares<'a> {
         Self { weights: None, penalty: Penalty::None, has_intercept: true, always_qr: false }
     }
 
-    /// A weight ≥ 0 for each row. Rows of weight 0 change nothing and are not counted.
+    /// A weight ≥ 0 for each row. A row of weight 0 is as if absent, whatever it holds.
     pub fn weights(self, weights: &'a (impl AsVector + ?Sized)) -> Self {
         Self { weights: Some(RowValues::new(weights)), ..self }
     }
@@ -86,19 +87,29 @@ impl<'a> LeastSquares<'a> {
     /// - [`Error::NonFinite`](crate::Error::NonFinite), with the entry, or for a sum of squares that
     ///   overflows.
     /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an intercept with no row of
-    ///   positive weight, a column or response whose weighted norm is below 10⁻¹³⁰ but not 0, and an
-    ///   indefinite penalty on the QR route.
+    ///   positive weight, a column or response whose weighted norm is below 10⁻¹³⁰ but not 0, and a
+    ///   penalty that is not positive semidefinite.
     /// - Those of a bad [`Penalty`], of memory, and of the device.
     pub fn fit(
         &self,
         design: &impl DesignMatrix,
         response: &(impl AsVector + ?Sized),
     ) -> Result<LeastSquaresFit> {
+        let design = Sharded::of(design);
         design.agree(self.fit_operand(design, &response.operand()))
     }
 
-    fn fit_operand(&self, design: &impl DesignMatrix, y: &Operand<f64>) -> Result<LeastSquaresFit> {
-        let problem = &Problem::new(self, design, y)?;
+    fn fit_operand(&self, design: Sharded, y: &Operand<f64>) -> Result<LeastSquaresFit> {
+        let p = design.local().ncols();
+        check_penalty(&self.penalty, p)?;
+        design.check_same("LeastSquares::fit", || {
+            let switches = [self.has_intercept, self.always_qr].map(f64::from);
+            [&switches[..], &penalty::entries(&self.penalty, p)].concat()
+        })?;
+        let weights = checked_weights(design, self.weights.as_ref())?;
+        let cleared = Cleared::if_needed(design.local(), &weights.values)?;
+        let problem =
+            &Problem::new(self, design.over(Cleared::or(&cleared, design.local())), weights, y)?;
         if !self.always_qr
             && let Some(factor) = normal::factor(problem)?
         {

@@ -1,27 +1,27 @@
 //! The factor from the normal equations, when they are good enough.
 
-use super::condition;
-use super::factor::{Factor, column_norms, whiten};
+use super::factor::Factor;
 use super::problem::Problem;
-use crate::penalty;
-use crate::rows::LEAST_NORM;
-use crate::{DesignMatrix, Error, Executor, Penalty, Result};
+use super::rank;
+use crate::data::penalty;
+use crate::data::rows::LEAST_NORM;
+use crate::inference::condition;
+use crate::inference::triangle::{column_norms, whiten};
+use crate::{Error, Result};
 use faer::Mat;
 use gramlin_core::internal::non_finite;
-use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::cholesky;
-use gramlin_linalg_gpu::internal::{factor_on_host, zeros};
+use gramlin_linalg_gpu::internal::{upper_factor_to_host, zeros};
 
 /// Up to here each refinement gains about six digits, and the covariance keeps as many.
 const MAX_CONDITION: f64 = 1e5;
 
 /// `None` when it takes a QR.
-pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Option<Factor>> {
-    let gram = problem.design.sum_gram(problem.centred.gram(&*problem.weights.values)?)?;
+pub(super) fn factor(problem: &Problem) -> Result<Option<Factor>> {
+    let gram = problem.design.over(&*problem.centred).gram(&problem.weights.values)?;
     Factor::broadcast(problem.design, || factor_gram(problem, gram))
 }
 
-fn factor_gram(problem: &Problem<impl DesignMatrix>, mut gram: Mat<f64>) -> Result<Option<Factor>> {
+fn factor_gram(problem: &Problem, mut gram: Mat<f64>) -> Result<Option<Factor>> {
     let (p, executor) = (problem.columns(), problem.centred.executor());
     let spreads = (0..p).map(|j| gram[(j, j)].sqrt()).collect();
     let mut penalised = zeros(p, p)?;
@@ -35,14 +35,14 @@ fn factor_gram(problem: &Problem<impl DesignMatrix>, mut gram: Mat<f64>) -> Resu
     if (0..p).any(|j| penalised[(j, j)] < LEAST_NORM * LEAST_NORM) {
         return Ok(None);
     }
-    let upper = match upper_factor(executor, penalised) {
+    let upper = match upper_factor_to_host(executor, penalised.as_ref()) {
         Err(Error::NotPositiveDefinite { .. }) => return Ok(None),
         outcome => outcome?,
     };
     let norms = column_norms(upper.as_ref());
     let condition = condition::estimate(upper.as_ref(), &norms);
     if condition > MAX_CONDITION
-        || condition::dependent_column(problem, upper.as_ref(), &norms).is_some()
+        || rank::dependent_column(problem, upper.as_ref(), &norms).is_some()
     {
         return Ok(None);
     }
@@ -53,15 +53,4 @@ fn factor_gram(problem: &Problem<impl DesignMatrix>, mut gram: Mat<f64>) -> Resu
         degrees_of_freedom = gram.diagonal().column_vector().sum();
     }
     Ok(Some(Factor { upper, norms, spreads, start: vec![0.0; p], condition, degrees_of_freedom }))
-}
-
-/// Factors where the policy says, and brings the factor to the host.
-fn upper_factor(executor: &Executor, matrix: Mat<f64>) -> Result<Mat<f64>> {
-    let mut upper = zeros(matrix.nrows(), matrix.ncols())?;
-    let outcome = cholesky(executor, &matrix)?.lower_into(upper.as_mut().transpose_mut());
-    executor.or_on_cpu(outcome, || {
-        factor_on_host(executor, matrix.as_ref(), &Penalty::None)?
-            .lower_into(upper.as_mut().transpose_mut())
-    })?;
-    Ok(upper)
 }

@@ -3,14 +3,14 @@
 //! The gradient is formed in doubled precision, so the limit is the exact solution for the given
 //! numbers, to within (κε)², and the factor's errors only slow the approach.
 
-use super::factor::{Factor, solve_normal};
-use super::gradient::{Gradient, Model};
+use super::factor::Factor;
 use super::problem::{Problem, shift_of};
-use crate::doubled::Doubled;
-use crate::penalty;
-use crate::{DesignMatrix, Result};
+use crate::Result;
+use crate::data::penalty;
+use crate::inference::triangle::solve_normal;
 use faer::MatMut;
 use gramlin_core::internal::non_finite;
+use gramlin_linalg_gpu::internal::{Doubled, Model, Observed};
 
 const MAX_PASSES: usize = 12;
 /// After a correction this small, next to the fit, the one that would follow is lost in rounding.
@@ -37,7 +37,7 @@ struct Step {
     squares: f64,
 }
 
-pub(super) fn refine(problem: &Problem<impl DesignMatrix>, factor: &Factor) -> Result<Solution> {
+pub(super) fn refine(problem: &Problem, factor: &Factor) -> Result<Solution> {
     // In the units of the response, so that the columns' own do not matter.
     let size = |values: &[f64]| {
         values.iter().zip(&factor.norms).fold(0.0, |most, (v, norm)| (v * norm).abs().max(most))
@@ -74,19 +74,27 @@ pub(super) fn refine(problem: &Problem<impl DesignMatrix>, factor: &Factor) -> R
 
 impl Step {
     fn at(
-        problem: &Problem<impl DesignMatrix>,
+        problem: &Problem,
         factor: &Factor,
         level: Doubled,
         coefficients: Vec<f64>,
     ) -> Result<Self> {
         let Problem { centre, remainders, .. } = problem;
         let intercept = (level - Doubled::dot(centre, &coefficients)).normalised();
-        let gradient = Gradient::at(problem, Model { intercept, coefficients: &coefficients })?;
+        let (y, weights) = (&*problem.y, &*problem.weights.values);
+        let observed =
+            Observed { y, weights, given: Some((problem.given_y, problem.given_weights)) };
+        let sums =
+            problem.design.gradient(observed, Model { intercept, coefficients: &coefficients })?;
+        if !sums.iter().all(|sum| sum.rounded().is_finite()) {
+            return Err(non_finite("the sums of the residuals", None));
+        }
+        let (residuals, squares) = (sums[centre.len()], sums[centre.len() + 1].rounded());
         let centred = |j: usize| {
-            let mean_part = gradient.intercept * centre[j] + gradient.intercept * remainders[j];
+            let mean_part = residuals * centre[j] + residuals * remainders[j];
             // For a constant column the difference is 0 but for rounding.
             let varies = factor.spreads[j] > 0.0;
-            let data = if varies { gradient.columns[j] - mean_part } else { Doubled::default() };
+            let data = if varies { sums[j] - mean_part } else { Doubled::default() };
             (data - penalty::times(&problem.penalty, &coefficients, j)).rounded()
         };
         let changes = problem.design.broadcast(|| {
@@ -100,10 +108,10 @@ impl Step {
         }
         let mut level_change = 0.0;
         if problem.has_intercept {
-            let mean_residual = gradient.intercept.rounded() / problem.weights.sum;
+            let mean_residual = residuals.rounded() / problem.weights.sum;
             level_change = mean_residual - Doubled::dot(remainders, &changes).rounded();
         }
-        Ok(Self { level, coefficients, level_change, changes, squares: gradient.squares })
+        Ok(Self { level, coefficients, level_change, changes, squares })
     }
 
     fn next_level(&self) -> Doubled {
@@ -115,18 +123,13 @@ impl Step {
     }
 
     /// The correction goes in unrounded, since the intercept may be a small difference.
-    fn next_intercept(&self, problem: &Problem<impl DesignMatrix>) -> f64 {
+    fn next_intercept(&self, problem: &Problem) -> f64 {
         let shift = shift_of(problem.design.local());
         let offset = |values| Doubled::dot(&problem.centre, values) - Doubled::dot(&shift, values);
         (self.next_level() - offset(&self.coefficients) - offset(&self.changes)).rounded()
     }
 
-    fn finish(
-        mut self,
-        problem: &Problem<impl DesignMatrix>,
-        passes: usize,
-        has_converged: bool,
-    ) -> Result<Solution> {
+    fn finish(mut self, problem: &Problem, passes: usize, has_converged: bool) -> Result<Solution> {
         if !has_converged {
             self.changes.fill(0.0);
             self.level_change = 0.0;

@@ -70,6 +70,14 @@ impl Estimates {
         Ok(self)
     }
 
+    /// Takes back what was recorded for the λ at `place`.
+    pub(super) fn withdraw(&mut self, place: usize) {
+        let fits = place * self.models.targets..(place + 1) * self.models.targets;
+        (self.models.are_fitted[place], self.edf[place]) = (false, None);
+        self.models.coefficients.get_mut(.., fits).fill(0.0);
+        self.gcv.iter_mut().chain(&mut self.leave_one_out).for_each(|scores| scores[place] = None);
+    }
+
     /// The models, unless the λ `index` is in the grid and was not fitted.
     pub(super) fn determined_at(&self, index: usize) -> Result<&Models> {
         match self.models.are_fitted.get(index) {

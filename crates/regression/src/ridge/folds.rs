@@ -1,8 +1,8 @@
 //! Which fold each row is held out in.
 
-use crate::rows::Weights;
-use crate::{DesignMatrix, Place, Result};
+use crate::{Place, Result};
 use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, zeroed_vec};
+use gramlin_linalg_gpu::internal::{Sharded, Weights};
 
 /// How [`Ridge::folds`](crate::Ridge::folds) divides the rows. There must be at least two folds,
 /// and each must hold a row of positive weight.
@@ -38,12 +38,8 @@ impl<'a> Folds<'a> {
         }
     }
 
-    /// The number of folds, and each local row's. It calls hooks.
-    pub(super) fn assign(
-        self,
-        design: &impl DesignMatrix,
-        weights: &Weights,
-    ) -> Result<(usize, Vec<usize>)> {
+    /// The number of folds, and each local row's. It is collective.
+    pub(super) fn assign(self, design: Sharded, weights: &Weights) -> Result<(usize, Vec<usize>)> {
         let mut labels = zeroed_vec(weights.values.len())?;
         let count = match self.0 {
             Rule::Given(given) => {
@@ -72,7 +68,7 @@ impl<'a> Folds<'a> {
 }
 
 /// One more than the greatest label in any process, or an error that names an empty fold.
-fn count_folds(design: &impl DesignMatrix, weights: &Weights, labels: &[usize]) -> Result<usize> {
+fn count_folds(design: Sharded, weights: &Weights, labels: &[usize]) -> Result<usize> {
     // With more folds than rows, one of the first is empty.
     let own = labels.iter().max().map_or(0, |&label| label.min(weights.count) + 1);
     let count = design.gather(vec![own as f64])?.into_iter().fold(0.0, f64::max) as usize;
@@ -92,7 +88,7 @@ fn count_folds(design: &impl DesignMatrix, weights: &Weights, labels: &[usize]) 
     ))
 }
 
-fn positive_rows_before(design: &impl DesignMatrix, weights: &Weights) -> Result<usize> {
+fn positive_rows_before(design: Sharded, weights: &Weights) -> Result<usize> {
     let own = weights.values.iter().filter(|&&weight| weight > 0.0).count();
     let start = design.rows_before() as f64;
     let processes = design.gather(vec![start, own as f64])?;

@@ -1,21 +1,21 @@
 //! Ridge regression over a grid of λ.
 //!
 //! A fit centres its `sample`, forms the `primal` or the `dual` matrix, and takes the solutions of
-//! that `system` a stage at a time. X is only ever read in bounded `blocks`.
+//! that `system` a stage at a time. X is only ever read in bounded blocks.
 
-mod blocks;
 mod dual;
+mod dual_matrix;
 mod estimates;
 mod folds;
 mod free_space;
+mod large_columns;
 mod model;
 mod options;
 mod path;
 mod plan;
 mod primal;
-mod residuals;
+mod refine;
 mod sample;
-mod slabs;
 mod system;
 mod validation;
 

@@ -1,6 +1,6 @@
 //! The coefficients at one λ, and those of a whole grid.
 
-use crate::predict::linear_predictor;
+use crate::model::Predictor;
 use crate::{DesignMatrix, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::invalid_argument;
@@ -27,10 +27,22 @@ impl RidgeModel {
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has the fit's columns;
-    /// [`Error::NonFinite`](crate::Error::NonFinite), which names its entry, or else an overflow;
-    /// and the device's errors.
+    /// [`Error::NonFinite`](crate::Error::NonFinite), which names the first row that has a NaN or an
+    /// infinity or overflows; and the device's errors.
     pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
-        linear_predictor(design, &self.coefficients, self.intercept)
+        self.predictor().all(design.local(), |_, eta| eta)
+    }
+
+    /// [`Self::predict`], with `None` for each such row.
+    ///
+    /// # Errors
+    /// The others of [`Self::predict`].
+    pub fn predict_each(&self, design: &impl DesignMatrix) -> Result<Vec<Option<f64>>> {
+        self.predictor().each(design.local(), |_, eta| eta)
+    }
+
+    fn predictor(&self) -> Predictor<'_> {
+        Predictor { coefficients: &self.coefficients, intercept: self.intercept }
     }
 }
 

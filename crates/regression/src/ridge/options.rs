@@ -4,11 +4,11 @@ use super::estimates::Grid;
 use super::sample::{Sample, Settings};
 use super::validation::Problem;
 use super::{Folds, RidgeForm, RidgePath, RidgeRoute};
-use crate::rows::{RowValues, Weights, checked_response};
+use crate::data::rows::{RESPONSE, RowValues, checked_weights, row_values, tame};
 use crate::{AsMatrix, AsVector, DesignMatrix, Place, Result};
-use faer::{ColRef, MatRef};
+use faer::{ColRef, Mat};
 use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, rank_deficient};
-use gramlin_linalg_gpu::internal::{check_finite_vector, finite_host_copy};
+use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_finite, check_finite_vector, copy_of};
 
 /// Ridge regression: for each λ of a grid and each target, the b and β that minimise
 /// Σ wᵢ(yᵢ − b − xᵢβ)² + λ‖β‖², with the scores that choose λ.
@@ -48,7 +48,7 @@ impl<'a> Ridge<'a> {
         Self { lambdas, weights: None, folds: None, keeps_folds: false, settings }
     }
 
-    /// Prior weights, one for each row and none negative. Rows of weight 0 are not counted.
+    /// Prior weights, one for each row and none negative. A row of weight 0 is as if absent.
     pub fn weights(self, weights: &'a (impl AsVector + ?Sized)) -> Self {
         Self { weights: Some(RowValues::new(weights)), ..self }
     }
@@ -107,9 +107,10 @@ impl<'a> Ridge<'a> {
         design: &impl DesignMatrix,
         response: &(impl AsVector + ?Sized),
     ) -> Result<RidgePath> {
-        let response = response.operand();
-        let response = checked_response(design.local().nrows(), &response);
-        design.agree(response.and_then(|y| self.path(design, ColRef::from_slice(&y).as_mat())))
+        let (design, response) = (Sharded::of(design), response.operand());
+        design.agree(self.path(design, 1, |weights| {
+            copy_of(ColRef::from_slice(&row_values(RESPONSE, weights, &response)?).as_mat())
+        }))
     }
 
     /// Fits a target for each column of `response`. They share all the work on X.
@@ -121,16 +122,32 @@ impl<'a> Ridge<'a> {
         design: &impl DesignMatrix,
         response: impl AsMatrix,
     ) -> Result<RidgePath> {
-        design.agree(finite_host_copy("the response", response).and_then(|y| {
-            check_len("the number of rows of the response", design.local().nrows(), y.nrows())?;
-            self.path(design, y.as_ref())
+        let design = Sharded::of(design);
+        design.agree(copy_of(response).and_then(|mut y| {
+            self.path(design, y.ncols(), |weights| {
+                check_len("the number of rows of the response", weights.len(), y.nrows())?;
+                (0..y.ncols())
+                    .take_while(|_| !weights.is_empty())
+                    .for_each(|j| tame(y.col_as_slice_mut(j), weights));
+                check_finite(RESPONSE[1], y.as_ref()).map(|()| y)
+            })
         }))
     }
 
-    fn path(&self, design: &impl DesignMatrix, response: MatRef<f64>) -> Result<RidgePath> {
+    /// `response` gives the checked `targets`, from the weights.
+    fn path(
+        &self,
+        design: Sharded,
+        targets: usize,
+        response: impl FnOnce(&[f64]) -> Result<Mat<f64>>,
+    ) -> Result<RidgePath> {
         let lambdas = self.checked_lambdas()?;
-        design.check_same("Ridge::fit", || self.shared_options(&lambdas, response.ncols()))?;
-        let weights = &Weights::new(design, self.weights.as_ref())?;
+        design.check_same("Ridge::fit", || self.shared_options(&lambdas, targets))?;
+        let weights = &checked_weights(design, self.weights.as_ref())?;
+        let (response, cleared) =
+            (response(&weights.values)?, Cleared::if_needed(design.local(), &weights.values)?);
+        let (response, design) =
+            (response.as_ref(), design.over(Cleared::or(&cleared, design.local())));
         let folds = self.folds.map(|folds| folds.assign(design, weights)).transpose()?;
 
         let mut places: Vec<usize> = (0..lambdas.len()).collect();
@@ -150,7 +167,11 @@ impl<'a> Ridge<'a> {
         let grid = Grid { ascending: &ascending, places: &places, is_scored: false, ..grid };
         let problem = Problem { response, weights, grid, settings: self.settings };
         let validation = folds.map(|folds| problem.validate(design, folds, self.keeps_folds));
-        Ok(RidgePath { estimates, validation: validation.transpose()?, lambdas })
+        let mut validation = validation.transpose()?;
+        if let (Some(validation), Some(cleared)) = (&mut validation, &cleared) {
+            validation.forget(&cleared.rows);
+        }
+        Ok(RidgePath { estimates, validation, lambdas })
     }
 
     /// What every process that shares the design must ask for alike.

@@ -2,13 +2,14 @@
 
 use super::estimates::{Estimates, Scores};
 use super::model::check_index;
-use super::residuals::fitted;
 use super::sample::rows_where;
 use super::validation::{Kept, Validation};
 use super::{RidgeForm, RidgeModel, RidgeRoute};
-use crate::{DesignMatrix, Result};
+use crate::model::blame_row;
+use crate::{DesignMatrix, Error, Result};
 use faer::{Mat, MatRef};
-use gramlin_core::internal::{check_len, invalid_argument, non_finite};
+use gramlin_core::internal::{check_len, invalid_argument};
+use gramlin_linalg_gpu::internal::Operations;
 
 /// An estimate of the error at new rows. Lower is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -146,12 +147,19 @@ impl RidgePath {
         let (design, (coefficients, intercepts)) =
             (design.local(), self.estimates.determined_at(index)?.at(index)?);
         check_len("the number of columns of the design", coefficients.nrows(), design.ncols())?;
-        let mut predictions = fitted(design, &rows_where(design.nrows(), |_| true)?, coefficients)?;
+        let mut predictions =
+            match design.mul_rows(&rows_where(design.nrows(), |_| true)?, coefficients) {
+                Err(Error::NonFinite { .. }) => design.mul_exactly(coefficients)?,
+                product => product?,
+            };
         for (column, intercept) in predictions.col_iter_mut().zip(intercepts) {
             column.iter_mut().for_each(|prediction| *prediction += intercept);
         }
-        let are_finite = predictions.is_all_finite();
-        if are_finite { Ok(predictions) } else { Err(non_finite("the predictions", None)) }
+        if predictions.is_all_finite() {
+            return Ok(predictions);
+        }
+        let row = predictions.row_iter().position(|row| !row.is_all_finite());
+        Err(blame_row(design, row.unwrap_or(0)))
     }
 
     /// The fold that each of this process's rows was held out in, if the path has folds.
@@ -160,7 +168,8 @@ impl RidgePath {
     }
 
     /// For each of this process's rows, and each λ in a column, a target's prediction by the fit
-    /// without the row's fold. It is NaN where that fit is not determined.
+    /// without the row's fold. It is NaN where that fit is not determined, and for a row of weight 0
+    /// that holds a NaN or an infinity.
     ///
     /// # Errors
     /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if there is no such target, or the

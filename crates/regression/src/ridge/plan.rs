@@ -16,7 +16,7 @@ pub enum RidgeForm {
 pub enum RidgeRoute {
     /// One eigendecomposition serves every λ.
     Eigen,
-    /// A Cholesky solve for each λ, with a pivoted QR on the host as its fallback.
+    /// A Cholesky solve for each λ.
     Solve,
 }
 

@@ -1,14 +1,14 @@
 //! The fit through XᵀWX. The scores take one more pass over X for each stage.
 
 use super::estimates::{Estimates, Grid};
-use super::residuals::{Hat, Pass};
+use super::refine::{ROUGH, Refinement};
 use super::sample::Sample;
 use super::system::{Solver, Stage, System, dependent_column};
 use super::{RidgeForm, matrix_of};
-use crate::{Design, DesignMatrix, Executor, Result};
+use crate::Result;
 use faer::{Mat, MatMut, MatRef};
 use gramlin_core::internal::{non_finite, zeroed_vec};
-use gramlin_linalg_gpu::internal::{pieces, zeros};
+use gramlin_linalg_gpu::internal::{Hat, Residuals, Sharded, pieces, zeros};
 
 const TARGETS_IN_A_PASS: usize = 1024;
 
@@ -17,7 +17,7 @@ const TARGETS_IN_A_PASS: usize = 1024;
 const TOLERANCE: f64 = 1024.0 * f64::EPSILON;
 const TOLERANCE_BOUNDS: (f64, f64) = (1e-9, 1e-3);
 
-pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Result<Estimates> {
+pub(super) fn fit(design: Sharded, sample: &Sample, grid: Grid) -> Result<Estimates> {
     let (executor, columns) = (sample.x.executor(), sample.x.ncols());
     let (gram, products) = moments(design, sample)?;
     let products = MatRef::from_column_major_slice(&products, columns, sample.y.ncols());
@@ -45,12 +45,14 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
         }
         let stage = Stage::unpack(&system, &packed)?;
         drop(packed);
-        let coefficients = unknowns.expand(stage.solutions.as_ref())?;
+        let mut coefficients = unknowns.expand(stage.solutions.as_ref())?;
+        let unsettled = refine(design, sample, &system, &unknowns, &stage, coefficients.as_mut())?;
         let scores = match grid.is_scored && stage.has_inverse() {
             true => scores(design, sample, &system, &unknowns, &stage, coefficients.as_ref())?,
             false => Vec::new(),
         };
         estimates.record(sample, grid, &stage, coefficients.as_ref(), &scores)?;
+        unsettled.into_iter().for_each(|position| estimates.withdraw(grid.places[position]));
         first = stage.lambdas.end;
     }
     estimates.explained(grid, || {
@@ -58,18 +60,46 @@ pub(super) fn fit(design: &impl DesignMatrix, sample: &Sample, grid: Grid) -> Re
     })
 }
 
+/// Refines the `coefficients` at each λ that needs it, and lists the positions in the grid of those
+/// that do not settle.
+fn refine(
+    design: Sharded,
+    sample: &Sample,
+    system: &System,
+    unknowns: &Unknowns,
+    stage: &Stage,
+    mut coefficients: MatMut<f64>,
+) -> Result<Vec<usize>> {
+    let (mut unsettled, targets) = (Vec::new(), sample.y.ncols());
+    if stage.is_deflated || !stage.has_inverse() {
+        return Ok(unsettled);
+    }
+    let norms: &Vec<f64> = &(0..system.order()).map(|j| system.matrix[(j, j)].sqrt()).collect();
+    for (at, _) in conditions(system, stage).into_iter().enumerate().filter(|each| each.1 > ROUGH) {
+        let (position, kept) = (stage.lambdas.start + at, &unknowns.kept);
+        let (lambda, basis, filter) =
+            (system.lambdas[position], stage.basis.as_ref(), stage.filters.col(at));
+        for target in 0..targets {
+            let refinement = Refinement { sample, target, lambda, kept, norms, basis, filter };
+            if !refinement.run(design, coefficients.as_mut().col_mut(at * targets + target))? {
+                unsettled.push(position);
+                break;
+            }
+        }
+    }
+    Ok(unsettled)
+}
+
 /// XᵀWX, and XᵀWY packed by columns, over all processes.
-fn moments(design: &impl DesignMatrix, sample: &Sample) -> Result<(Mat<f64>, Vec<f64>)> {
+fn moments(design: Sharded, sample: &Sample) -> Result<(Mat<f64>, Vec<f64>)> {
     let (x, weights, targets) = (&sample.x, &*sample.weights.values, sample.y.ncols());
-    let (gram, columns) = (x.gram(weights)?, x.ncols());
+    let (gram, columns) = (design.over(&**x).gram(weights)?, x.ncols());
     let mut packed = zeroed_vec(columns * targets)?;
     let mut products = MatMut::from_column_major_slice_mut(&mut packed, columns, targets);
     for some in pieces(0..targets, TARGETS_IN_A_PASS) {
-        // Left on the host, it passes through scratch, and a loop of fits allocates nothing.
-        let y = Design::new(&Executor::cpu(), sample.y.get(.., some.clone()))?;
-        x.xt_diag_y_into(&y, weights, products.as_mut().get_mut(.., some))?;
+        x.cross(weights, sample.y.get(.., some.clone()), products.as_mut().get_mut(.., some))?;
     }
-    let (gram, products) = (design.sum_gram(gram)?, design.sum(packed)?);
+    let products = design.sum(packed)?;
     let are_finite = gram.is_all_finite() && products.iter().all(|product| product.is_finite());
     if are_finite { Ok((gram, products)) } else { Err(non_finite("the Gram matrix", None)) }
 }
@@ -81,8 +111,9 @@ struct Unknowns {
 }
 
 impl Unknowns {
-    fn new(design: &impl DesignMatrix, sample: &Sample, gram: MatRef<f64>) -> Result<Self> {
+    fn new(design: Sharded, sample: &Sample, gram: MatRef<f64>) -> Result<Self> {
         let squares = gram.diagonal().column_vector();
+        sample.check_not_faint(design, squares, f64::MIN_POSITIVE / f64::EPSILON)?;
         let scales = sample.settings.scales.then(|| sample.scales(design, squares)).transpose()?;
         let scale = |j: usize| scales.as_ref().map_or(1.0, |scales| scales[j]);
         let kept = (0..gram.nrows()).filter(|&j| squares[j] >= f64::MIN_POSITIVE);
@@ -118,14 +149,17 @@ impl Unknowns {
 
 /// The GCV and the leave-one-out error of each column of `coefficients`.
 fn scores(
-    design: &impl DesignMatrix,
+    design: Sharded,
     sample: &Sample,
     system: &System,
     unknowns: &Unknowns,
     stage: &Stage,
     coefficients: MatRef<f64>,
 ) -> Result<Vec<[f64; 2]>> {
-    let (weights, tolerances) = (sample.weights, tolerances(system, stage));
+    let tolerance =
+        |condition: f64| (TOLERANCE * condition).clamp(TOLERANCE_BOUNDS.0, TOLERANCE_BOUNDS.1);
+    let tolerances: Vec<f64> = conditions(system, stage).into_iter().map(tolerance).collect();
+    let weights = sample.weights;
     // With no unknowns the intercept still has a leverage.
     let (basis, filters) = match system.order() {
         0 => (zeros(unknowns.columns, 1)?, &zeros(1, tolerances.len())?),
@@ -139,8 +173,8 @@ fn scores(
         tolerances: &tolerances,
     };
     let (rows, response) = (&sample.rows, sample.y.as_ref());
-    let pass = Pass { rows, weights: &weights.values, response, coefficients, hat: Some(hat) };
-    let sums = design.sum(pass.sums(&sample.x)?)?;
+    let pass = Residuals { rows, weights: &weights.values, response, coefficients, hat: Some(hat) };
+    let sums = design.sum(sample.x.residual_sums(pass)?)?;
 
     let spare_rows = sample.free_rows() as f64 - system.order() as f64;
     let score = |(fit, sums): (usize, &[f64])| {
@@ -155,15 +189,14 @@ fn scores(
 }
 
 /// Σⱼ Aⱼⱼ·(A + λI)⁻¹ⱼⱼ serves as a condition number that does not depend on the columns' scales.
-fn tolerances(system: &System, stage: &Stage) -> Vec<f64> {
+fn conditions(system: &System, stage: &Stage) -> Vec<f64> {
     let diagonal: Vec<f64> = (0..system.order()).map(|j| system.matrix[(j, j)]).collect();
     let size = |k| -> f64 {
         stage.basis.col_as_slice(k).iter().zip(&diagonal).map(|(b, entry)| b * entry * b).sum()
     };
     let sizes: Vec<f64> = (0..stage.basis.ncols()).map(size).collect();
-    let tolerance = |filters: faer::ColRef<f64>| {
-        let condition: f64 = filters.iter().zip(&sizes).map(|(filter, size)| filter * size).sum();
-        (TOLERANCE * condition).clamp(TOLERANCE_BOUNDS.0, TOLERANCE_BOUNDS.1)
+    let condition = |filters: faer::ColRef<f64>| {
+        filters.iter().zip(&sizes).map(|(filter, size)| filter * size).sum::<f64>()
     };
-    stage.filters.col_iter().map(tolerance).collect()
+    stage.filters.col_iter().map(condition).collect()
 }

@@ -3,11 +3,11 @@
 use super::estimates::{Estimates, Grid};
 use super::plan::Work;
 use super::{RidgeForm, RidgeRoute, dual, matrix_of, primal};
-use crate::centring::{Centring, column_means};
-use crate::rows::{LEAST_NORM, Weights, too_small};
-use crate::{Design, DesignMatrix, Result};
+use crate::Result;
+use crate::data::rows::{LEAST_NORM, too_small};
 use faer::{ColRef, Mat, MatRef};
 use gramlin_core::internal::{invalid_argument, zeroed_vec};
+use gramlin_linalg_gpu::internal::{Centring, Operations, Sharded, Weights};
 
 /// The options that every fit of a path shares.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +24,7 @@ pub(super) struct Sample<'a> {
     /// The local rows of positive weight.
     pub(super) rows: Vec<usize>,
     /// These two cover all local rows, less the means below. Those are 0 without an intercept.
-    pub(super) x: Design<'a>,
+    pub(super) x: Box<dyn Operations + 'a>,
     pub(super) y: Mat<f64>,
     pub(super) x_means: Vec<f64>,
     pub(super) y_means: Vec<f64>,
@@ -32,16 +32,16 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub(super) fn new(
-        design: &'a impl DesignMatrix,
+        design: Sharded<'a>,
         response: MatRef<f64>,
         weights: &'a Weights<'a>,
         settings: Settings,
     ) -> Result<Self> {
         let (x, x_means, y_means) = if settings.has_intercept {
-            let Centring { design: x, means, .. } = Centring::new(design, weights)?;
-            (x, means, column_means(design, weights, response)?)
+            let Centring { design: x, means, .. } = design.centred(weights)?;
+            (x, means, design.column_means(weights, response)?)
         } else {
-            let x = design.local().clone();
+            let x = design.local().with_shift(design.local().shift())?;
             (x, zeroed_vec(design.local().ncols())?, zeroed_vec(response.ncols())?)
         };
         let y = matrix_of(response.nrows(), y_means.len(), |i, j| response[(i, j)] - y_means[j])?;
@@ -50,7 +50,7 @@ impl<'a> Sample<'a> {
         Ok(Self { settings, weights, rows, x, y, x_means, y_means })
     }
 
-    pub(super) fn fit(&self, design: &impl DesignMatrix, grid: Grid) -> Result<Estimates> {
+    pub(super) fn fit(&self, design: Sharded, grid: Grid) -> Result<Estimates> {
         let by_shape = RidgeForm::for_shape(self.free_rows(), self.x.ncols());
         match self.settings.form.unwrap_or(if design.is_whole() {
             by_shape
@@ -77,29 +77,38 @@ impl<'a> Sample<'a> {
     }
 
     /// What gives each column a weighted mean square of 1, from its weighted sum of squares. It
-    /// calls a hook.
-    pub(super) fn scales(
+    /// is collective.
+    pub(super) fn scales(&self, design: Sharded, squares: ColRef<f64>) -> Result<Vec<f64>> {
+        self.check_not_faint(design, squares, LEAST_NORM * LEAST_NORM)?;
+        let scale = |&square: &f64| {
+            if square.sqrt() < LEAST_NORM { 1.0 } else { self.weights.sum.sqrt() / square.sqrt() }
+        };
+        Ok(squares.iter().map(scale).collect())
+    }
+
+    /// Refuses a column whose `squares` are below `least`, unless it is all zeros. It is collective.
+    pub(super) fn check_not_faint(
         &self,
-        design: &impl DesignMatrix,
+        design: Sharded,
         squares: ColRef<f64>,
-    ) -> Result<Vec<f64>> {
-        let is_faint = |j: usize| squares[j].sqrt() < LEAST_NORM;
+        least: f64,
+    ) -> Result<()> {
+        let is_faint = |j: usize| squares[j] < least;
         if (0..squares.nrows()).any(is_faint) {
             // Only a column of zeros is orthogonal to these, and the product does not underflow.
             let uneven = |row: usize, _| self.weights.values[row] / (row as f64 + 2.0).sqrt();
             let uneven = matrix_of(self.x.nrows(), 1, uneven)?;
-            let sums = design.sum(self.x.transpose_mul(uneven.col_as_slice(0))?)?;
+            let sums = design.over(&*self.x).transpose_mul(uneven.col_as_slice(0))?;
             if let Some(j) = (0..sums.len()).find(|&j| is_faint(j) && sums[j] != 0.0) {
                 return Err(too_small(&format!("column {j} of the design")));
             }
         }
-        let scale = |j| if is_faint(j) { 1.0 } else { self.weights.sum.sqrt() / squares[j].sqrt() };
-        Ok((0..squares.nrows()).map(scale).collect())
+        Ok(())
     }
 }
 
-/// Refuses a target whose squares underflow, since all its scores would tie at 0. It calls a hook.
-fn check_scale(design: &impl DesignMatrix, y: MatRef<f64>, weights: &Weights) -> Result<()> {
+/// Refuses a target whose squares underflow, since all its scores would tie at 0. It is collective.
+fn check_scale(design: Sharded, y: MatRef<f64>, weights: &Weights) -> Result<()> {
     let mut counts = zeroed_vec(2 * y.ncols())?;
     for (target, [not_zero, audible]) in y.col_iter().zip(counts.as_chunks_mut().0) {
         for (&value, &weight) in target.iter().zip(&*weights.values) {

@@ -3,12 +3,11 @@
 use super::estimates::{Grid, Scores, defined};
 use super::matrix_of;
 use super::model::Models;
-use super::residuals::{Pass, fitted};
 use super::sample::{Sample, Settings, rows_where};
-use crate::rows::Weights;
-use crate::{DesignMatrix, Result};
+use crate::Result;
 use faer::{Mat, MatRef};
 use gramlin_core::internal::zeroed_vec;
+use gramlin_linalg_gpu::internal::{Residuals, Sharded, Weights};
 
 #[derive(Clone, Debug)]
 pub(super) struct Validation {
@@ -36,7 +35,7 @@ pub(super) struct Problem<'a> {
 impl Problem<'_> {
     pub(super) fn validate(
         &self,
-        design: &impl DesignMatrix,
+        design: Sharded,
         (count, labels): (usize, Vec<usize>),
         keeps: bool,
     ) -> Result<Validation> {
@@ -50,7 +49,7 @@ impl Problem<'_> {
             {
                 *to = if label == fold { 0.0 } else { weight };
             }
-            let training = Weights::from_checked(design, training.into())?;
+            let training = Weights::new(design, training.into())?;
             let sample = Sample::new(design, self.response, &training, self.settings)?;
             let models = sample.fit(design, self.grid)?.models;
             let held_out = |row: usize| labels[row] == fold;
@@ -75,11 +74,26 @@ impl Problem<'_> {
         let weights = &*self.weights.values;
         let rows = &rows_where(weights.len(), |row| held_out(row) && weights[row] > 0.0)?;
         let (response, coefficients) = (sample.y.as_ref(), models.coefficients.as_ref());
-        let sums = Pass { rows, weights, response, coefficients, hat: None }.sums(&sample.x)?;
+        let sums = sample.x.residual_sums(Residuals {
+            rows,
+            weights,
+            response,
+            coefficients,
+            hat: None,
+        })?;
         for (fit, (total, sums)) in totals.iter_mut().zip(sums.chunks(2)).enumerate() {
             *total += if models.are_fitted[fit / models.targets] { sums[0] } else { f64::NAN };
         }
         Ok(())
+    }
+}
+
+impl Validation {
+    /// Takes back the predictions of `rows`.
+    pub(super) fn forget(&mut self, rows: &[usize]) {
+        for predictions in self.kept.iter_mut().flat_map(|kept| &mut kept.predictions) {
+            rows.iter().for_each(|&row| predictions.row_mut(row).fill(f64::NAN));
+        }
     }
 }
 
@@ -90,7 +104,7 @@ impl Kept {
     }
 
     fn add(&mut self, sample: &Sample, models: Models, rows: &[usize]) -> Result<()> {
-        let centred = fitted(&sample.x, rows, models.coefficients.as_ref())?;
+        let centred = sample.x.mul_rows(rows, models.coefficients.as_ref())?;
         for (fit, centred) in centred.col_iter().enumerate() {
             let (place, target) = (fit / models.targets, fit % models.targets);
             if models.are_fitted[place] {

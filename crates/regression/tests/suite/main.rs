@@ -1,6 +1,9 @@
 //! The tests of `gramlin-regression`, one module a topic.
 
+mod every_fit;
+mod exact;
 mod glm;
 mod least_squares;
 mod ridge;
 mod shards;
+mod toy_design;

@@ -41,13 +41,15 @@ impl Collective for Shard<'_> {
         Ok(self.exchange(values).concat())
     }
 
-    fn broadcast(&self, work: impl FnOnce() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
+    fn broadcast(&self, work: &mut dyn FnMut() -> Result<Vec<f64>>) -> Result<Vec<f64>> {
         self.gather(if self.rank == 0 { work()? } else { Vec::new() })
     }
 }
 
-impl DesignMatrix for Shard<'_> {
-    fn local(&self) -> &Design<'_> {
+impl<'a> DesignMatrix for Shard<'a> {
+    type Local = Design<'a>;
+
+    fn local(&self) -> &Design<'a> {
         &self.design
     }
 }

@@ -30,7 +30,7 @@ pub fn table() -> Vec<Gate> {
         gate("gram_narrow_*sm80/gram_narrow_64", EVERY_CARD, &[BeforeDmma("LDG.128").exactly(8)]),
         gate("gram_narrow_*/gram_slim_*", EVERY_CARD, &[Registers.at_most(128)]),
 
-        gate("glm/glm_pass*", EVERY_CARD, &[Registers.at_most(168)]),
+        gate("glm/sweep_pass*", EVERY_CARD, &[Registers.at_most(168)]),
     ];
     gates.extend(LU_PROBE.into_iter().flat_map(beside_lu_probe));
     gates

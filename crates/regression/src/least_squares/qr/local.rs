@@ -1,11 +1,11 @@
 //! The R of one process's rows, made on the host a block at a time.
 
 use super::triangle::absorb;
+use crate::Result;
 use crate::least_squares::problem::Problem;
-use crate::{DesignMatrix, Result};
 use faer::{Mat, Par, unzip, zip};
 use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{OnHost, for_each_host_run, pieces, with_parallelism, zeros};
+use gramlin_linalg_gpu::internal::{pieces, with_parallelism, zeros};
 
 /// Blocks of rows are dealt in turn to lanes, each with its own R. Both follow from the shape
 /// alone, so the bits do not depend on the threads.
@@ -29,7 +29,7 @@ impl Plan {
 }
 
 /// The R of √W·[1, X − centre, y − level], of this `order`; the ones are there with an intercept.
-pub(super) fn triangle(problem: &Problem<impl DesignMatrix>, order: usize) -> Result<Mat<f64>> {
+pub(super) fn triangle(problem: &Problem, order: usize) -> Result<Mat<f64>> {
     let (design, weights, y) = (&problem.centred, &*problem.weights.values, &*problem.y);
     let (threads, p, level) = (design.executor().threads(), design.ncols(), problem.level);
     let Plan { block_rows, lanes } = Plan::new(design.nrows(), order);
@@ -39,14 +39,14 @@ pub(super) fn triangle(problem: &Problem<impl DesignMatrix>, order: usize) -> Re
     let is_wide = lanes.len() == 1 && order >= 512;
 
     let height = 4 * block_rows * lanes.len();
-    for_each_host_run(design, 0..design.nrows(), height, |run, OnHost { x, shift }| {
+    design.for_each_run(0..design.nrows(), height, &mut |run, x| {
         let count = lanes.len();
         threads.for_each(lanes.iter_mut().enumerate(), |(lane, (upper, block))| {
             for rows in pieces(run.clone(), block_rows).skip(lane).step_by(count) {
                 let mut block = block.get_mut(..rows.len(), ..);
-                let x = x.subrows(rows.start - run.start, rows.len());
+                let within = rows.start - run.start..rows.end - run.start;
                 block.as_mut().col_mut(0).fill(1.0);
-                OnHost { x, shift }.copy_shifted(block.as_mut().subcols_mut(order - p - 1, p));
+                x.copy_to(within, block.as_mut().subcols_mut(order - p - 1, p));
                 let responses = block.as_mut().col_mut(order - 1).iter_mut();
                 responses.zip(&y[rows.clone()]).for_each(|(to, y)| *to = y - level);
                 let roots = faer::Col::from_fn(rows.len(), |i| weights[rows.start + i].sqrt());

@@ -4,19 +4,21 @@ mod local;
 mod penalty_rows;
 mod triangle;
 
-use super::condition;
-use super::factor::{Factor, column_norms, pack_upper, unpack_upper, whiten};
+use super::factor::Factor;
 use super::problem::Problem;
-use crate::penalty;
-use crate::rows::{LEAST_NORM, too_small};
-use crate::{DesignMatrix, Executor, Result};
+use super::rank;
+use crate::data::penalty;
+use crate::data::rows::{LEAST_NORM, too_small};
+use crate::inference::condition;
+use crate::inference::triangle::{column_norms, pack_upper, unpack_upper, whiten};
+use crate::{Executor, Result};
 use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
 use faer::{Mat, MatMut, MatRef, Par};
 use gramlin_core::internal::{no_convergence, non_finite, rank_deficient};
 use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{is_worth_threads, with_parallelism, zeros};
+use gramlin_linalg_gpu::internal::{copy_of, is_worth_threads, with_parallelism, zeros};
 
-pub(super) fn factor(problem: &Problem<impl DesignMatrix>) -> Result<Factor> {
+pub(super) fn factor(problem: &Problem) -> Result<Factor> {
     let (design, p) = (problem.design, problem.columns());
     let ones = usize::from(problem.has_intercept);
     let order = ones + p + 1;
@@ -47,14 +49,8 @@ fn merge(executor: &Executor, upper: &mut Mat<f64>, mut rows: Mat<f64>) {
     });
 }
 
-fn copy_of(matrix: MatRef<f64>) -> Result<Mat<f64>> {
-    let mut copy = zeros(matrix.nrows(), matrix.ncols())?;
-    copy.copy_from(matrix);
-    Ok(copy)
-}
-
 /// `data` is the R of the centred columns and the response.
-fn factor_triangle(problem: &Problem<impl DesignMatrix>, data: MatRef<f64>) -> Result<Factor> {
+fn factor_triangle(problem: &Problem, data: MatRef<f64>) -> Result<Factor> {
     let (p, executor) = (problem.columns(), problem.centred.executor());
     let is_penalised = !penalty::is_zero(&problem.penalty, p);
     let mut upper = copy_of(data)?;
@@ -74,7 +70,7 @@ fn factor_triangle(problem: &Problem<impl DesignMatrix>, data: MatRef<f64>) -> R
     if let Some(j) = norms.iter().position(|&norm| norm > 0.0 && norm < LEAST_NORM) {
         return Err(too_small(&format!("column {j} of the design")));
     }
-    if let Some(column) = condition::dependent_column(problem, upper.as_ref(), &norms) {
+    if let Some(column) = rank::dependent_column(problem, upper.as_ref(), &norms) {
         return Err(rank_deficient(column));
     }
     let solution = MatMut::from_column_major_slice_mut(&mut start, p, 1);

@@ -1,13 +1,9 @@
 //! A checked penalty as rows to stack under X.
 
-use crate::penalty::entry;
+use crate::data::penalty::entry;
 use crate::{Executor, Penalty, Result};
 use faer::{Mat, MatRef};
-use gramlin_core::internal::invalid_argument;
 use gramlin_linalg_gpu::internal::{gram_on_host, zeros};
-
-/// An eigenvalue of the scaled penalty no further below 0 than this is taken for rounding.
-const NEGATIVE_TOLERANCE: f64 = 1e-8;
 
 /// Rows E with EᵀE = S, and a last column of zeros for their responses.
 pub(super) fn rows(executor: &Executor, penalty: &Penalty, order: usize) -> Result<Mat<f64>> {
@@ -32,23 +28,12 @@ fn scaled_eigen(
     matrix: MatRef<f64>,
     roots: &[f64],
 ) -> Result<(Vec<f64>, Mat<f64>)> {
-    let indefinite = || {
-        let reason = "it has a negative eigenvalue, which only well-conditioned normal equations \
-            can take; make it positive semidefinite";
-        invalid_argument("penalty matrix", reason)
-    };
     let order = roots.len();
     let mut scaled = zeros(order, order)?;
     for (i, j) in (0..order).flat_map(|j| (j..order).map(move |i| (i, j))) {
         let entry = if matrix[(i, j)] == 0.0 { 0.0 } else { matrix[(i, j)] / roots[i] / roots[j] };
-        if !entry.is_finite() {
-            return Err(indefinite());
-        }
         (scaled[(i, j)], scaled[(j, i)]) = (entry, entry);
     }
     let (values, vectors) = gram_on_host(executor, scaled).eigen()?.into_parts();
-    if values.first().is_some_and(|&least| least < -NEGATIVE_TOLERANCE) {
-        return Err(indefinite());
-    }
     Ok((values, vectors.to_mat()?))
 }

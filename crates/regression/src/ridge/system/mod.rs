@@ -8,6 +8,7 @@ mod factor;
 mod spectrum;
 mod stage;
 
+pub(super) use factor::is_sound;
 pub(super) use spectrum::{Reach, dependent_column};
 pub(super) use stage::Stage;
 
@@ -34,7 +35,8 @@ pub(super) struct System<'a> {
     pub(super) columns: usize,
     /// Whether stages must carry the inverse.
     pub(super) is_scored: bool,
-    /// A dual system's way back to X.
+    /// A dual system's way back to X, unless its large columns have been kept apart. The eigenvalues
+    /// then say nothing of the others.
     pub(super) reach: Option<Reach<'a>>,
 }
 
@@ -70,7 +72,7 @@ impl<'a> Solver<'a> {
         }
         if self.route == RidgeRoute::Solve {
             let is_usable = |factor: &Factor| match self.is_forced {
-                true => lambda > 0.0 || factor.is_above_rounding(),
+                true => factor.is_usable(),
                 false => factor.is_sound(),
             };
             let factor = Factor::new(system, lambda)?.filter(is_usable);
@@ -89,12 +91,12 @@ impl<'a> Solver<'a> {
             return spectrum.stage(system, first..system.lambdas.len());
         }
         // Repeated rows make a dual matrix singular, and a factor would magnify the noise.
-        let is_usable = |factor: &Factor| match system.form {
-            RidgeForm::Primal => factor.is_above_rounding(),
-            RidgeForm::Dual => factor.is_sound(),
+        let is_usable = |factor: &Factor| {
+            if system.reach.is_some() { factor.is_sound() } else { factor.is_usable() }
         };
         match Factor::new(system, lambda)?.filter(is_usable) {
             Some(factor) => factor.with_neighbours(first..unresolved).map(Some),
+            None if system.form == RidgeForm::Dual && system.reach.is_none() => Ok(None),
             None => spectrum.stage(system, first..first + 1),
         }
     }
@@ -114,34 +116,5 @@ impl System<'_> {
         let diagonal = || (0..self.order()).map(|j| self.matrix[(j, j)]);
         let largest = diagonal().fold(0.0, f64::max);
         diagonal().any(|entry| entry > 0.0 && entry * GRADED < largest)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use faer::mat;
-
-    /// Only rounding makes a Gram indefinite, so no design does it on every machine.
-    #[test]
-    fn the_host_qr_answers_for_a_matrix_that_is_not_definite() {
-        for executor in &gramlin_testkit::executors() {
-            let system = System {
-                executor,
-                form: RidgeForm::Primal,
-                matrix: mat![[1.0, 3.0], [3.0, 1.0]],
-                rhs: mat![[8.0], [7.0]],
-                lambdas: &[0.0, 1.0],
-                terms: 2,
-                columns: 2,
-                is_scored: true,
-                reach: None,
-            };
-            let mut solver = Solver::new(&system, RidgeRoute::Eigen, Some(RidgeRoute::Solve));
-            let stage = solver.stage_from(0).unwrap().unwrap();
-            assert_eq!((stage.lambdas.clone(), stage.has_inverse()), (1..2, false));
-            gramlin_testkit::assert_close(&stage.solutions, mat![[1.0], [2.0]], 1e-14);
-            gramlin_testkit::assert_close(&stage.traces, mat![[-0.8]], 1e-14);
-        }
     }
 }

@@ -1,12 +1,11 @@
 //! The whole grid from one eigendecomposition.
 
 use super::{Stage, System};
-use crate::ridge::matrix_of;
+use crate::ridge::{RidgeForm, matrix_of};
 use crate::{Executor, Result};
 use faer::{Mat, MatRef};
-use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{gram_on_host, pieces};
-use gramlin_linalg_gpu::{SymmetricEigen, gemm, symmetric_eigen};
+use gramlin_linalg_gpu::gemm;
+use gramlin_linalg_gpu::internal::{eigen_to_host, pieces};
 use std::ops::Range;
 
 /// Takes vectors of a dual system to the coefficients that they stand for.
@@ -33,7 +32,7 @@ pub(super) struct Spectrum {
 
 impl Spectrum {
     pub(super) fn new(system: &System) -> Result<Self> {
-        let (mut values, vectors) = decompose(system.executor, system.matrix.as_ref())?;
+        let (mut values, vectors) = eigen_to_host(system.executor, system.matrix.as_ref())?;
         let largest = values.last().map_or(0.0, |largest| largest.max(0.0));
         let floor = (8.0 + 4.0 * (values.len() as f64).sqrt()) * f64::EPSILON * largest;
         let hidden = values.partition_point(|&value| value <= floor);
@@ -54,14 +53,29 @@ impl Spectrum {
     /// Clears the coordinates that add nothing to the coefficients but noise over λ. So repeated
     /// rows and columns cost no digits, however small λ is.
     fn drop_noise(&mut self, system: &System) -> Result<()> {
-        let Some(reach) = system.reach else {
-            for mut target in self.coordinates.col_iter_mut() {
-                let noise = NOISE * target.norm_l2();
-                let hidden = target.as_mut().iter_mut().take(self.hidden);
-                hidden.filter(|entry| entry.abs() <= noise).for_each(|entry| *entry = 0.0);
+        if system.form == RidgeForm::Primal {
+            // Each column counts in its own units, or a large one would make all the others noise.
+            let norms: Vec<f64> =
+                (0..system.order()).map(|j| system.matrix[(j, j)].sqrt()).collect();
+            for (mut coordinates, rhs) in self.coordinates.col_iter_mut().zip(system.rhs.col_iter())
+            {
+                let response =
+                    rhs.iter().zip(&norms).map(|(b, norm)| (b / norm).powi(2)).sum::<f64>().sqrt();
+                for k in 0..self.hidden {
+                    let terms: f64 = self
+                        .vectors
+                        .col_as_slice(k)
+                        .iter()
+                        .zip(&norms)
+                        .map(|(v, norm)| v.abs() * norm)
+                        .sum();
+                    if coordinates[k].abs() <= NOISE * terms * response {
+                        coordinates[k] = 0.0;
+                    }
+                }
             }
-            return Ok(());
-        };
+        }
+        let Some(reach) = system.reach else { return Ok(()) };
         let noise = NOISE * self.values.last().map_or(0.0, |largest| largest.sqrt());
         for some in pieces(0..self.hidden, VECTORS_IN_A_PASS) {
             let reached = reach(self.vectors.get(.., some.clone()))?;
@@ -98,21 +112,15 @@ impl Spectrum {
             true => std::mem::replace(&mut self.vectors, Mat::new()),
             false => matrix_of(order, order, |i, j| self.vectors[(i, j)])?,
         };
-        Stage::through_basis(system, range, basis, self.coordinates.as_ref(), [filters, shrinkage])
-            .map(Some)
+        let stage = Stage::through_basis(
+            system,
+            range,
+            basis,
+            self.coordinates.as_ref(),
+            [filters, shrinkage],
+        )?;
+        Ok(Some(Stage { is_deflated: self.hidden > 0, ..stage }))
     }
-}
-
-/// The ascending eigenvalues, and the eigenvectors on the host.
-pub(super) fn decompose(executor: &Executor, a: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let fetch = |eigen: SymmetricEigen| {
-        let (values, vectors) = eigen.into_parts();
-        Ok((values, vectors.to_mat()?))
-    };
-    executor.or_on_cpu(fetch(symmetric_eigen(executor, a)?), || {
-        let copy = matrix_of(a.nrows(), a.ncols(), |i, j| a[(i, j)])?;
-        fetch(gram_on_host(executor, copy).eigen()?)
-    })
 }
 
 /// Of the columns whose singular Gram this is, the last with a large part in a dependence.
@@ -123,7 +131,7 @@ pub(in crate::ridge) fn dependent_column(executor: &Executor, gram: MatRef<f64>)
     }
     let cosine = |i: usize, j: usize| gram[(i, j)] / (lengths[i] * lengths[j]);
     let (_, vectors) =
-        decompose(executor, matrix_of(gram.nrows(), gram.ncols(), cosine)?.as_ref())?;
+        eigen_to_host(executor, matrix_of(gram.nrows(), gram.ncols(), cosine)?.as_ref())?;
     let Some(dependence) = vectors.col_iter().next() else { return Ok(0) };
     let large = 0.1 * dependence.norm_max();
     Ok((0..lengths.len()).rfind(|&j| dependence[j].abs() >= large).unwrap_or(0))

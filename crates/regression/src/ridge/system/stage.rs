@@ -16,13 +16,15 @@ pub(in crate::ridge) struct Stage {
     pub route: RidgeRoute,
     /// A column for each right-hand side, and those for each λ.
     pub solutions: Mat<f64>,
-    /// B. It has no columns if the inverse was not asked for, or has no digits to give.
+    /// B. It has no columns if the inverse was not asked for.
     pub basis: Mat<f64>,
     pub filters: Mat<f64>,
     /// λ times the filters, but 1 along what A does not reach, even at λ = 0.
     pub shrinkage: Mat<f64>,
     /// λ·trace (A + λI)⁻¹, in a column: the degrees of freedom that each λ takes away.
     pub traces: Mat<f64>,
+    /// Whether some directions were taken for exact dependences.
+    pub is_deflated: bool,
 }
 
 impl Stage {
@@ -37,7 +39,16 @@ impl Stage {
         let filtered = each_scaled_by_each(coordinates, filters.as_ref())?;
         let solutions = gemm(system.executor, &basis, filtered)?;
         let traces = traces(basis.as_ref(), shrinkage.as_ref())?;
-        Ok(Self { lambdas, route: RidgeRoute::Eigen, solutions, basis, filters, shrinkage, traces })
+        Ok(Self {
+            lambdas,
+            route: RidgeRoute::Eigen,
+            solutions,
+            basis,
+            filters,
+            shrinkage,
+            traces,
+            is_deflated: false,
+        })
     }
 
     pub fn has_inverse(&self) -> bool {
@@ -53,7 +64,13 @@ impl Stage {
     /// The whole stage as numbers, to be sent to other processes.
     pub fn pack(self) -> Result<Vec<f64>> {
         let is_eigen = usize::from(self.route == RidgeRoute::Eigen);
-        let header = [self.lambdas.start, self.lambdas.end, self.basis.ncols(), is_eigen];
+        let header = [
+            self.lambdas.start,
+            self.lambdas.end,
+            self.basis.ncols(),
+            is_eigen,
+            self.is_deflated.into(),
+        ];
         let parts = [&self.solutions, &self.basis, &self.filters, &self.shrinkage, &self.traces];
         let len: usize = parts.iter().map(|part| part.nrows() * part.ncols()).sum();
         let mut packed = zeroed_vec(header.len() + len)?;
@@ -65,8 +82,9 @@ impl Stage {
     }
 
     pub fn unpack(system: &System, packed: &[f64]) -> Result<Self> {
-        let [start, end, rank, is_eigen] = std::array::from_fn(|at| packed[at] as usize);
-        let (order, count, mut rest) = (system.order(), end - start, &packed[4..]);
+        let [start, end, rank, is_eigen, is_deflated] =
+            std::array::from_fn(|at| packed[at] as usize);
+        let (order, count, mut rest) = (system.order(), end - start, &packed[5..]);
         let mut take = |rows, columns| -> Result<_> {
             let (entries, mut part);
             ((entries, rest), part) = (rest.split_at(rows * columns), zeros(rows, columns)?);
@@ -81,6 +99,7 @@ impl Stage {
             filters: take(rank, count)?,
             shrinkage: take(rank, count)?,
             traces: take(count, 1)?,
+            is_deflated: is_deflated == 1,
         })
     }
 }

@@ -47,7 +47,7 @@ fn bad_entries_are_named() {
     assert_refused(poisson().offset(&NAN), &X, &Y, "the offset at index 2");
     assert_refused(poisson().start(&NAN[1..]), &X, &Y, "the starting values at index 1");
     for intercept in [true, false] {
-        let glm = poisson().intercept(intercept).weights(&[1.0, 1.0, 0.0]);
+        let glm = poisson().intercept(intercept).weights(&[1.0, 0.0, 1.0]);
         assert_refused(glm, &NAN, &Y, "the design matrix at row 2, column 0");
     }
 }

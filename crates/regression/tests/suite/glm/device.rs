@@ -52,7 +52,7 @@ fn a_step_reads_the_design_twice() {
     outcome.unwrap().converged().unwrap();
     let step = &launched[1][launched[0].len()..];
     let expected =
-        ["glm_pass", "glm_gather", "gram_", "gram_gather", "glm_reduce", "cholesky_factor"];
+        ["sweep_pass", "sweep_gather", "gram_", "gram_gather", "sweep_reduce", "cholesky_factor"];
     assert_eq!(step.len(), expected.len(), "{step:?}");
     assert!(step.iter().zip(expected).all(|(name, start)| name.starts_with(start)), "{step:?}");
 }

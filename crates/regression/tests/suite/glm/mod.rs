@@ -4,6 +4,7 @@ mod answers;
 mod bad_input;
 mod device;
 mod endings;
+mod hard_inputs;
 mod heavy_penalties;
 mod oracle;
 mod reference_data;
@@ -41,7 +42,8 @@ impl Sample {
                 Family::Gaussian => eta + rng.signed(),
                 Family::Poisson => (2.5 * rng.unit() * eta.exp()).floor(),
                 Family::Gamma => (0.05 + 2.0 * rng.unit()) * eta.exp(),
-                _ => (4.0 * rng.unit() + eta - 1.0).round().clamp(0.0, 3.0) / 3.0,
+                Family::Binomial => (4.0 * rng.unit() + eta - 1.0).round().clamp(0.0, 3.0) / 3.0,
+                other => panic!("there is no sample of {other:?}"),
             }
         };
         let products = gramlin_cpu_reference::mul(x.as_ref(), &beta);

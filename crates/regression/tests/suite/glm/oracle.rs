@@ -28,10 +28,11 @@ fn row(family: &Family, y: f64, eta: f64) -> [f64; 4] {
         Family::Gaussian => [eta, 1.0, 1.0, (y - eta).powi(2)],
         Family::Poisson => [mean, mean, mean, 2.0 * (y_ln(y, mean) - y + mean)],
         Family::Gamma => [mean, mean, mean * mean, 2.0 * ((y - mean) / mean - (y / mean).ln())],
-        _ => {
+        Family::Binomial => {
             let variance = odds * (1.0 - odds);
             [odds, variance, variance, 2.0 * (y_ln(y, odds) + y_ln(1.0 - y, 1.0 - odds))]
         }
+        other => panic!("the oracle has no formulas for {other:?}"),
     }
 }
 

@@ -72,7 +72,7 @@ fn past_256_columns_every_family_agrees_with_the_oracle() {
     let simulator = Simulator::new(Card::h100());
     let glm = Glm::new(Family::Gaussian).penalty(Penalty::Ridge(1.0));
     fit(&glm, &simulated(&simulator), &Mat::identity(2, 257), &[1.0, 2.0]).unwrap();
-    assert!(simulator.launched().iter().any(|kernel| kernel == "glm_pass_wide"));
+    assert!(simulator.launched().iter().any(|kernel| kernel == "sweep_pass_wide"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bad_input;
 mod conditioning;
 mod folds;
+mod hard_inputs;
 mod known_answers;
 mod oracle;
 mod residency;

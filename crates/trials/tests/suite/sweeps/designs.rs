@@ -57,6 +57,11 @@ table![
         let weights = DeviceVector::from_slice(exec, &positive(ROWS))?;
         trial.attempt(|| Design::from_device(exec, &x, ROWS, 3, Layout::ColMajor)?.gram(&weights))
     }),
+    borrow_device = Sweep::on_device().run(|exec, trial| {
+        let x = DeviceVector::from_slice(exec, &positive(ROWS * 3))?;
+        let weights = DeviceVector::from_slice(exec, &positive(ROWS))?;
+        trial.attempt(|| Design::borrow_device(exec, &x, ROWS, 3, Layout::ColMajor)?.gram(&weights))
+    }),
     gram_on_tensor_cores = Sweep::on_host().run(|exec, trial| {
         let design = design(exec, 7)?;
         trial.attempt(|| design.gram(&positive(ROWS)))

@@ -1,0 +1,10 @@
+//! Products of chosen rows of a design with matrices, a bounded block at a time.
+
+mod blocks;
+mod residuals;
+mod slabs;
+
+pub(crate) use blocks::gpu::positions_in;
+pub(crate) use residuals::fitted;
+pub use residuals::{Hat, Residuals};
+pub use slabs::{Entries, Slabs};

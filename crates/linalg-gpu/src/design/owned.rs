@@ -1,0 +1,28 @@
+//! The matrices that a design can take over.
+
+use crate::matrix::Sealed;
+use faer::{Mat, MatRef};
+use std::sync::Arc;
+
+/// A matrix that a design can own: a faer `Mat`, with the `ndarray` feature an `Array2`, or either
+/// in an `Arc`. The trait is sealed.
+pub trait OwnedMatrix: Sealed + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn view(&self) -> MatRef<'_, f64>;
+}
+
+impl Sealed for Mat<f64> {}
+
+impl OwnedMatrix for Mat<f64> {
+    fn view(&self) -> MatRef<'_, f64> {
+        self.as_ref()
+    }
+}
+
+impl<M: OwnedMatrix> Sealed for Arc<M> {}
+
+impl<M: OwnedMatrix> OwnedMatrix for Arc<M> {
+    fn view(&self) -> MatRef<'_, f64> {
+        (**self).view()
+    }
+}

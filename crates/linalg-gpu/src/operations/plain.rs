@@ -1,0 +1,184 @@
+//! The plain form of each operation: from the three products, or from a bounded run of rows at a
+//! time, as a dense design on the host.
+
+use super::{Operations, VisitRun};
+use crate::chosen_rows::{self, Residuals, Slabs};
+use crate::design::RowRun;
+use crate::doubled::{self, Doubled};
+use crate::gradient::{self, Model, Observed};
+use crate::matrix::zeros;
+use crate::simd::pieces;
+use crate::sweep::{Hessian, Scalars, Sweep, SweepRoom, Swept, Totals, Wants, gram_or_nan};
+use crate::{CholeskyFactor, Design, Error, Result};
+use faer::{ColRef, Mat, MatMut, MatRef};
+use gramlin_core::internal::zeroed_vec;
+use gramlin_device_runtime::internal::ExecutorInternals;
+use std::ops::Range;
+
+/// The rows that are on the host at a time.
+pub(super) fn run_height(design: &dyn Operations) -> usize {
+    const ENTRIES: usize = 1 << 20;
+    (ENTRIES / design.ncols().max(1)).max(32)
+}
+
+pub(super) fn sweep(design: &dyn Operations, sweep: Sweep, room: &mut SweepRoom) -> Result<Swept> {
+    let (n, p) = (design.nrows(), design.ncols());
+    let weights = room.host_weights(n)?;
+    let mut compose = || {
+        let (mut scores, mut scalars) = (design.mul(sweep.coefficients)?, Scalars::default());
+        weights.copy_from_slice(&design.mul(sweep.step)?);
+        sweep.map.apply(0..n, [&mut scores, weights], &mut scalars);
+        Ok(Totals::new(scalars, &design.transpose_mul(&scores)?, &design.transpose_mul(weights)?))
+    };
+    let totals = match compose() {
+        Err(Error::NonFinite { .. }) => Totals::overflowed(p)?,
+        outcome => outcome?,
+    };
+    let hessian = match sweep.wants {
+        Wants::Gram | Wants::Step(_) if totals.is_finite() => {
+            Hessian::Gram(gram_or_nan(p, design.gram(weights))?)
+        }
+        _ => Hessian::Unformed,
+    };
+    Ok(Swept { totals, hessian })
+}
+
+pub(super) fn for_each_run(
+    design: &dyn Operations,
+    rows: Range<usize>,
+    height: usize,
+    visit: VisitRun,
+) -> Result<()> {
+    let (n, p) = (design.nrows(), design.ncols());
+    let axis = |len: usize, at: usize| {
+        zeroed_vec(len).map(|mut axis: Vec<f64>| {
+            axis[at] = 1.0;
+            axis
+        })
+    };
+    pieces(rows, height).try_for_each(|run| {
+        let mut x = zeros(run.len(), p)?;
+        if run.len() < p {
+            for (mut to, row) in x.row_iter_mut().zip(run.clone()) {
+                to.copy_from(
+                    ColRef::from_slice(&design.transpose_mul(&axis(n, row)?)?).transpose(),
+                );
+            }
+        } else {
+            for j in 0..p {
+                x.col_as_slice_mut(j).copy_from_slice(&design.mul(&axis(p, j)?)?[run.clone()]);
+            }
+        }
+        visit(run, RowRun::new(x.as_ref(), None))
+    })
+}
+
+pub(super) fn mul_exactly(design: &dyn Operations, factor: MatRef<f64>) -> Result<Mat<f64>> {
+    let (threads, mut product) =
+        (design.executor().threads(), zeros(design.nrows(), factor.ncols())?);
+    design.for_each_run(0..design.nrows(), run_height(design), &mut |rows, run| {
+        doubled::multiply(threads, run.stored(), design.shift(), factor, product.get_mut(rows, ..));
+        Ok(())
+    })?;
+    Ok(product)
+}
+
+pub(super) fn cross(
+    design: &dyn Operations,
+    weights: &[f64],
+    y: MatRef<f64>,
+    out: MatMut<f64>,
+) -> Result<()> {
+    let mut weighted = zeroed_vec(weights.len())?;
+    y.col_iter().zip(out.col_iter_mut()).try_for_each(|(y, mut out)| {
+        weighted.iter_mut().zip(weights).zip(y.iter()).for_each(|((to, w), y)| *to = w * y);
+        design.transpose_mul(&weighted).map(|product| out.copy_from(ColRef::from_slice(&product)))
+    })
+}
+
+pub(super) fn leverages(design: &dyn Operations, factor: &CholeskyFactor) -> Result<Vec<f64>> {
+    let mut leverages = zeroed_vec(design.nrows())?;
+    design.for_each_run(0..design.nrows(), run_height(design), &mut |rows, run| {
+        let of_run = run.as_design(design.executor()).leverages(factor)?;
+        leverages[rows].copy_from_slice(&of_run);
+        Ok(())
+    })?;
+    Ok(leverages)
+}
+
+pub(super) fn gradient(
+    design: &dyn Operations,
+    observed: Observed,
+    model: Model,
+) -> Result<Vec<Doubled>> {
+    let mut sums = zeroed_vec(design.ncols() + 2)?;
+    design.for_each_run(0..design.nrows(), run_height(design), &mut |rows, run| {
+        let (y, weights) = (&observed.y[rows.clone()], &observed.weights[rows]);
+        let observed = Observed { y, weights, given: None };
+        gradient::sums(&run.as_design(design.executor()), observed, model)
+            .map(|terms| gradient::add(&mut sums, &terms))
+    })?;
+    Ok(sums)
+}
+
+/// Hands `visit` each run that holds some of the ascending `rows`: the rows that it holds, the
+/// positions in the list of those chosen, and their numbers within the run.
+fn for_each_chosen(
+    design: &dyn Operations,
+    rows: &[usize],
+    mut visit: impl FnMut(RowRun, [Range<usize>; 2], &[usize]) -> Result<()>,
+) -> Result<()> {
+    let (Some(&first), Some(&last)) = (rows.first(), rows.last()) else { return Ok(()) };
+    design.for_each_run(first..last + 1, run_height(design), &mut |held, run| {
+        let positions = chosen_rows::positions_in(rows, &held);
+        let within: Vec<usize> =
+            rows[positions.clone()].iter().map(|row| row - held.start).collect();
+        visit(run, [held, positions], &within)
+    })
+}
+
+pub(super) fn mul_rows(
+    design: &dyn Operations,
+    rows: &[usize],
+    coefficients: MatRef<f64>,
+) -> Result<Mat<f64>> {
+    let mut fitted = zeros(rows.len(), coefficients.ncols())?;
+    for_each_chosen(design, rows, |run, [_, positions], within| {
+        let of_run = chosen_rows::fitted(&run.as_design(design.executor()), within, coefficients)?;
+        fitted.get_mut(positions, ..).copy_from(of_run);
+        Ok(())
+    })?;
+    Ok(fitted)
+}
+
+pub(super) fn residual_sums(design: &dyn Operations, all: Residuals) -> Result<Vec<f64>> {
+    let mut sums: Vec<f64> = zeroed_vec(2 * all.coefficients.ncols())?;
+    for_each_chosen(design, all.rows, |run, [held, _], rows| {
+        let (weights, response) = (&all.weights[held.clone()], all.response.get(held, ..));
+        let terms =
+            Residuals { rows, weights, response, ..all }.sums(&run.as_design(design.executor()))?;
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+        Ok(())
+    })?;
+    Ok(sums)
+}
+
+/// Runs `work` on a dense copy of the rows that `slabs` chooses.
+pub(super) fn on_slabs(
+    design: &dyn Operations,
+    slabs: Slabs,
+    work: impl FnOnce(&Design, Slabs) -> Result<Mat<f64>>,
+) -> Result<Mat<f64>> {
+    let mut copy = zeros(slabs.rows.len(), design.ncols())?;
+    for_each_chosen(design, slabs.rows, |run, [_, positions], within| {
+        for (to, &row) in positions.zip(within) {
+            run.copy_to(row..row + 1, copy.get_mut(to..to + 1, ..));
+        }
+        Ok(())
+    })?;
+    let rows: Vec<usize> = (0..copy.nrows()).collect();
+    work(
+        &RowRun::new(copy.as_ref(), None).as_design(design.executor()),
+        Slabs { rows: &rows, ..slabs },
+    )
+}

@@ -1,0 +1,5 @@
+//! What a fit is given beside its design, checked.
+
+pub(crate) mod penalty;
+pub(crate) mod rank;
+pub(crate) mod rows;

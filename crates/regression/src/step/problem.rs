@@ -1,0 +1,261 @@
+//! A fit's checked data, and where it starts.
+
+use crate::data::penalty::{check_semidefinite, dot};
+use crate::data::rank::check_shape;
+use crate::data::rows::{
+    LEAST_NORM, OFFSET, RESPONSE, RowValues, finite_values, row_values, too_small,
+};
+use crate::family::{Distribution, Family, Formula};
+use crate::{Penalty, Place, Result};
+use gramlin_core::internal::{invalid_entry, non_finite, zeroed_vec};
+use gramlin_device_runtime::internal::Operand;
+use gramlin_linalg_gpu::internal::{Doubled, Operations, Sharded, Weights, check_penalty};
+use std::borrow::Cow;
+
+/// The model as the user gave it.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings<'a> {
+    pub(crate) family: Family,
+    pub(crate) has_intercept: bool,
+    pub(crate) weights: Option<RowValues<'a>>,
+    pub(crate) offset: Option<RowValues<'a>>,
+    pub(crate) start: Option<RowValues<'a>>,
+    pub(crate) penalty: Penalty<'a>,
+}
+
+/// The model is η = origin + intercept + offset + (x − shift)·β, for a row x as it is stored.
+pub(crate) struct Problem<'a> {
+    design: Sharded<'a>,
+    /// With an intercept, the local rows less their means under the prior weights.
+    centred: Box<dyn Operations + 'a>,
+    /// The shift that the caller's design has.
+    pub(super) given_shift: Vec<f64>,
+    pub(super) has_intercept: bool,
+    pub(super) data: Data<'a>,
+    pub(super) formula: Formula<'a>,
+    pub(super) penalty: Penalty<'a>,
+    /// Taken off a Gaussian response, so that a large mean costs the residuals no digits.
+    origin: f64,
+    /// The size of a notable change in η. A log or a logit has no units, but a response may.
+    pub(super) unit: f64,
+    /// The coefficients, then the intercept of the centred columns.
+    pub(super) start: Vec<f64>,
+    is_start_given: bool,
+}
+
+/// What each local row has beside X.
+pub(super) struct Data<'a> {
+    /// A Gaussian's has the origin and the offset taken off.
+    response: Cow<'a, [f64]>,
+    pub(super) prior: Weights<'a>,
+    has_prior: bool,
+    offset: Option<Cow<'a, [f64]>>,
+}
+
+impl Settings<'_> {
+    /// What every process must agree on.
+    pub(crate) fn digest(&self, columns: usize) -> Result<Vec<f64>> {
+        check_penalty(&self.penalty, columns)?;
+        let flags = [self.has_intercept, self.offset.is_some()].map(f64::from);
+        let start = self.checked_start(columns)?.unwrap_or_default();
+        Ok([&flags[..], &self.family.formula().digest(), &start].concat())
+    }
+
+    fn checked_start(&self, columns: usize) -> Result<Option<Cow<'_, [f64]>>> {
+        let (names, len) = (
+            ["the number of starting values", "the starting values"],
+            columns + usize::from(self.has_intercept),
+        );
+        self.start.as_ref().map(|start| finite_values(names, len, start.operand())).transpose()
+    }
+}
+
+impl<'a> Problem<'a> {
+    /// It is collective, and the settings have given their digest.
+    pub(crate) fn new(
+        settings: &'a Settings,
+        design: Sharded<'a>,
+        prior: Weights<'a>,
+        response: &'a Operand<f64>,
+    ) -> Result<Self> {
+        let Settings { has_intercept, penalty, .. } = *settings;
+        let (formula, local) = (settings.family.formula(), design.local());
+        let p = local.ncols();
+        let mut data = Data::new(settings, prior, response)?;
+        if has_intercept {
+            data.prior.check_any_positive()?;
+        }
+        check_shape(data.prior.count, p, has_intercept, &penalty)?;
+        check_semidefinite(design, &penalty)?;
+        let (centred, means) = match has_intercept {
+            true => design.centred(&data.prior).map(|found| (found.design, found.means))?,
+            false => (local.with_shift(local.shift())?, zeroed_vec(p)?),
+        };
+
+        let (origin, null_intercept) = match formula.is(Distribution::Gaussian) {
+            true => (data.centre_response(design, has_intercept)?, 0.0),
+            false if has_intercept => (0.0, data.null_intercept(design, formula)?),
+            false => (0.0, 0.0),
+        };
+        let unit = data.unit(design, formula, null_intercept)?;
+        let mut start = zeroed_vec(p + 1)?;
+        start[p] = null_intercept;
+        if let Some(given) = settings.checked_start(p)? {
+            start[..p].copy_from_slice(&given[..p]);
+            start[p] =
+                given.get(p).map_or(0.0, |intercept| intercept - origin + dot(&means, &given));
+        }
+        let given_shift = local.shift().map_or_else(|| vec![0.0; p], <[f64]>::to_vec);
+        let is_start_given = settings.start.is_some();
+        Ok(Self {
+            design,
+            centred,
+            given_shift,
+            has_intercept,
+            data,
+            formula,
+            penalty,
+            origin,
+            unit,
+            start,
+            is_start_given,
+        })
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        self.given_shift.len()
+    }
+
+    pub(super) fn centred(&self) -> Sharded<'_> {
+        self.design.over(&*self.centred)
+    }
+
+    /// `coefficients`, then the intercept of the caller's columns, from the `level` of η at `shift`.
+    pub(super) fn uncentred(
+        &self,
+        mut coefficients: Vec<f64>,
+        level: f64,
+        shift: &[f64],
+    ) -> Vec<f64> {
+        let moved =
+            Doubled::dot(shift, &coefficients) - Doubled::dot(&self.given_shift, &coefficients);
+        let intercept = (Doubled::from(level) + self.origin.into() - moved).rounded();
+        coefficients.push(if self.has_intercept { intercept } else { 0.0 });
+        coefficients
+    }
+
+    /// Whether our own start may be far from some rows' responses, because they have offsets.
+    pub(super) fn may_start_badly(&self) -> bool {
+        self.data.offset.is_some() && !self.is_start_given
+    }
+
+    /// For each row, the η of a mean half way from its response to that of all rows, less its offset.
+    pub(super) fn linked_responses(&self) -> Result<Vec<f64>> {
+        let [mean] = self.data.means(self.design, |y, _| [y])?;
+        let mut linked = zeroed_vec(self.data.response.len())?;
+        for (row, linked) in linked.iter_mut().enumerate() {
+            let (y, prior, offset) = self.data.row(row);
+            let eta = if prior > 0.0 { self.formula.link(0.5 * (y + mean)) } else { offset };
+            *linked = if eta.is_finite() { eta } else { 0.0 } - offset;
+        }
+        Ok(linked)
+    }
+}
+
+impl<'a> Data<'a> {
+    fn new(settings: &'a Settings, prior: Weights<'a>, y: &'a Operand<f64>) -> Result<Self> {
+        let (response, formula) =
+            (row_values(RESPONSE, &prior.values, y)?, settings.family.formula());
+        let counted = response.iter().enumerate().filter(|&(row, _)| prior.values[row] > 0.0);
+        let refusal = |(index, &y): (usize, &f64)| Some((index, y, formula.refusal(y)?));
+        if let Some((index, y, allowed)) = counted.into_iter().find_map(refusal) {
+            let reason = format!("{y:?}; it must be {allowed}");
+            return Err(invalid_entry("response", Place::Index(index), reason));
+        }
+        let offset = settings
+            .offset
+            .as_ref()
+            .map(|offset| row_values(OFFSET, &prior.values, offset.operand()));
+        Ok(Self {
+            response,
+            offset: offset.transpose()?,
+            prior,
+            has_prior: settings.weights.is_some(),
+        })
+    }
+
+    /// The response, the prior weight and the offset.
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> (f64, f64, f64) {
+        let offset = self.offset.as_ref().map_or(0.0, |offset| offset[row]);
+        (self.response[row], self.prior.values[row], offset)
+    }
+
+    /// Those of [`Self::row`] that the device needs.
+    pub(super) fn vectors(&self) -> [Option<&[f64]>; 3] {
+        let prior = self.has_prior.then_some(&*self.prior.values);
+        [Some(&self.response), prior, self.offset.as_deref()]
+    }
+
+    /// The weighted means of `terms(y, offset)` over all processes.
+    fn means<const N: usize>(
+        &self,
+        design: Sharded,
+        terms: impl Fn(f64, f64) -> [f64; N],
+    ) -> Result<[f64; N]> {
+        let mut sums = [0.0; N];
+        for (y, prior, offset) in (0..self.response.len()).map(|row| self.row(row)) {
+            if prior > 0.0 {
+                sums.iter_mut().zip(terms(y, offset)).for_each(|(sum, term)| *sum += prior * term);
+            }
+        }
+        let sums = design.sum(sums.to_vec())?;
+        Ok(std::array::from_fn(|index| sums[index] / self.prior.sum))
+    }
+
+    /// Takes the offset off a Gaussian response, and with an intercept the mean, which it returns.
+    fn centre_response(&mut self, design: Sharded, has_intercept: bool) -> Result<f64> {
+        let mut centred = zeroed_vec(self.response.len())?;
+        for (row, centred) in centred.iter_mut().enumerate() {
+            let (y, prior, offset) = self.row(row);
+            *centred = if prior > 0.0 { y - offset } else { 0.0 };
+        }
+        if !centred.iter().all(|y: &f64| y.is_finite()) {
+            return Err(non_finite("the response less the offset", None));
+        }
+        let origin = if has_intercept { design.mean(&self.prior, &centred)? } else { 0.0 };
+        centred.iter_mut().for_each(|y| *y -= origin);
+        (self.response, self.offset) = (centred.into(), None);
+        Ok(origin)
+    }
+
+    /// The intercept that fits alone: exactly so for a log link or without an offset.
+    fn null_intercept(&self, design: Sharded, formula: Formula) -> Result<f64> {
+        let [mut mean, centre] = self.means(design, |y, offset| [y, offset])?;
+        if self.offset.is_some() && formula.is(Distribution::Poisson) {
+            mean /= self.means(design, |_, offset| [(offset - centre).exp()])?[0];
+        } else if self.offset.is_some() && formula.is(Distribution::Gamma) {
+            [mean] = self.means(design, |y, offset| [y * (centre - offset).exp()])?;
+        }
+        // It is infinite if every response is at one edge. The steps then find the separation.
+        let link =
+            || Ok(vec![Some(formula.link(mean)).filter(|eta| eta.is_finite()).unwrap_or(0.0)]);
+        Ok(design.broadcast(link)?[0] - centre)
+    }
+
+    /// The size of the null model's residuals on the scale of η, where that has units.
+    fn unit(&self, design: Sharded, formula: Formula, intercept: f64) -> Result<f64> {
+        if !formula.has_units() {
+            return Ok(1.0);
+        }
+        let [score, weight] = self.means(design, |y, offset| {
+            let terms = formula.terms(y, intercept + offset);
+            [terms.score.abs(), terms.expected]
+        })?;
+        // Then the deviance underflows, and with it the dispersion.
+        if score > 0.0 && score / weight.sqrt() * self.prior.sum.sqrt() < LEAST_NORM {
+            return Err(too_small("the response"));
+        }
+        Ok(Some(score / weight).filter(|unit| unit.is_normal()).unwrap_or(1.0))
+    }
+}

@@ -1,0 +1,101 @@
+//! What the user hears of the steps.
+
+/// A Newton step that has been taken, as the callback of
+/// [`Glm::fit_with_callback`](crate::Glm::fit_with_callback) sees it.
+#[derive(Clone, Debug)]
+pub struct GlmStep {
+    pub(super) number: usize,
+    pub(super) deviance: f64,
+    pub(super) change: f64,
+    pub(super) halvings: u32,
+    /// The coefficients, then the intercept.
+    pub(super) parameters: Vec<f64>,
+}
+
+impl GlmStep {
+    /// Its number, from 1.
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    /// The deviance after it, without the penalty.
+    pub fn deviance(&self) -> f64 {
+        self.deviance
+    }
+
+    /// The largest relative change that it made to a row's linear predictor, as
+    /// [`Glm::tolerance`](crate::Glm::tolerance) defines it.
+    pub fn change(&self) -> f64 {
+        self.change
+    }
+
+    /// How often it was halved.
+    pub fn halvings(&self) -> u32 {
+        self.halvings
+    }
+
+    /// The p coefficients after it.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.parameters[..self.parameters.len() - 1]
+    }
+
+    /// The intercept after it, or 0 if there is none.
+    pub fn intercept(&self) -> f64 {
+        self.parameters[self.parameters.len() - 1]
+    }
+}
+
+/// Why a fit ended short of its optimum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// A direction was found that costs no penalty, takes some rows towards the edge of the family's
+    /// range where their responses lie, and moves no other row. So there is no optimum.
+    Separation,
+    /// It was still moving after [`Glm::max_steps`](crate::Glm::max_steps).
+    StepLimit,
+    /// The columns are independent, but not under the working weights, as when a start is so poor
+    /// that these vanish.
+    Singular,
+    /// No fraction of the Newton step lowered the penalised deviance.
+    Stalled,
+    /// The callback asked it to stop.
+    Callback,
+}
+
+/// Where a fit was when it stopped. It has no covariance, which would mean nothing there.
+#[derive(Clone, Debug)]
+pub struct Unconverged {
+    pub(super) reason: StopReason,
+    pub(super) steps: usize,
+    pub(super) deviance: f64,
+    /// The coefficients, then the intercept.
+    pub(super) parameters: Vec<f64>,
+}
+
+impl Unconverged {
+    /// Why it stopped.
+    pub fn reason(&self) -> StopReason {
+        self.reason
+    }
+
+    /// The number of steps taken.
+    pub fn steps(&self) -> usize {
+        self.steps
+    }
+
+    /// The deviance, without the penalty.
+    pub fn deviance(&self) -> f64 {
+        self.deviance
+    }
+
+    /// The p coefficients.
+    pub fn coefficients(&self) -> &[f64] {
+        &self.parameters[..self.parameters.len() - 1]
+    }
+
+    /// The intercept, or 0 if there is none.
+    pub fn intercept(&self) -> f64 {
+        self.parameters[self.parameters.len() - 1]
+    }
+}
