@@ -14,6 +14,8 @@ use mpi::traits::Communicator;
 /// `GRAMLIN_DEVICE=gpu` demands the rank's card, and `cpu` the CPU. `gpu:N` and
 /// [`DeviceChoice::Gpu`](crate::DeviceChoice::Gpu) name a card outright.
 ///
+/// From this call on, a panic that would leave the other ranks waiting ends the whole job.
+///
 /// # Errors
 /// Those of [`ExecutorBuilder::build`] on any rank, and
 /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an inter-communicator or when MPI

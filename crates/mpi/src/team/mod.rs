@@ -8,6 +8,7 @@ mod ballot;
 mod error_wire;
 mod link;
 mod tree;
+mod watch;
 mod wire;
 
 pub(crate) use ballot::Step;
@@ -20,9 +21,12 @@ use link::{Link, PIECE};
 use mpi::traits::{Communicator, Equivalence};
 use std::cell::{Cell, RefCell};
 use std::panic::Location;
+use watch::Watch;
 use wire::Wire;
 
 pub(crate) struct Team {
+    /// First, so that it is dropped before the link, whose end may wait for the other ranks.
+    _watch: Watch,
     link: Link,
     standing: RefCell<Standing>,
     votes: Cell<u64>,
@@ -40,7 +44,8 @@ enum Standing {
 impl Team {
     pub(crate) fn new(communicator: &(impl Communicator + ?Sized)) -> Result<Self> {
         let link = Link::duplicate(communicator)?;
-        Ok(Self { link, standing: RefCell::new(Standing::InStep), votes: Cell::new(0) })
+        let (standing, votes) = (RefCell::new(Standing::InStep), Cell::new(0));
+        Ok(Self { _watch: Watch::start(), link, standing, votes })
     }
 
     pub(crate) fn rank(&self) -> usize {

@@ -3,7 +3,7 @@
 use gramlin_mpi::mpi::environment::Universe;
 use gramlin_mpi::mpi::topology::SimpleCommunicator;
 use gramlin_mpi::mpi::{self, Threading};
-use std::process::{self, Command, Stdio};
+use std::process::{self, Command, Output, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::{env, panic, thread};
 
@@ -27,14 +27,28 @@ pub fn start_mpi() -> Universe {
 /// Runs the calling test again in `size` processes with these variables, where it runs `body`.
 #[track_caller]
 pub fn launch(size: usize, variables: &[(&str, &str)], body: impl FnOnce()) {
+    let job = run_job(size, variables, || {
+        exit_on_panic();
+        body();
+        println!("{FINISHED}");
+    });
+    let Some(Output { status, stdout, stderr }) = job else { return };
+    let [stdout, stderr] = [&stdout, &stderr].map(|out| String::from_utf8_lossy(out));
+    let passed = status.success() && stdout.matches(FINISHED).count() == size;
+    assert!(
+        passed,
+        "{size} ranks with {variables:?}: {status} (124 is a hang)\n{stdout}\n{stderr}"
+    );
+}
+
+/// [`launch`] for a job that may fail. In the ranks themselves it gives `None`.
+pub fn run_job(size: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Output> {
     let identity = format!("{size} ranks with {variables:?}");
     if let Some(wanted) = env::var_os(MARKER) {
         if wanted == *identity {
-            exit_on_panic();
             body();
-            println!("{FINISHED}");
         }
-        return;
+        return None;
     }
     // Jobs that start together race for Open MPI's temporary folder, and would crowd the cores.
     static ONE_JOB: Mutex<()> = Mutex::new(());
@@ -51,12 +65,10 @@ pub fn launch(size: usize, variables: &[(&str, &str)], body: impl FnOnce()) {
         .stdin(Stdio::null())
         .output()
         .expect("timeout starts");
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|out| String::from_utf8_lossy(out));
-    let passed = output.status.success() && stdout.matches(FINISHED).count() == size;
-    assert!(passed, "{identity}: {} (124 is a hang)\n{stdout}\n{stderr}", output.status);
+    Some(output)
 }
 
-/// Unwinding would wait in `MPI_Finalize` for ranks that wait for this one. An exit ends the job.
+/// A test may fail before its first call to gramlin, and would then wait in `MPI_Finalize`.
 fn exit_on_panic() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

@@ -7,6 +7,7 @@ mod hooks;
 mod launch;
 mod lifetime;
 mod operations;
+mod panics;
 mod programs;
 mod shards;
 mod traffic;
