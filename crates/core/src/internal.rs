@@ -1,5 +1,6 @@
-//! Error constructors and checked sizes for the sibling crates. Nothing here is a stable API.
+//! Error constructors, checked sizes and seeded bits for the sibling crates. None is a stable API.
 
+pub use crate::random::SplitMix;
 use crate::{Error, Memory, Place, Result};
 
 pub fn check_len(what: &'static str, expected: usize, found: usize) -> Result<()> {

@@ -5,6 +5,7 @@ mod error;
 #[doc(hidden)]
 pub mod internal;
 mod layout;
+mod random;
 mod scalar;
 
 pub use error::{Error, Memory, Place, Result};

@@ -7,7 +7,6 @@ pub mod irls;
 pub mod material_point;
 mod memory;
 mod program;
-mod random;
 pub mod ridge;
 pub mod sae;
 pub mod table;

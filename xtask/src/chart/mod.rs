@@ -1,6 +1,6 @@
 //! `cargo xtask chart`: draws the benchmark's output for the manual.
 
-mod svg;
+mod dots;
 
 use crate::shell;
 use anyhow::{Context, Result, ensure};
@@ -28,7 +28,7 @@ pub fn run(options: &Options) -> Result<()> {
     let cannot_read = || format!("cannot read {}", options.results.display());
     let results = fs::read_to_string(&options.results).with_context(cannot_read)?;
     let groups = groups_in(&results).with_context(cannot_read)?;
-    Ok(fs::write(shell::root().join("docs/performance.svg"), svg::draw(&groups)?)?)
+    Ok(fs::write(shell::root().join("docs/performance.svg"), dots::draw(&groups))?)
 }
 
 fn groups_in(results: &str) -> Result<Vec<Group>> {

@@ -3,8 +3,8 @@
 use super::Family;
 use crate::Dataset;
 use crate::memory::available_memory;
-use crate::random::SplitMix;
 use anyhow::{Context, Result, ensure};
+use gramlin_testkit::Rng;
 use std::f64::consts::TAU;
 
 const SEED: u64 = 1;
@@ -21,12 +21,12 @@ pub fn true_coefficients(columns: usize) -> Vec<f64> {
 pub fn generate(rows: usize, columns: usize, family: Family) -> Result<Dataset> {
     ensure!(rows > 0 && columns > 0, "--rows and --cols must be at least 1");
     let (mut x, mut y) = reserve(rows, columns)?;
-    let (beta, mut random) = (true_coefficients(columns), SplitMix(SEED));
+    let (beta, mut random) = (true_coefficients(columns), Rng::new(SEED));
     for row in 0..rows {
-        x.extend((1..columns).map(|_| 2.0 * random.uniform() - 1.0));
+        x.extend((1..columns).map(|_| 2.0 * random.open_unit() - 1.0));
         x.push(1.0);
         let eta = x[row * columns..].iter().zip(&beta).map(|(x, beta)| x * beta).sum();
-        y.push(random.response(family, eta));
+        y.push(response(&mut random, family, eta));
     }
     let terms = (1..columns).map(|j| format!("x{j}")).chain([Dataset::INTERCEPT.into()]).collect();
     Ok(Dataset { response: "y".into(), terms, rows: x, y })
@@ -50,21 +50,19 @@ fn reserve(rows: usize, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
     Ok((x, y))
 }
 
-impl SplitMix {
-    fn response(&mut self, family: Family, eta: f64) -> f64 {
-        match family {
-            Family::Poisson => {
-                // The number of exponential gaps that fit into the mean.
-                let (mut left, mut count) = (eta.exp() + self.uniform().ln(), 0.0);
-                while left > 0.0 {
-                    (left, count) = (left + self.uniform().ln(), count + 1.0);
-                }
-                count
+fn response(random: &mut Rng, family: Family, eta: f64) -> f64 {
+    match family {
+        Family::Poisson => {
+            // The number of exponential gaps that fit into the mean.
+            let (mut left, mut count) = (eta.exp() + random.open_unit().ln(), 0.0);
+            while left > 0.0 {
+                (left, count) = (left + random.open_unit().ln(), count + 1.0);
             }
-            Family::Binomial => f64::from(self.uniform() < 1.0 / (1.0 + (-eta).exp())),
-            Family::Gaussian => {
-                eta + (-2.0 * self.uniform().ln()).sqrt() * (TAU * self.uniform()).cos()
-            }
+            count
+        }
+        Family::Binomial => f64::from(random.open_unit() < 1.0 / (1.0 + (-eta).exp())),
+        Family::Gaussian => {
+            eta + (-2.0 * random.open_unit().ln()).sqrt() * (TAU * random.open_unit()).cos()
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::{Norton, Response, Tensor};
 use crate::memory::available_memory;
-use crate::random::SplitMix;
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
+use gramlin_testkit::Rng;
 
 const SEED: u64 = 1;
 
@@ -48,10 +48,10 @@ impl Options {
             )
         };
         ensure!(available_memory().is_none_or(|available| bytes <= available), too_large());
-        let (mut strains, mut random) = (Vec::new(), SplitMix(SEED));
+        let (mut strains, mut random) = (Vec::new(), Rng::new(SEED));
         strains.try_reserve_exact(self.points as usize).ok().with_context(too_large)?;
         strains.resize_with(self.points as usize, || {
-            std::array::from_fn(|_| self.strain * (2.0 * random.uniform() - 1.0))
+            std::array::from_fn(|_| self.strain * (2.0 * random.open_unit() - 1.0))
         });
         Ok(strains)
     }

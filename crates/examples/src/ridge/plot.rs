@@ -4,6 +4,8 @@ use super::axis::Axis;
 use super::report::{short, size};
 use super::{Curve, Score};
 use crate::Dataset;
+use svg::node::element::{Circle, Path, Rectangle, Text, Title};
+use svg::{Document, Node};
 
 const WIDTH: f64 = 760.0;
 const HEIGHT: f64 = 500.0;
@@ -36,24 +38,28 @@ pub fn svg(data: &Dataset, curve: &Curve) -> String {
     };
     let mut name: String = data.response.chars().take(NAME_CHARS).collect();
     name.extend((name.len() < data.response.len()).then_some('…'));
-    let title = format!("Ridge regression of {name}");
+    // XML has no way to write most control characters.
+    let is_unwritable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let title = format!("Ridge regression of {}", name.replace(is_unwritable, " "));
 
-    let mut parts = vec![
-        format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13" role="img">"#
-        ),
-        format!("<title>{}</title>", escaped(&title)),
-        r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
-        text(LEFT, 30.0, r#"font-size="17" font-weight="bold""#, &title),
-        text(LEFT, 52.0, r##"fill="#555""##, &size(data, curve)),
-    ];
-    frame.draw(&mut parts);
+    let mut image = Document::new()
+        .set("width", WIDTH)
+        .set("height", HEIGHT)
+        .set("viewBox", (0, 0, WIDTH, HEIGHT))
+        .set("font-family", "sans-serif")
+        .set("font-size", 13)
+        .set("role", "img")
+        .add(Title::new(&title))
+        .add(Rectangle::new().set("width", "100%").set("height", "100%").set("fill", "white"))
+        .add(text(LEFT, 30.0, &title).set("font-size", 17).set("font-weight", "bold"))
+        .add(text(LEFT, 52.0, &size(data, curve)).set("fill", "#555"));
+    frame.draw(&mut image);
     for (place, (score, (colour, dashes))) in curve.scores.iter().zip(STYLES).enumerate() {
-        let pen = format!(r#"stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes}""#);
-        frame.draw_score(&mut parts, &curve.lambdas, score, colour, &pen);
-        draw_key(&mut parts, LEFT + (RIGHT - LEFT) / 3.0 * place as f64, score, &pen);
+        let pen = path(colour).set("stroke-width", 2).set("stroke-dasharray", dashes);
+        frame.draw_score(&mut image, &curve.lambdas, score, colour, pen.clone());
+        draw_key(&mut image, LEFT + (RIGHT - LEFT) / 3.0 * place as f64, score, pen);
     }
-    parts.join("\n") + "\n</svg>\n"
+    format!("{image}\n")
 }
 
 impl Frame {
@@ -70,31 +76,31 @@ impl Frame {
         (x, Self::y(self.scores.share(score)))
     }
 
-    fn draw(&self, parts: &mut Vec<String>) {
-        const GRID: &str = r##"stroke="#ddd""##;
-        const CENTRED: &str = r#"text-anchor="middle""#;
+    fn draw(&self, image: &mut Document) {
+        let grid = |steps: String| path("#ddd").set("d", steps);
+        let centred = |x, y, content: &str| text(x, y, content).set("text-anchor", "middle");
         let zero = (self.start > LEFT).then(|| (LEFT, "0".to_owned()));
         for (x, label) in self.lambdas.ticks().map(|(at, label)| (self.x(at), label)).chain(zero) {
-            parts.push(path(&format!("M{x:.1} {TOP}V{BOTTOM}"), GRID));
-            parts.push(text(x, BOTTOM + 20.0, CENTRED, &label));
+            image.append(grid(format!("M{x:.1} {TOP}V{BOTTOM}")));
+            image.append(centred(x, BOTTOM + 20.0, &label));
         }
         for (y, label) in self.scores.ticks().map(|(at, label)| (Self::y(at), label)) {
-            parts.push(path(&format!("M{LEFT} {y:.1}H{RIGHT}"), GRID));
-            parts.push(text(LEFT - 8.0, y + 4.0, r#"text-anchor="end""#, &label));
+            image.append(grid(format!("M{LEFT} {y:.1}H{RIGHT}")));
+            image.append(text(LEFT - 8.0, y + 4.0, &label).set("text-anchor", "end"));
         }
-        parts.push(text((LEFT + RIGHT) / 2.0, BOTTOM + 42.0, CENTRED, "penalty λ"));
-        let upright = format!(r#"{CENTRED} transform="rotate(-90)""#);
-        parts.push(text(-(TOP + BOTTOM) / 2.0, 20.0, &upright, "estimated mean squared error"));
+        image.append(centred((LEFT + RIGHT) / 2.0, BOTTOM + 42.0, "penalty λ"));
+        let upright = centred(-(TOP + BOTTOM) / 2.0, 20.0, "estimated mean squared error");
+        image.append(upright.set("transform", "rotate(-90)"));
     }
 
     /// The line breaks at an undefined score, and after λ = 0.
     fn draw_score(
         &self,
-        parts: &mut Vec<String>,
+        image: &mut Document,
         lambdas: &[f64],
         score: &Score,
         colour: &str,
-        pen: &str,
+        pen: Path,
     ) {
         let mut points: Vec<_> = lambdas.iter().zip(&score.values).collect();
         points.sort_by(|a, b| a.0.total_cmp(b.0));
@@ -102,29 +108,28 @@ impl Frame {
         for (&lambda, value) in points {
             if let Some((x, y)) = value.map(|value| self.point(lambda, value)) {
                 line += &format!("{}{x:.1} {y:.1}", if is_joined { 'L' } else { 'M' });
-                parts.push(format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="2.5" fill="{colour}"/>"#));
+                image.append(circle(x, y, 2.5).set("fill", colour));
             }
             is_joined = value.is_some() && lambda > 0.0;
         }
-        parts.push(path(&line, pen));
+        image.append(pen.set("d", line));
         if let Some((x, y)) = score.best.map(|best| self.point(best.lambda(), best.score())) {
-            parts.push(format!(
-                r#"<circle cx="{x:.1}" cy="{y:.1}" r="7" fill="none" stroke="{colour}" stroke-width="2"/>"#
-            ));
+            let ring = circle(x, y, 7.0).set("fill", "none");
+            image.append(ring.set("stroke", colour).set("stroke-width", 2));
         }
     }
 }
 
-fn draw_key(parts: &mut Vec<String>, x: f64, score: &Score, pen: &str) {
+fn draw_key(image: &mut Document, x: f64, score: &Score, pen: Path) {
     let y = BOTTOM + 72.0;
     let verdict = score.best.map_or("undefined at every λ".into(), |best| {
         let rounded = format!("{:.2e}", best.lambda()).parse().unwrap_or(best.lambda());
         let edge = if best.is_at_edge() { " (edge)" } else { "" };
         format!("lowest at λ = {}{edge}", short(rounded))
     });
-    parts.push(path(&format!("M{x:.1} {}h26", y - 4.0), pen));
-    parts.push(text(x + 32.0, y, "", score.title));
-    parts.push(text(x + 32.0, y + 18.0, r##"font-size="12" fill="#555""##, &verdict));
+    image.append(pen.set("d", format!("M{x:.1} {}h26", y - 4.0)));
+    image.append(text(x + 32.0, y, score.title));
+    image.append(text(x + 32.0, y + 18.0, &verdict).set("font-size", 12).set("fill", "#555"));
 }
 
 /// The least and the greatest value, or with none, 1 for both.
@@ -132,16 +137,14 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0))
 }
 
-fn path(steps: &str, attributes: &str) -> String {
-    format!(r#"<path d="{steps}" fill="none" {attributes}/>"#)
+fn path(colour: &str) -> Path {
+    Path::new().set("fill", "none").set("stroke", colour)
 }
 
-fn text(x: f64, y: f64, attributes: &str, content: &str) -> String {
-    format!(r#"<text x="{x:.1}" y="{y:.1}" {attributes}>{}</text>"#, escaped(content))
+fn circle(x: f64, y: f64, radius: f64) -> Circle {
+    Circle::new().set("cx", format!("{x:.1}")).set("cy", format!("{y:.1}")).set("r", radius)
 }
 
-/// For an element's content. XML has no way to write most control characters.
-fn escaped(text: &str) -> String {
-    let is_unwritable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    html_escape::encode_text(text).replace(is_unwritable, " ")
+fn text(x: f64, y: f64, content: &str) -> Text {
+    Text::new(content).set("x", format!("{x:.1}")).set("y", format!("{y:.1}"))
 }

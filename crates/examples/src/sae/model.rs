@@ -4,8 +4,8 @@
 //! vector of coefficients for each. A row is the sum of one point on each of its active atoms, plus
 //! noise. The angles are the row's private unknowns t, and the coefficients are the shared β.
 
-use crate::random::SplitMix;
 use gramlin_linalg_gpu::faer::{Col, Mat, MatRef};
+use gramlin_testkit::Rng;
 use std::f64::consts::PI;
 use std::ops::Range;
 
@@ -69,13 +69,13 @@ impl Model {
     /// The data are the same in both lanes: the true curves lie within the frames.
     pub(super) fn generate(lane: Lane, sizes: Sizes) -> Self {
         let Sizes { rows, channels, atoms, basis, rank, active } = sizes;
-        let mut random = SplitMix(SEED);
+        let mut random = Rng::new(SEED);
         let (mut pool, mut chosen) = ((0..atoms).collect::<Vec<_>>(), Vec::new());
         for slot in (0..rows).flat_map(|_| 0..active) {
-            pool.swap(slot, slot + (random.uniform() * (atoms - slot) as f64) as usize);
+            pool.swap(slot, slot + (random.open_unit() * (atoms - slot) as f64) as usize);
             chosen.push(pool[slot]);
         }
-        let mut signed = || 2.0 * random.uniform() - 1.0;
+        let mut signed = || 2.0 * random.open_unit() - 1.0;
         let frame = |_| Mat::from_fn(channels, rank, |_, _| signed()).qr().compute_thin_Q();
         let frames = (0..atoms).map(frame).collect();
         let t: Vec<f64> = chosen.iter().map(|_| PI * signed()).collect();
@@ -99,8 +99,8 @@ impl Model {
     /// The first guesses of the angles, and tiny curves. With no curves at all B would be zero, and
     /// since zeros are not stored, the first system would have a pattern of its own.
     pub fn start(&self) -> Parameters {
-        let (len, mut random) = (self.frames.len() * self.basis * self.rank(), SplitMix(!SEED));
-        let beta = (0..len).map(|_| NOISE * (random.uniform() - 0.5)).collect();
+        let (len, mut random) = (self.frames.len() * self.basis * self.rank(), Rng::new(!SEED));
+        let beta = (0..len).map(|_| NOISE * (random.open_unit() - 0.5)).collect();
         Parameters { t: self.guesses.clone(), beta }
     }
 

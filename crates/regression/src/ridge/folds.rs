@@ -1,7 +1,7 @@
 //! Which fold each row is held out in.
 
 use crate::{Place, Result};
-use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, zeroed_vec};
+use gramlin_core::internal::{SplitMix, check_len, invalid_argument, invalid_entry, zeroed_vec};
 use gramlin_linalg_gpu::internal::{Sharded, Weights};
 
 /// How [`Ridge::folds`](crate::Ridge::folds) divides the rows. There must be at least two folds,
@@ -113,12 +113,8 @@ fn shuffled(index: usize, len: usize, seed: u64) -> usize {
     }
 }
 
-/// A step of Steele, Lea and Flood's SplitMix64.
 fn mix(state: u64) -> u64 {
-    let bits = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let bits = (bits ^ (bits >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    bits ^ (bits >> 31)
+    SplitMix::new(state).bits()
 }
 
 #[cfg(test)]

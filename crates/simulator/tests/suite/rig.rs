@@ -1,6 +1,7 @@
 //! CUDA's functions as methods, and shorthand for the steps that every test takes.
 
 use bytemuck::Pod;
+use gramlin_core::internal::SplitMix;
 use gramlin_driver_sys::{DRIVER_FILE, SymbolSource, Symbols};
 use gramlin_simulator::{Card, Simulator};
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -249,7 +250,6 @@ impl PinnedWord {
 
 /// Whole numbers from -8 to 8, so that sums of their products are exact in any order.
 pub fn small_integers(len: usize, seed: u64) -> Vec<f64> {
-    let next = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
-    let states = std::iter::successors(Some(seed), next).skip(2);
-    states.take(len).map(|state| ((state >> 33) % 17) as f64 - 8.0).collect()
+    let mut random = SplitMix::new(seed);
+    (0..len).map(|_| (random.bits() % 17) as f64 - 8.0).collect()
 }

@@ -1,18 +1,16 @@
 //! The seeded choices of the scheduler.
 
-/// SplitMix64.
-pub(super) struct Order(u64);
+use gramlin_core::internal::SplitMix;
+
+pub(super) struct Order(SplitMix);
 
 impl Order {
     pub fn new(seed: u64) -> Self {
-        Order(seed)
+        Order(SplitMix::new(seed))
     }
 
     pub fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) % bound
+        self.0.bits() % bound
     }
 
     /// Each number below `count` once, from a random start in random strides. It takes no memory,
