@@ -11,7 +11,7 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Parser)]
 #[command(name = "irls")]
 pub struct Options {
-    /// A UTF-8 table with a header, separated by commas, semicolons or tabs [default: seeded data]
+    /// A table with a header, separated by commas, semicolons or tabs [default: seeded data]
     #[arg(value_name = "FILE.csv")]
     file: Option<PathBuf>,
     /// The column to predict [default: the first that has a name]

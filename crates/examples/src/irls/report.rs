@@ -11,8 +11,9 @@ pub fn write_heading(out: &mut dyn Write, data: &Dataset, model: Model) -> Resul
     let ((n, p), Model { family, ridge, .. }) = (data.x().shape(), model);
     writeln!(
         out,
-        "{family} fit of {:?}: {n} rows × {p} columns with the intercept, ridge {ridge:?}",
-        data.response
+        "{family} fit of {:?}: {n} rows{} × {p} columns with the intercept, ridge {ridge:?}",
+        data.response,
+        data.note_on_rows()
     )
 }
 
@@ -69,6 +70,7 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
         "ridge": model.ridge,
         "response": data.response,
         "rows": data.y.len(),
+        "rows_left_out": data.left_out,
         "columns": data.terms.len(),
         "terms": terms(data, fit).map(term).collect::<Vec<_>>(),
         "deviance": fit.deviance,

@@ -9,8 +9,13 @@ use gramlin_regression::{
     BestLambda, Criterion, Design, Error, Executor, Folds, Ridge, RidgeModel,
 };
 
-/// How far the default grid reaches. Much lower, rounding would decide a collinear fit.
+/// How far the default grid reaches at least. Much lower, rounding would decide a collinear fit.
 const DECADES: i32 = 12;
+/// How far it reaches below the smallest column's sum of squares, so that no column in large units
+/// shrinks the others to nothing.
+const DECADES_BELOW_SMALLEST: i32 = 8;
+/// A smaller sum of squares leaves no room for a grid below it.
+const LEAST_SQUARES: f64 = 1e-250;
 
 /// A ridge path's scores.
 #[derive(Debug)]
@@ -108,16 +113,18 @@ fn default_grid(x: MatRef<f64>) -> Result<Vec<f64>> {
         let mean = distances().sum::<f64>() / column.nrows() as f64;
         distances().map(|distance| (distance - mean).powi(2)).sum::<f64>()
     };
-    let trace: f64 = x.col_iter().map(squares).sum();
+    let squares: Vec<f64> = x.col_iter().map(squares).collect();
+    let trace: f64 = squares.iter().sum();
     ensure!(trace < 1e300, "the predictors are too large; rescale them");
     ensure!(
-        trace > 1e-250,
+        trace > LEAST_SQUARES,
         "the predictors are constant, or too small; rescale them or choose others"
     );
     let top = trace.log10().ceil() as i32 + 1;
-    let decades =
-        (top - DECADES..=top).flat_map(|power| [format!("1e{power}"), format!("3e{power}")]);
-    decades.take(2 * DECADES as usize + 1).map(|text| Ok(text.parse()?)).collect()
+    let smallest = squares.into_iter().filter(|&sum| sum > LEAST_SQUARES).fold(trace, f64::min);
+    let bottom = (top - DECADES).min(smallest.log10().floor() as i32 - DECADES_BELOW_SMALLEST);
+    let decades = (bottom..top).flat_map(|power| [format!("1e{power}"), format!("3e{power}")]);
+    decades.chain([format!("1e{top}")]).map(|text| Ok(text.parse()?)).collect()
 }
 
 fn explain(data: &Dataset, error: Error) -> anyhow::Error {

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Parser)]
 #[command(name = "ridge")]
 pub struct Options {
-    /// A UTF-8 table with a header, separated by commas, semicolons or tabs
+    /// A table with a header, separated by commas, semicolons or tabs
     #[arg(value_name = "FILE.csv")]
     file: PathBuf,
     /// The column to predict
@@ -29,7 +29,7 @@ pub struct Options {
     /// Add K-fold cross-validation; rows with the same label in this column are held out together
     #[arg(long, value_name = "COLUMN")]
     folds: Option<String>,
-    /// The grid [default: twelve decades, placed by the size of the columns]
+    /// The grid [default: twelve decades or more, placed by the sizes of the columns]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', allow_hyphen_values = true, value_parser = lambda)]
     lambdas: Vec<f64>,
     /// Print one JSON document instead of text

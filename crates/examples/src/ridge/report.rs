@@ -57,6 +57,7 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, curve: &Curve) -> Result<
     let document = json!({
         "response": data.response,
         "rows": data.y.len(),
+        "rows_left_out": data.left_out,
         "predictors": predictors(data).ncols(),
         "folds": curve.folds,
         "path": (0..curve.lambdas.len()).map(point).collect::<Vec<_>>(),
@@ -70,10 +71,10 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, curve: &Curve) -> Result<
 
 pub(super) fn size(data: &Dataset, curve: &Curve) -> String {
     let (n, p) = predictors(data).shape();
-    let plural = if p == 1 { "" } else { "s" };
+    let (note, plural) = (data.note_on_rows(), if p == 1 { "" } else { "s" });
     match curve.folds.len() {
-        0 => format!("{n} rows, {p} predictor{plural}"),
-        folds => format!("{n} rows, {p} predictor{plural}, {folds} folds"),
+        0 => format!("{n} rows{note}, {p} predictor{plural}"),
+        folds => format!("{n} rows{note}, {p} predictor{plural}, {folds} folds"),
     }
 }
 

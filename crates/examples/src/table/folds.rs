@@ -1,12 +1,8 @@
 //! A column of labels that divide the rows into folds.
 
-use anyhow::{Result, ensure};
 use std::collections::HashMap;
 
-/// What programs write for a missing value. Taken as a label, it would become a fold.
-const MISSING: [&str; 6] = ["", "NA", "N/A", "#N/A", "NaN", "NULL"];
-
-/// Labels are text, compared exactly, and numbered from 0 as they first appear.
+/// Labels are text, and numbered from 0 as they first appear.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FoldLabels {
     /// Each fold's label.
@@ -17,16 +13,14 @@ pub struct FoldLabels {
 }
 
 impl FoldLabels {
-    pub(super) fn push(&mut self, label: &str) -> Result<()> {
-        ensure!(
-            !MISSING.iter().any(|missing| label.eq_ignore_ascii_case(missing)),
-            "the fold is missing ({label:?}); give the row a label, or remove it"
-        );
+    pub(super) fn push(&mut self, label: &str) {
+        // pandas writes 1 as 1.0 in a column that has gaps.
+        let whole = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok());
+        let label = whole.unwrap_or(label);
         if !self.numbers.contains_key(label) {
             self.numbers.insert(label.into(), self.names.len());
             self.names.push(label.into());
         }
         self.of_rows.push(self.numbers[label]);
-        Ok(())
     }
 }

@@ -1,41 +1,53 @@
 //! The names of the columns, and the choice among them.
 
 use super::Selection;
+use super::index::{self, Unnamed};
+use super::number::is_word;
 use anyhow::{Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 
 const LISTED_NAMES: usize = 12;
-const LAYOUT: &str = "the file must start with its header, with no title or comment above it, \
-    and have commas, semicolons or tabs between the fields";
+const LAYOUT: &str = "the table needs a header that names its columns, with nothing but data \
+    below it, and commas, semicolons or tabs between the fields";
 
 pub(super) struct Header {
     names: Vec<String>,
     positions: HashMap<String, Vec<usize>>,
     line: u64,
+    has_row_names: bool,
+}
+
+/// The positions of the columns that a selection reads, and of those that it passes over.
+pub(super) struct Columns {
+    pub(super) response: usize,
+    pub(super) predictors: Vec<usize>,
+    pub(super) folds: Option<usize>,
+    pub(super) unnamed: Vec<Unnamed>,
+    pub(super) is_response_default: bool,
+    pub(super) are_predictors_default: bool,
 }
 
 impl Header {
-    pub(super) fn new<'a>(names: impl Iterator<Item = &'a str>, line: u64) -> Result<Self> {
-        let names: Vec<String> = names.map(String::from).collect();
+    pub(super) fn new<'a>(
+        names: impl Iterator<Item = &'a str>,
+        line: u64,
+        has_row_names: bool,
+    ) -> Result<Self> {
+        let names: Vec<String> =
+            has_row_names.then_some("").into_iter().chain(names).map(String::from).collect();
         ensure!(
             !names.iter().any(|name| name.contains('\0')),
             "line {line} holds NUL bytes; save the file as CSV in UTF-8"
         );
         ensure!(
-            names.iter().any(|name| !name.is_empty() && name.parse::<f64>().is_err()),
+            names.iter().any(|name| is_word(name)),
             "line {line} holds only numbers; add a header that names the columns"
         );
         let mut positions = HashMap::<_, Vec<_>>::new();
         for (at, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             positions.entry(name.clone()).or_default().push(at);
         }
-        // Spreadsheets pad a title to the table's width.
-        ensure!(
-            positions.len() > 1 || names.iter().filter(|name| name.is_empty()).count() < 2,
-            "line {line} names only one of {} columns; {LAYOUT}",
-            names.len()
-        );
-        Ok(Self { names, positions, line })
+        Ok(Self { names, positions, line, has_row_names })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -52,18 +64,16 @@ impl Header {
             1 => LAYOUT,
             _ => "give each row one field for each column, and remove notes from the table",
         };
-        let (expected, header) = (self.len(), self.line);
+        let (expected, header) = (self.len() - usize::from(self.has_row_names), self.line);
+        let more = if self.has_row_names { ", after the row's name" } else { "" };
         format!(
-            "line {line} has {fields} field(s), but the header on line {header} has {expected}; {advice}"
+            "line {line} has {fields} field(s), but the header on line {header} has \
+             {expected}{more}; {advice}"
         )
     }
 
-    /// The positions of the response and of the predictors. Neither can be the column of `folds`.
-    pub(super) fn select(
-        &self,
-        selection: Selection,
-        folds: Option<usize>,
-    ) -> Result<(usize, Vec<usize>)> {
+    /// Neither the response nor a predictor can be the column of `folds`.
+    pub(super) fn select(&self, selection: Selection, folds: Option<usize>) -> Result<Columns> {
         let first_name = self.names.iter().find(|name| !name.is_empty()).map_or("", |name| name);
         let response = self.find(selection.response.unwrap_or(first_name))?;
         ensure!(
@@ -71,15 +81,20 @@ impl Header {
             "{:?} is the response, so it cannot be --folds too",
             self.name(response)
         );
-        let mut predictors = Vec::new();
-        if selection.columns.is_empty() {
-            predictors.extend(
-                self.named(0..self.len()).filter(|&at| at != response && Some(at) != folds),
-            );
+        let is_response_default = selection.response.is_none();
+        let are_predictors_default = selection.columns.is_empty();
+        if is_response_default {
+            index::check_name(self.name(response))?;
+        }
+        let mut reached = Vec::new();
+        if are_predictors_default {
+            reached.extend((0..self.len()).filter(|&at| at != response && Some(at) != folds));
+            reached.iter().try_for_each(|&at| index::check_name(self.name(at)))?;
         }
         for item in selection.columns {
-            predictors.extend(self.expand(item.trim())?);
+            reached.extend(self.expand(item.trim())?);
         }
+        let predictors: Vec<usize> = self.named(reached.iter().copied()).collect();
         let mut seen = HashSet::new();
         for &at in &predictors {
             let name = self.name(at);
@@ -91,7 +106,22 @@ impl Header {
             );
             ensure!(seen.insert(at), "--columns names {name:?} twice");
         }
-        Ok((response, predictors))
+        let leading = self.names.iter().take_while(|name| name.is_empty()).count();
+        if is_response_default || self.has_row_names {
+            reached.extend(0..leading);
+        }
+        reached.retain(|&at| self.name(at).is_empty());
+        reached.sort_unstable();
+        reached.dedup();
+        let unnamed = reached.into_iter().map(|at| Unnamed::new(at, at < leading)).collect();
+        Ok(Columns {
+            response,
+            predictors,
+            folds,
+            unnamed,
+            is_response_default,
+            are_predictors_default,
+        })
     }
 
     fn named(&self, range: impl Iterator<Item = usize>) -> impl Iterator<Item = usize> {
@@ -116,7 +146,7 @@ impl Header {
         );
         let (start, end) = (self.find(first)?, self.find(last)?);
         ensure!(start <= end, "the range {item:?} runs backwards; write {last}..{first}");
-        Ok(self.named(start..=end).collect())
+        Ok((start..=end).collect())
     }
 
     /// The columns with this name, or if there are none, with this name in another letter case.

@@ -1,14 +1,18 @@
 //! Reads a response and its predictors from a CSV file, in one pass.
 
+mod body;
 mod folds;
 mod header;
+mod index;
+mod layout;
 mod lines;
 mod number;
 mod records;
-mod totals;
+mod summary;
 
 use crate::Dataset;
 use anyhow::{Context, Result, bail, ensure};
+use body::Body;
 pub use folds::FoldLabels;
 use header::Header;
 use number::Numbers;
@@ -29,7 +33,7 @@ pub struct Selection<'a> {
 /// Which rows to read, and how they are grouped.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rows<'a> {
-    /// Only this many, from the top. What follows them is not looked at.
+    /// Only this many from the top, with those that are left out. What follows them is not looked at.
     pub first: Option<usize>,
     /// The column that names each row's fold. It is no predictor.
     pub folds: Option<&'a str>,
@@ -45,7 +49,8 @@ pub fn read_file(
     read_it().with_context(|| path.display().to_string())
 }
 
-/// Reads the selected columns, which must hold finite numbers. The others may hold any text.
+/// Reads the selected columns, which must hold finite numbers. The others may hold any text. A row
+/// that lacks a value in a selected column is left out.
 ///
 /// An error in a cell, or from `check_response`, names the line and the column.
 pub fn read(
@@ -63,51 +68,21 @@ pub fn read_rows(
     wanted: Rows,
     check_response: impl Fn(f64) -> Result<()>,
 ) -> Result<(Dataset, Option<FoldLabels>)> {
-    let mut records = Records::new(source)?;
-    let mut numbers = Numbers::new(records.delimiter());
+    let (mut records, layout) = Records::new(source, selection.response)?;
     let first = records.next()?.context("the file is empty")?;
-    let header = Header::new(first.fields(), first.line_of(0))?;
-    let fold_column = wanted.folds.map(|name| header.find(name)).transpose()?;
-    let (response, predictors) = header.select(selection, fold_column)?;
-    let mut folds = fold_column.map(|at| (at, FoldLabels::default()));
-
-    let (mut rows, mut y) = (Vec::new(), Vec::new());
-    let (mut last_line, mut is_labelled) = (0, false);
-    while wanted.first != Some(y.len())
+    let header = Header::new(first.fields(), first.line_of(0), layout.has_row_names)?;
+    let folds = wanted.folds.map(|name| header.find(name)).transpose()?;
+    let columns = header.select(selection, folds)?;
+    let mut body = Body::new(&header, columns, Numbers::new(layout.delimiter));
+    while wanted.first != Some(body.len())
         && let Some(record) = records.next()?
     {
-        if record.len() != header.len() {
-            bail!(header.wrong_length(record.line_of(0), record.len()));
-        }
-        let place = |at| format!("line {}, column {:?}", record.line_of(at), header.name(at));
-        let mut cell = |at| numbers.parse(record.field(at), || place(at));
-        if rows.try_reserve(predictors.len() + 1).and(y.try_reserve(1)).is_err() {
-            bail!("out of memory at line {}", record.line_of(0));
-        }
-        let value = cell(response)?;
-        check_response(value).with_context(|| place(response))?;
-        y.push(value);
-        for &at in &predictors {
-            rows.push(cell(at)?);
-        }
-        rows.push(1.0);
-        if let Some((at, folds)) = &mut folds {
-            folds.push(record.field(*at)).with_context(|| place(*at))?;
-        }
-        (last_line, is_labelled) = (record.last_line(), record.fields().any(totals::is_label));
+        body.push(record)?;
     }
-    ensure!(!y.is_empty(), "there are no rows below the header");
-    if let Some(first) = wanted.first.filter(|&first| first > y.len()) {
-        bail!("--first asks for {first} rows, but there are only {}", y.len());
+    let rows = body.len();
+    ensure!(rows > 0, "there are no rows below the header");
+    if let Some(first) = wanted.first.filter(|&first| first > rows) {
+        bail!("--first asks for {first} rows, but there are only {rows}");
     }
-    numbers.finish()?;
-
-    let names = predictors.iter().map(|&at| header.name(at)).chain([Dataset::INTERCEPT]);
-    let terms = names.map(String::from).collect();
-    let data = Dataset { response: header.name(response).into(), terms, rows, y };
-    ensure!(
-        !totals::ends_with_totals(&data, is_labelled),
-        "line {last_line} holds the totals of the rows above it; remove it"
-    );
-    Ok((data, folds.map(|(_, folds)| folds)))
+    body.finish(check_response)
 }

@@ -1,16 +1,17 @@
 //! Splits a file into records that know their lines.
 
+use super::layout::{Layout, parser};
 use super::lines::{Lines, line_breaks};
 use anyhow::{Result, bail, ensure};
-use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord};
+use csv::{ErrorKind, Reader, StringRecord};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{BufRead, BufReader, Cursor, Read};
 
-/// How much of the file's start chooses the delimiter.
+/// How much of the file's start decides its layout.
 const SAMPLE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Records<'a> {
     reader: Reader<Lines<Box<dyn BufRead + 'a>>>,
-    delimiter: u8,
     current: Record,
 }
 
@@ -21,18 +22,22 @@ pub(super) struct Record {
 }
 
 impl<'a> Records<'a> {
-    pub(super) fn new(mut source: impl Read + 'a) -> Result<Self> {
+    /// The records from the header on, which is likely to name `response`.
+    pub(super) fn new(source: impl Read + 'a, response: Option<&str>) -> Result<(Self, Layout)> {
+        let mut source =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
         let mut sample = Vec::new();
         source.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample)?;
-        let delimiter = choose_delimiter(&sample);
+        let layout = Layout::of(&sample, response);
         // With a final line break, only an open quote makes a record run into the end of the file.
         let whole = BufReader::new(Cursor::new(sample).chain(source).chain(&b"\n"[..]));
-        let reader = parser(delimiter).from_reader(Lines::new(Box::new(whole) as Box<dyn BufRead>));
-        Ok(Self { reader, delimiter, current: Record::default() })
-    }
-
-    pub(super) fn delimiter(&self) -> u8 {
-        self.delimiter
+        let lines = Lines::new(Box::new(whole) as Box<dyn BufRead>);
+        let reader = parser(layout.delimiter).from_reader(lines);
+        let mut records = Self { reader, current: Record::default() };
+        for _ in 0..layout.titles {
+            records.next()?;
+        }
+        Ok((records, layout))
     }
 
     /// The next record that has anything in it.
@@ -74,34 +79,8 @@ impl Record {
         self.fields.iter().map(str::trim)
     }
 
-    pub(super) fn last_line(&self) -> u64 {
-        self.last_line
-    }
-
     /// The line on which a field starts.
     pub(super) fn line_of(&self, index: usize) -> u64 {
         self.last_line - self.fields.iter().skip(index).map(line_breaks).sum::<u64>()
     }
-}
-
-fn parser(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true);
-    builder
-}
-
-/// The delimiter that splits the header, and best of all splits the first row alike.
-///
-/// The comma loses a tie, because names and numbers hold commas more often than the other two.
-fn choose_delimiter(sample: &[u8]) -> u8 {
-    let fitness = |&delimiter: &u8| {
-        let records = parser(delimiter).from_reader(sample).into_byte_records().flatten();
-        let filled = records.filter(|record| !record.as_slice().trim_ascii().is_empty());
-        let mut lengths = filled.map(|record| record.len());
-        let header = lengths.next().filter(|&fields| fields > 1);
-        header.map(|fields| lengths.next() == Some(fields))
-    };
-    let splitting =
-        [b',', b';', b'\t'].into_iter().filter(|candidate| fitness(candidate).is_some());
-    splitting.max_by_key(fitness).unwrap_or(b',')
 }

@@ -37,6 +37,18 @@ fn the_json_is_one_document() {
 }
 
 #[test]
+fn rows_that_are_left_out_are_counted_in_the_text_and_the_json() {
+    let (data, model) = (dataset(&format!("{TABLE}|NA,1|3,")), Model::new(Family::Poisson, 0.0));
+    let (mut text, mut json) = (Vec::new(), Vec::new());
+    report::write_heading(&mut text, &data, model).unwrap();
+    assert!(String::from_utf8_lossy(&text).contains("5 rows (2 left out for missing values) × 2"));
+    report::write_json(&mut json, &data, model, &fit(&Executor::cpu(), &data, model).unwrap())
+        .unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&json).unwrap();
+    assert_eq!([&json["rows"], &json["rows_left_out"]], [5, 2]);
+}
+
+#[test]
 fn a_closed_pipe_ends_the_program_with_its_own_code() {
     let code = run_program(|_| {
         let closed = |_: &_| Err(std::io::ErrorKind::BrokenPipe.into());

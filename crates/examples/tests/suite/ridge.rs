@@ -89,6 +89,26 @@ fn the_default_grid_follows_the_units_of_the_columns() {
 }
 
 #[test]
+fn a_column_in_large_units_does_not_push_the_default_grid_past_the_others() {
+    let data = dataset("y,x,time|1,0,3e12|3,1,1e12|5,2,4e12|11,5,1e12|7,3,9e12|9,4,2e12");
+    let (_, model) = Curve::new(&Executor::cpu(), &data, None, &[]).unwrap().model.unwrap();
+    // y = 2x + 1, and the least λ is 10⁻⁸ of x's sum of squares.
+    assert_close_vector(&[model.coefficients()[0], model.intercept()], &[2.0, 1.0], 1e-6);
+}
+
+#[test]
+fn rows_that_lack_a_value_or_a_fold_are_left_out_and_counted() {
+    let options = "--response y --folds group --lambdas 2";
+    let clean = Folder::new("clean", "y,x,group|1,0,1|0,1,1|3,2,2|4,5,2");
+    let gaps = Folder::new("gaps", "y,x,group|NA,1,3|1,0,1|0,1,1.0|8,8,|3,2,2.0|4,5,2");
+    let counted = "4 rows (2 left out for missing values)";
+    assert_eq!(gaps.run(options).unwrap(), clean.run(options).unwrap().replace("4 rows", counted));
+    let json: Value =
+        serde_json::from_str(&gaps.run(&format!("{options} --json")).unwrap()).unwrap();
+    assert_eq!([&json["rows"], &json["rows_left_out"]], [4, 2]);
+}
+
+#[test]
 fn names_stay_text_in_the_json_and_the_plot() {
     let name = "</text><script>&\"\u{1}é";
     let folder = Folder::new("names", "\"</text><script>&\"\"\u{1}é\",007|1,0|0,1|3,2|4,5");
@@ -124,8 +144,7 @@ fn every_point_of_any_curve_lies_inside_the_plot() {
 
 #[test]
 fn bad_requests_are_explained() {
-    let folder =
-        Folder::new("errors", "y,x,twice,one,gaps|1,0,0,a,a|0,1,2,a,NA|3,2,4,a,b|4,5,10,a,b");
+    let folder = Folder::new("errors", "y,x,twice,one|1,0,0,a|0,1,2,a|3,2,4,a|4,5,10,a");
     let over_the_data = format!("--columns x --plot {}", folder.0.join("data.csv").display());
     for (options, expected) in [
         ("--columns x --lambdas 1,-2", "each λ must be"),
@@ -136,7 +155,6 @@ fn bad_requests_are_explained() {
         ("--columns x --folds y", "is the response"),
         ("--columns x --folds x", "holds the folds"),
         ("--columns x --folds one", "every row is in fold \"a\""),
-        ("--columns x --folds gaps", "line 3, column \"gaps\": the fold is missing"),
         ("--columns x,twice --lambdas 0", "is constant or collinear"),
         ("--columns x --plot /no/such/folder/curve.svg", "cannot write /no/such/folder"),
         (&over_the_data, "names the data file"),
