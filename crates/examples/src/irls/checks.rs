@@ -7,7 +7,7 @@ use gramlin_regression::{StopReason, Unconverged};
 
 /// Squares of numbers that vary less than this could underflow, and of its inverse, overflow.
 const LEAST_SPREAD: f64 = 1e-130;
-/// Past this variance inflation the standard errors have fewer than about seven digits.
+/// Past this variance inflation a column is most likely a mistake.
 const NEARLY_COLLINEAR: f64 = 1e9;
 /// A row at the edge of the range whose mean is this near it is fitted all but exactly.
 const VANISHING_RESIDUAL: f64 = 1e-8;
@@ -75,8 +75,7 @@ pub(super) fn warning(data: &Dataset, inflation: &[f64]) -> Option<String> {
     (factor > NEARLY_COLLINEAR).then(|| {
         format!(
             "column {name:?} is nearly collinear with others (variance inflation {factor:.0e}), \
-             so trust only about {:.0} digits of the standard errors",
-            -(factor * f64::EPSILON).log10().ceil()
+             so the data say little about its own coefficient"
         )
     })
 }

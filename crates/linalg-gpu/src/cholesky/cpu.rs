@@ -10,7 +10,7 @@ use faer::dyn_stack::MemStack;
 use faer::linalg::cholesky::llt;
 use faer::linalg::cholesky::llt::factor::LltError;
 use faer::{Mat, MatMut, MatRef};
-use gramlin_core::internal::not_positive_definite;
+use gramlin_core::internal::{not_positive_definite, zeroed_vec};
 use gramlin_core::{Error, Result};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{ExecutorInternals, Threads};
@@ -96,7 +96,8 @@ impl HostFactor {
     ) -> Result<Self> {
         let order = matrix.nrows();
         let mut lower = penalised_lower(matrix, penalty)?;
-        let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
+        let mut diagonal: Vec<f64> = zeroed_vec(order)?;
+        (0..order).for_each(|j| diagonal[j] = lower[(j, j)]);
 
         let ending =
             with_parallelism(threads, is_worth_threads((order as f64).powi(3) / 3.0), |par| {

@@ -43,9 +43,7 @@ pub(crate) fn threads(count: usize) -> Threads {
 
 /// Seeded numbers in [−1, 1) that use the whole mantissa, so that the order of a sum shows.
 pub(crate) fn reals(seed: u64, len: usize) -> Vec<f64> {
-    let next = |state: &u64| Some(state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1));
-    let states = std::iter::successors(Some(seed), next).skip(2).take(len);
-    states.map(|state| (state >> 11) as f64 / (1_u64 << 52) as f64 - 1.0).collect()
+    gramlin_testkit::Rng::new(seed).vector(len)
 }
 
 /// Seeded small integers, whose sums and products are exact in any order.

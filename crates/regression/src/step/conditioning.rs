@@ -37,7 +37,7 @@ impl Rounds {
             return frame.recentre(&evaluation.drift, carried).map(|()| true);
         }
         let sizes = evaluation.sizes(frame, |j| system[(j, j)]);
-        let mut weak = weak_columns(system, &sizes, set_aside);
+        let mut weak = weak_columns(system, &sizes, set_aside, &[]);
         let is_new = |weak: &Vec<f64>| {
             let j = weak.len() - 1;
             frame.exact_column(j).is_none() || weak[..j].iter().any(|&multiple| multiple != 0.0)
@@ -50,9 +50,25 @@ impl Rounds {
     }
 }
 
-/// For each column whose residual on the sound ones before it is small beside the terms that make
-/// it, those terms' multiples, ending with its own 1. It is Cholesky's method, a row at a time.
-fn weak_columns(system: MatRef<f64>, sizes: &[f64], set_aside: &[usize]) -> Vec<Vec<f64>> {
+/// Makes the exact columns orthogonal to the earlier ones, however well conditioned they are.
+pub(super) fn orthogonalise(
+    frame: &mut Frame,
+    (evaluation, system): (&Evaluation, MatRef<f64>),
+    carried: &mut [&mut Vec<f64>],
+) -> Result<()> {
+    let Some(basis) = &frame.basis else { return Ok(()) };
+    let sizes = evaluation.sizes(frame, |j| system[(j, j)]);
+    frame.replace(&weak_columns(system, &sizes, &[], basis.exact()), carried)
+}
+
+/// For each column that is `listed`, or whose residual on the sound ones before it is small beside the
+/// terms that make it, those terms' multiples, ending with its own 1. It is Cholesky's method by rows.
+fn weak_columns(
+    system: MatRef<f64>,
+    sizes: &[f64],
+    set_aside: &[usize],
+    listed: &[usize],
+) -> Vec<Vec<f64>> {
     let (mut sound, mut rows, mut weak) = (Vec::<usize>::new(), Vec::<Vec<f64>>::new(), Vec::new());
     for j in (0..sizes.len()).filter(|j| !set_aside.contains(j)) {
         let mut row = Vec::with_capacity(sound.len() + 1);
@@ -69,7 +85,7 @@ fn weak_columns(system: MatRef<f64>, sizes: &[f64], set_aside: &[usize]) -> Vec<
             multiples[k] = multiple;
         }
         let terms: f64 = sound.iter().zip(&multiples).map(|(&i, m)| m * sizes[i] * m).sum();
-        if pivot * WELL_CONDITIONED > sizes[j] + terms {
+        if pivot * WELL_CONDITIONED > sizes[j] + terms && !listed.contains(&j) {
             row.push(pivot.sqrt());
             sound.push(j);
             rows.push(row);
@@ -93,7 +109,7 @@ mod tests {
         let x = mat![[1.0, 0.0, 2.0, 0.0], [0.0, 4.0, -4.0, 0.0], [0.0, 0.0, 0.0, 1e-30]];
         let gram = x.transpose() * &x;
         let sizes: Vec<f64> = (0..4).map(|j| gram[(j, j)]).collect();
-        assert_eq!(weak_columns(gram.as_ref(), &sizes, &[]), [[-2.0, 1.0, 1.0]]);
-        assert!(weak_columns(gram.as_ref(), &sizes, &[0]).is_empty());
+        assert_eq!(weak_columns(gram.as_ref(), &sizes, &[], &[]), [[-2.0, 1.0, 1.0]]);
+        assert!(weak_columns(gram.as_ref(), &sizes, &[0], &[]).is_empty());
     }
 }

@@ -17,6 +17,8 @@ const QUICK_STEPS: usize = 12;
 /// On that route the last step must be this short. Its rows' weights may be so unlike that the
 /// decrements speak for the heavy ones alone.
 const CAREFUL_CHANGE: f64 = 1e-6;
+/// After so short a step the weights are as good as the optimum's.
+const NEAR: f64 = 1e-3;
 /// The deviance has reached its limit when a step gains this share of what a row had at the start.
 const SETTLED: f64 = 1e-10;
 
@@ -140,6 +142,9 @@ impl Newton<'_> {
             }
             if self.report(walker, halvings)?.is_break() {
                 return Ok(Err(StopReason::Callback));
+            }
+            if taken.change <= NEAR && walker.polish()? {
+                last = None;
             }
         }
     }

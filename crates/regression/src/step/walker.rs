@@ -1,7 +1,7 @@
 //! Where a fit stands: its frame, its parameters and what the latest sweep found there.
 
 use super::basis::Basis;
-use super::conditioning::{MAX_ROUNDS, Rounds, WELL_CONDITIONED};
+use super::conditioning::{MAX_ROUNDS, Rounds, WELL_CONDITIONED, orthogonalise};
 use super::dependence::{Dependence, Fixed, Strength};
 use super::frame::{Evaluation, Frame};
 use super::map::{Curvature, GlmMap, Measures};
@@ -10,6 +10,7 @@ use super::separation::Suspect;
 use super::system::Factored;
 use crate::data::penalty::{self, dot, pull};
 use crate::{Error, Penalty, Result};
+use faer::MatRef;
 use gramlin_core::internal::non_finite;
 use gramlin_linalg_gpu::internal::{Hessian, NewtonTerms, Sweep, SweepRoom, Totals, Wants};
 
@@ -75,6 +76,8 @@ pub(super) struct Walker<'a> {
     pub(super) suspect: Option<Suspect>,
     pub(super) is_careful: bool,
     has_full_rank: bool,
+    /// The frame was changed for weights that may have been far from the optimum's.
+    needs_polish: bool,
     /// The amplification up to which no other frame is tried.
     tolerated: f64,
 }
@@ -204,18 +207,55 @@ impl<'a> Walker<'a> {
                 break;
             }
             self.check_rank()?;
-            let Some(system) = self.here.system(&self.frame, &self.point.pull)? else { break };
-            let (system, mut parameters) = (system.to_mat()?, self.point.parameters.clone());
-            let mut carried = vec![&mut parameters];
-            carried.extend(self.suspect.as_mut().map(|suspect| &mut suspect.direction));
-            if !rounds.improve(&mut self.frame, (&self.here, system.as_ref()), &[], &mut carried)? {
+            if !self
+                .change_frame(|frame, found, carried| rounds.improve(frame, found, &[], carried))?
+            {
                 // The estimate adds up many columns, of which none need be weak.
                 self.tolerated = (4.0 * amplification).min(USABLE);
                 break;
             }
-            self.stand_at(Point::at(&self.frame, &parameters), Curvature::Expected)?;
+            self.needs_polish = true;
         }
         Ok(())
+    }
+
+    /// Near the optimum, fits a frame that was changed earlier to the weights here. Whatever a column
+    /// still has in the heaviest rows, their scores' rounding would pass for a slope of the others.
+    /// False if there was no need.
+    pub(super) fn polish(&mut self) -> Result<bool> {
+        if !std::mem::take(&mut self.needs_polish) {
+            return Ok(false);
+        }
+        self.stand_at(self.point.clone(), Curvature::Expected)?;
+        self.change_frame(|frame, (here, _), carried| match frame.has_intercept {
+            true => frame.recentre(&here.drift, carried).map(|()| true),
+            false => Ok(false),
+        })?;
+        self.change_frame(|frame, found, carried| {
+            orthogonalise(frame, found, carried).map(|()| true)
+        })?;
+        self.stand_at(self.point.clone(), Curvature::Observed).map(|()| true)
+    }
+
+    /// Whether `change` changed the frame, given Fisher's system here. If so, it forms the new one.
+    fn change_frame(
+        &mut self,
+        change: impl FnOnce(
+            &mut Frame,
+            (&Evaluation, MatRef<f64>),
+            &mut [&mut Vec<f64>],
+        ) -> Result<bool>,
+    ) -> Result<bool> {
+        let Some(system) = self.here.system(&self.frame, &self.point.pull)? else {
+            return Ok(false);
+        };
+        let (system, mut parameters) = (system.to_mat()?, self.point.parameters.clone());
+        let mut carried = vec![&mut parameters];
+        carried.extend(self.suspect.as_mut().map(|suspect| &mut suspect.direction));
+        if !change(&mut self.frame, (&self.here, system.as_ref()), &mut carried)? {
+            return Ok(false);
+        }
+        self.stand_at(Point::at(&self.frame, &parameters), Curvature::Expected).map(|()| true)
     }
 
     /// An error if the columns are dependent under the prior weights.

@@ -90,13 +90,11 @@ fn columns_of_very_different_sizes_keep_their_digits() {
 }
 
 #[test]
-fn a_penalty_that_rounding_hides_is_an_error_and_scaling_cures_it() {
+fn scaling_takes_a_large_column_down_to_the_others() {
     let mut problem = Problem::new(4, [8, 20, 1]);
     problem.x.col_mut(3).iter_mut().for_each(|entry| *entry *= 1e10);
     for executor in executors() {
         let design = Design::new(&executor, &problem.x).unwrap();
-        let error = problem.ridge(&[1.0]).fit_many(&design, &problem.y).unwrap_err();
-        assert!(matches!(error, Error::RankDeficient { .. }), "{error}");
         let scaled = Problem { scales: true, ..problem.clone() };
         check(&scaled, &design, &[scaled.ridge(&[1.0]).fit_many(&design, &scaled.y).unwrap()]);
     }

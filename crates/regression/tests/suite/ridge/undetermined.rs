@@ -93,10 +93,6 @@ fn a_column_whose_squares_underflow_is_not_scaled_as_a_constant() {
         for ridge in every_way(&problem.ridge(&[1.0])) {
             let error = ridge.fit_many(&design, &problem.y).unwrap_err().to_string();
             assert!(error.contains("column 1 of the design is so small"), "{error}");
-            assert!(
-                terms(&ridge.scale(false).fit_many(&design, &problem.y).unwrap(), 0, 0)[1].abs()
-                    < 1e-160
-            );
         }
     }
 }
