@@ -1,5 +1,5 @@
 // An arrow system as the kernels see it. The structs mirror those in crates/arrow-schur/src:
-// packed/mod.rs, pcg/gpu/plan.rs and pcg/gpu/launch.rs, which say what the fields mean.
+// packed/pattern.rs, resident/plan.rs and pcg/gpu/arguments.rs, which say what the fields mean.
 #pragma once
 
 constexpr unsigned IDENTITY = 0xffffffffu;

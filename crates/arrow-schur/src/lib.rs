@@ -1,13 +1,17 @@
 #![doc = include_str!("../README.md")]
 
 mod attempt;
+mod checks;
 mod direct;
 #[doc(hidden)]
 pub mod internal;
 mod ladder;
+mod launch;
+mod memory;
 mod method;
 mod outcome;
 mod packed;
+mod packing;
 mod pcg;
 mod problem;
 mod report;

@@ -1,7 +1,7 @@
 //! What a solve is asked to do.
 
 use crate::Result;
-use crate::problem::check_vector;
+use crate::checks::check_vector;
 use gramlin_core::internal::invalid_argument;
 
 /// What is added to the diagonal: ρ_t in the row blocks, and ρ_β in the border. The default is none.

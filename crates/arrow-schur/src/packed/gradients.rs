@@ -1,6 +1,6 @@
 //! Vectors on their way between the caller and the twins.
 
-use super::Pattern;
+use super::pattern::Pattern;
 use crate::Result;
 use gramlin_core::internal::{non_finite, zeroed_vec};
 

@@ -1,6 +1,6 @@
 //! How β divides into atoms, and those into tiles.
 
-use super::checks::reserve;
+use crate::memory::reserve;
 use crate::packed::{Lane, MAX_JACOBI_ORDER, MAX_TILE_BASIS, Tile};
 use crate::{Place, Result};
 use gramlin_core::internal::{invalid_entry, too_large};

@@ -2,7 +2,8 @@
 
 use super::ArrowProblem;
 use super::atoms::Atom;
-use super::checks::{check_matrix, check_symmetric, mirrored, reserve};
+use crate::checks::{check_matrix, check_symmetric, mirrored};
+use crate::memory::reserve;
 use crate::packed::{IDENTITY, Lane};
 use crate::{Place, Result};
 use gramlin_core::internal::invalid_entry;

@@ -2,13 +2,13 @@
 
 mod atoms;
 mod blocks;
-mod checks;
+mod named_atoms;
 mod rows;
 mod structure;
 
-pub(crate) use checks::{asymmetry, check_vector, copy_of, differ, reserve};
 pub(crate) use structure::Structure;
 
+use crate::checks::check_vector;
 use crate::packed::Lane;
 use crate::{AsVector, Place, Result, SaePcgOperandReport};
 use atoms::Atoms;

@@ -1,8 +1,10 @@
 //! Taking rows, and cutting their cross blocks into terms.
 
-use super::checks::{check_matrix, check_symmetric, mirrored, reserve};
-use super::structure::NamedAtoms;
-use super::{ArrowProblem, Atoms};
+use super::ArrowProblem;
+use super::atoms::Atoms;
+use super::named_atoms::NamedAtoms;
+use crate::checks::{check_matrix, check_symmetric, mirrored};
+use crate::memory::reserve;
 use crate::packed::{MAX_ROW_ORDER, Row, Term};
 use crate::{Place, Result};
 use gramlin_core::internal::{invalid_entry, non_finite};

@@ -1,38 +1,14 @@
 //! What the caller declared of a problem, apart from its values.
 
+use super::ArrowProblem;
 use super::blocks::Given;
-use super::{ArrowProblem, copy_of, reserve};
+use super::named_atoms::NamedAtoms;
+use crate::memory::{copy_of, reserve};
 use crate::packed::{IDENTITY, Lane, Row};
 use crate::{Place, Result};
 use gramlin_core::internal::{check_len, invalid_argument, invalid_entry};
 
 const ADVICE: &str = "another structure needs a new system";
-
-/// The atoms that each row names, in order. A dense slab names none.
-#[derive(Clone, Default)]
-pub(crate) struct NamedAtoms {
-    pub ends: Vec<u32>,
-    pub list: Vec<u32>,
-}
-
-impl NamedAtoms {
-    fn start_of(&self, row: usize) -> usize {
-        row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)
-    }
-
-    fn of(&self, row: usize) -> &[u32] {
-        &self.list[self.start_of(row)..self.ends[row] as usize]
-    }
-
-    /// Adds `atom` to the row that has not ended, unless it came last.
-    pub fn add(&mut self, atom: usize) -> Result<()> {
-        if self.list[self.start_of(self.ends.len())..].last() != Some(&(atom as u32)) {
-            reserve(&mut self.list, 1)?;
-            self.list.push(atom as u32);
-        }
-        Ok(())
-    }
-}
 
 /// The ends of a block's two ranges of basis functions, and whether it has a W.
 type BlockKey = ([usize; 4], bool);

@@ -2,10 +2,10 @@
 
 use super::ArrowSystem;
 use crate::attempt::Attempt;
+use crate::checks::check_vector;
 use crate::pcg::cpu::HostSteps;
 use crate::pcg::gpu::DeviceSteps;
 use crate::pcg::{self, Settings, State, Steps};
-use crate::problem::check_vector;
 use crate::{AsVector, LadderOutcome, Method, Outcome, Pcg, Preconditioner, Result, Ridges};
 use crate::{direct, ladder};
 use gramlin_core::internal::{check_len, non_finite};

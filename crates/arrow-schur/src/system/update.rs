@@ -1,8 +1,9 @@
 //! New gradients and new values.
 
 use super::{ArrowSystem, Side};
+use crate::checks::check_vector;
 use crate::packed::{Gradients, Packed};
-use crate::problem::{BETA_GRADIENT, check_vector};
+use crate::problem::BETA_GRADIENT;
 use crate::resident::Resident;
 use crate::{ArrowProblem, AsVector, Result};
 use gramlin_core::internal::check_len;

@@ -9,8 +9,8 @@ mod tasks;
 mod tiles;
 
 use super::{Progress, Settings, State, Steps};
+use crate::memory::copy_of;
 use crate::packed::Packed;
-use crate::problem::copy_of;
 use crate::{Result, Ridges};
 use aligned::Aligned;
 use gramlin_device_runtime::internal::Threads;

@@ -1,9 +1,8 @@
 //! The diagonal of S, or its blocks on the patches, formed and factored on the device.
 
-use super::launch::{FACTORS, SPARSE_ROWS, SPARSE_TILES, teams};
 use super::operator::Operator;
-use super::plan::{WARP, team_size};
 use crate::Result;
+use crate::launch::{FACTORS, SPARSE_ROWS, SPARSE_TILES, WARP, team_size, teams};
 use gramlin_device_runtime::internal::DeviceSlice;
 
 /// As `kernels/arrow/arrow_factors.cu` numbers them.

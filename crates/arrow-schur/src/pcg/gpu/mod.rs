@@ -3,28 +3,24 @@
 //! The scalars and the decision to stop stay there, and each kernel first asks whether it is still
 //! wanted. So iterations can be queued ahead, and the result does not depend on how many are.
 
-mod index;
+mod arguments;
 mod jacobi;
-mod launch;
 mod operator;
-mod plan;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use index::Index;
-
 use super::{Progress, Settings, Steps};
+use crate::launch::{CG, WARP, teams};
+use crate::memory::copy_of;
 use crate::packed::Packed;
-use crate::problem::copy_of;
 use crate::resident::Resident;
 use crate::{Preconditioner, Result, Ridges};
+use arguments::{Status, System, Vectors};
 use bytemuck::Zeroable;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Scratch};
 use jacobi::Goal;
-use launch::{CG, Status, System, Vectors, teams};
 use operator::Operator;
-use plan::WARP;
 
 /// The vectors of β's length that share one allocation.
 struct Slots<'a> {

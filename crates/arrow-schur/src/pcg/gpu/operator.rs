@@ -1,11 +1,11 @@
 //! S on the device, as a pass over the rows, a pass over the tiles, and the sum of its results.
 //! Everything here only queues work. An empty slice stands for a vector of zeros.
 
-use super::launch::{
-    CG, FACTORS, FRAMED, SPARSE_ROWS, SPARSE_TILES, Status, System, one_wave_of_teams,
-    runs_of_rows, teams,
+use super::arguments::{Status, System};
+use crate::launch::{
+    CG, FACTORS, FRAMED, SPARSE_ROWS, SPARSE_TILES, WARP, WINDOW, one_wave_of_teams, runs_of_rows,
+    team_size, teams,
 };
-use super::plan::{WARP, WINDOW, team_size};
 use crate::packed::{Lane, Pattern};
 use crate::resident::Resident;
 use crate::{Result, Ridges};

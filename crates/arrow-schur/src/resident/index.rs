@@ -1,15 +1,15 @@
 //! What the matrix-free kernels need beside the packed arrays. It depends only on the pattern.
 
-use super::launch::{SPARSE_ROWS, teams};
 use super::plan::{self, Patch, Runs, Share, Split};
+use super::uploads::Uploads;
 use crate::Result;
+use crate::launch::{SPARSE_ROWS, teams};
 use crate::packed::{Lane, Packed, Row, Term, Tile};
-use crate::resident::Uploads;
 use gramlin_core::internal::{checked_size, too_large};
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
 
 #[derive(Debug)]
-pub(super) struct DeviceSplit {
+pub(crate) struct DeviceSplit {
     pub shares: DeviceBuffer<Share>,
     pub runs: DeviceBuffer<Runs>,
     pub partial_len: usize,
@@ -25,21 +25,21 @@ impl DeviceSplit {
 
 #[derive(Debug)]
 pub(crate) struct Index {
-    pub(super) product: DeviceSplit,
-    pub(super) patch_sums: DeviceSplit,
-    pub(super) patches: DeviceBuffer<Patch>,
-    pub(super) max_patch_order: usize,
-    pub(super) max_tile_len: usize,
-    pub(super) has_patches_of_one_channel: bool,
+    pub product: DeviceSplit,
+    pub patch_sums: DeviceSplit,
+    pub patches: DeviceBuffer<Patch>,
+    pub max_patch_order: usize,
+    pub max_tile_len: usize,
+    pub has_patches_of_one_channel: bool,
     /// The rows before it have no terms, and get no line in w.
-    pub(super) first_coupled_row: usize,
+    pub first_coupled_row: usize,
     /// The length of w, which has p entries a row in the sparse lane.
-    pub(super) lines_len: usize,
+    pub lines_len: usize,
     /// In the sparse lane: the rows in the order that the device takes them, the range of each one's
     /// weights, and the place in β that each weight multiplies.
-    pub(super) visits: DeviceBuffer<Row>,
-    pub(super) spans: DeviceBuffer<[u32; 2]>,
-    pub(super) bases: DeviceBuffer<u32>,
+    pub visits: DeviceBuffer<Row>,
+    pub spans: DeviceBuffer<[u32; 2]>,
+    pub bases: DeviceBuffer<u32>,
 }
 
 /// The device's copies of the pattern's `tiles`, `rows`, `term_starts` and `terms`.
@@ -47,7 +47,7 @@ type Structure<'a> =
     (&'a DeviceSlice<Tile>, &'a DeviceSlice<Row>, &'a DeviceSlice<u32>, &'a DeviceSlice<Term>);
 
 impl Index {
-    pub fn new(
+    pub(super) fn new(
         call: &Call,
         uploads: &mut Uploads,
         packed: &Packed,

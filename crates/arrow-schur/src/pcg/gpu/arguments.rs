@@ -1,45 +1,11 @@
-//! The modules, the shapes of their launches, and the structs that their kernels take and give,
-//! which mirror those in `kernels/arrow/system.cuh` and `kernels/arrow/arrow_cg.cu`.
+//! The structs that the kernels take and give, which mirror those in `kernels/arrow/system.cuh` and
+//! `kernels/arrow/arrow_cg.cu`.
 
 use crate::packed::Pattern;
 use crate::pcg::{Progress, State};
 use crate::resident::Resident;
 use bytemuck::{Pod, Zeroable};
-use gramlin_device_runtime::internal::{DeviceSlice, Launch, Ptx};
-
-macro_rules! module {
-    ($name:literal) => {
-        Ptx::new(concat!("arrow_", $name), include_str!(concat!("../../../ptx/", $name, ".ptx")))
-    };
-}
-
-pub(super) static CG: Ptx = module!("cg");
-pub(super) static FACTORS: Ptx = module!("factors");
-pub(super) static FRAMED: Ptx = module!("framed");
-pub(super) static SPARSE_ROWS: Ptx = module!("sparse_rows");
-pub(super) static SPARSE_TILES: Ptx = module!("sparse_tiles");
-
-const THREADS: u32 = 256;
-
-/// A team of `size` lanes for each of `count` items, and at least one block.
-pub(super) fn teams(count: usize, size: u32) -> Launch {
-    let blocks = count.div_ceil((THREADS / size) as usize).max(1);
-    Launch { grid: [blocks as u32, 1, 1], block: [THREADS, 1, 1], shared_bytes: 0 }
-}
-
-/// The same, but the teams take turns if there are more items than the card runs at once.
-pub(super) fn one_wave_of_teams(count: usize, size: u32, multiprocessors: u32) -> Launch {
-    let mut shape = teams(count, size);
-    shape.grid[0] = shape.grid[0].min(4 * multiprocessors);
-    shape
-}
-
-/// The sparse lane's pass over `rows`: at most one block for each multiprocessor.
-pub(super) fn runs_of_rows(rows: usize, multiprocessors: u32) -> Launch {
-    const WARPS: usize = 24;
-    let blocks = rows.div_ceil(WARPS).clamp(1, multiprocessors as usize);
-    Launch { grid: [blocks as u32, 1, 1], block: [32 * WARPS as u32, 1, 1], shared_bytes: 0 }
-}
+use gramlin_device_runtime::internal::DeviceSlice;
 
 const RUNNING: u32 = 0;
 const CONVERGED: u32 = 1;

@@ -7,13 +7,11 @@
 //! `kernels/arrow/system.cuh`.
 
 use crate::Result;
+use crate::launch::{WARP, WINDOW};
 use crate::packed::{Lane, Pattern, Tile};
 use bytemuck::{Pod, Zeroable};
 use gramlin_core::internal::zeroed_vec;
 
-pub(super) const WARP: usize = 32;
-/// The most rows of L, and the most channels, that a warp holds at once in the sparse lane.
-pub(super) const WINDOW: (usize, usize) = (4, 64);
 const STRIP_BASIS: usize = 8;
 /// A shorter run would not pay for writing and adding its partial result.
 const LEAST_RUN_COST: usize = 32;
@@ -21,14 +19,14 @@ const LEAST_RUN_COST: usize = 32;
 /// A block of block Jacobi. The patches cover β, so kernels on vectors walk them too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Patch {
+pub(crate) struct Patch {
     tile: u32,
     first_channel: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Share {
+pub(crate) struct Share {
     /// The start of its run's partial tile.
     partial: u64,
     tile: u32,
@@ -44,7 +42,7 @@ pub(super) struct Share {
 /// A tile's partial results, which are consecutive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Runs {
+pub(crate) struct Runs {
     start: u64,
     count: u64,
 }
@@ -200,11 +198,6 @@ pub(super) fn visiting_order(pattern: &Pattern, first_coupled: usize) -> Result<
     }
     keys[first_coupled..].sort_unstable();
     Ok(keys.into_iter().map(|(_, row)| row).collect())
-}
-
-/// The lanes that share a matrix of `order`: a power of two up to a warp.
-pub(super) fn team_size(order: usize) -> u32 {
-    order.min(WARP).next_power_of_two() as u32
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Checking that the blocks add up to a symmetric C.
 
-use super::{Block, IDENTITY, Packed};
-use crate::problem::{asymmetry, differ};
+use crate::checks::{asymmetry, differ};
+use crate::packed::{Block, IDENTITY, Packed};
 use crate::{ArrowProblem, Result};
 use gramlin_core::internal::invalid_entry;
 use gramlin_linalg_gpu::internal::SYMMETRY_TOLERANCE;

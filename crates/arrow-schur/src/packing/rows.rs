@@ -1,6 +1,6 @@
 //! Ordering the rows, and indexing their terms by tile.
 
-use super::{Row, Term, Use};
+use crate::packed::{Row, Term, Use};
 use crate::{ArrowProblem, Result};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;

@@ -1,7 +1,7 @@
 //! Cutting the blocks of C at the tiles' edges, and grouping them by output.
 
-use super::{Block, IDENTITY};
-use crate::problem::reserve;
+use crate::memory::reserve;
+use crate::packed::{Block, IDENTITY};
 use crate::{ArrowProblem, Result};
 use gramlin_core::internal::{non_finite, zeroed_vec};
 use std::ops::Range;

@@ -1,10 +1,14 @@
 //! The packed arrays on the device.
 
+mod index;
+mod plan;
+mod uploads;
+
 use crate::Result;
 use crate::packed::{Block, Packed, Row, Term, Tile, Use};
-use crate::pcg::gpu::Index;
-use bytemuck::Pod;
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu};
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, Gpu};
+use index::Index;
+use uploads::Uploads;
 
 pub(crate) struct Resident {
     pub tiles: DeviceBuffer<Tile>,
@@ -23,32 +27,6 @@ pub(crate) struct Resident {
     pub beta_gradient: DeviceBuffer<f64>,
     pub index: Index,
     uploads: Uploads,
-}
-
-/// Sends arrays to the device, and counts their bytes.
-#[derive(Debug, Default)]
-pub(crate) struct Uploads {
-    bytes: usize,
-}
-
-impl Uploads {
-    pub fn array<T: Pod + Send + Sync>(
-        &mut self,
-        call: &Call,
-        values: &[T],
-    ) -> Result<DeviceBuffer<T>> {
-        let mut buffer = call.alloc(values.len())?;
-        self.refill(call, buffer.slice_mut(), values).map(|()| buffer)
-    }
-
-    pub fn refill<T: Pod + Send + Sync>(
-        &mut self,
-        call: &Call,
-        to: &mut DeviceSlice<T>,
-        values: &[T],
-    ) -> Result<()> {
-        call.upload(to, values).map(|()| self.bytes += to.bytes())
-    }
 }
 
 impl Resident {
