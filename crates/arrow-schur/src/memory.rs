@@ -22,3 +22,20 @@ pub(crate) fn copy_of<T: Clone>(values: &[T]) -> Result<Vec<T>> {
     copy.extend_from_slice(values);
     Ok(copy)
 }
+
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut list = Vec::new();
+    reserve(&mut list, items.len())?;
+    list.extend(items);
+    Ok(list)
+}
+
+/// Empties `list`, and leaves it room for `len` elements.
+#[inline(always)]
+pub(crate) fn clear_for<T>(list: &mut Vec<T>, len: usize) -> Result<()> {
+    list.clear();
+    if list.capacity() < len { reserve(list, len) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests;

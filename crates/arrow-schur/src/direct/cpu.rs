@@ -2,6 +2,7 @@
 
 use super::{Plan, Run, SETTINGS, Sums};
 use crate::attempt::Attempt;
+use crate::memory::{collect, copy_of};
 use crate::packed::{Lane, Packed};
 use crate::pcg::cpu::HostSteps;
 use crate::{Executor, Result, Ridges};
@@ -86,14 +87,14 @@ impl Sums for HostSums<'_> {
 
     fn read(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
         let k = self.packed.pattern.beta_dim;
-        Ok((std::mem::take(&mut self.log_dets), self.sums[k * (k + 1)..][..k].to_vec()))
+        Ok((std::mem::take(&mut self.log_dets), copy_of(&self.sums[k * (k + 1)..][..k])?))
     }
 
     fn factor(&mut self, beta_ridge: f64) -> Result<(CholeskyFactor, Vec<f64>)> {
         let k = self.packed.pattern.beta_dim;
         let schur = MatRef::from_column_major_slice_with_stride(&self.sums, k, k, k + 1);
         let factor = factor_on_host(self.executor, schur, &Penalty::Ridge(beta_ridge))?;
-        let roots = lend_factor(&factor, |lower| Ok((0..k).map(|j| lower[(j, j)]).collect()))?;
+        let roots = lend_factor(&factor, |lower| collect((0..k).map(|j| lower[(j, j)])))?;
         Ok((factor, roots))
     }
 

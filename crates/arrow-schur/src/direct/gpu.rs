@@ -2,6 +2,7 @@
 
 use super::{Plan, Run, SETTINGS, Sums};
 use crate::attempt::Attempt;
+use crate::memory::copy_of;
 use crate::packed::{Packed, Tile};
 use crate::pcg::gpu::DeviceSteps;
 use crate::resident::Resident;
@@ -126,7 +127,7 @@ impl Sums for DeviceSums<'_> {
         let column = self.call.fetch(self.sums.slice().range(k * (k + 1)..k * (k + 2)))?;
         let mut log_dets = zeroed_vec(self.log_dets.slice().len())?;
         self.call.download(self.log_dets.slice(), &mut log_dets)?;
-        Ok((log_dets, column.read()?.to_vec()))
+        Ok((log_dets, copy_of(column.read()?)?))
     }
 
     fn factor(&mut self, beta_ridge: f64) -> Result<(CholeskyFactor, Vec<f64>)> {
@@ -136,7 +137,7 @@ impl Sums for DeviceSums<'_> {
         let penalty = Penalty::Ridge(beta_ridge);
         let factor = factor_on_device(self.executor, call, schur.slice(), k, &penalty)?;
         pack(call, stage_factor(&factor, call)?.slice(), k + 1, 1, roots.slice_mut())?;
-        Ok((factor, roots.read()?.to_vec()))
+        Ok((factor, copy_of(roots.read()?)?))
     }
 
     fn solve(&mut self, factor: &CholeskyFactor, rhs: &[f64]) -> Result<Vec<f64>> {

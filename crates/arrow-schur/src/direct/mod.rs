@@ -41,7 +41,7 @@ trait Sums {
 
 fn plan(packed: &Packed) -> Result<Plan> {
     match packed.pattern.beta_dim {
-        beta_dim @ ..=MAX_BETA_DIM => Ok(Plan::new(&packed.pattern.rows, beta_dim)),
+        beta_dim @ ..=MAX_BETA_DIM => Plan::new(&packed.pattern.rows, beta_dim),
         _ => Err(too_large("the length of β in a direct solve", MAX_BETA_DIM)),
     }
 }

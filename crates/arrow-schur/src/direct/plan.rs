@@ -1,5 +1,7 @@
 //! How the rows are cut into runs, so that Y is never formed whole.
 
+use crate::Result;
+use crate::memory::reserve;
 use crate::packed::Row;
 use gramlin_linalg_gpu::internal::stride_for;
 use std::ops::Range;
@@ -32,7 +34,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(rows: &[Row], beta_dim: usize) -> Self {
+    pub fn new(rows: &[Row], beta_dim: usize) -> Result<Self> {
         let (columns, stride) = (beta_dim + 1, stride_for(beta_dim + 1));
         let (mut runs, mut start) = (Vec::new(), 0);
         for alike in rows.chunk_by(|a, b| a.order == b.order) {
@@ -40,11 +42,12 @@ impl Plan {
             let lines = (RUN_ENTRIES / stride.max(order)).max(RUN_LINES);
             if let Some(most) = lines.checked_div(order) {
                 let run = |first: usize| Run { rows: first..end.min(first + most), order };
+                reserve(&mut runs, alike.len().div_ceil(most))?;
                 runs.extend((start..end).step_by(most).map(run));
             }
             start = end;
         }
-        Self { columns, stride, runs }
+        Ok(Self { columns, stride, runs })
     }
 
     /// The most lines of Y in a run, and the most entries of its row blocks.
@@ -67,7 +70,7 @@ mod tests {
 
     #[test]
     fn a_run_has_one_order_and_skips_empty_rows() {
-        let plan = Plan::new(&rows(&[(0, 2), (1, 3), (5, 1)]), 6);
+        let plan = Plan::new(&rows(&[(0, 2), (1, 3), (5, 1)]), 6).unwrap();
         assert_eq!(plan.runs, [Run { rows: 2..5, order: 1 }, Run { rows: 5..6, order: 5 }]);
         assert_eq!((plan.columns, plan.stride, plan.room()), (7, 8, (5, 25)));
     }
@@ -76,7 +79,7 @@ mod tests {
     fn the_runs_cover_the_rows_in_bounded_room() {
         let rows = rows(&[(3, 100_000), (1024, 9)]);
         for beta_dim in [0, 1, 100, crate::direct::MAX_BETA_DIM] {
-            let plan = Plan::new(&rows, beta_dim);
+            let plan = Plan::new(&rows, beta_dim).unwrap();
             assert!(plan.runs.iter().flat_map(|run| run.rows.clone()).eq(0..rows.len()));
             let (lines, block_entries) = plan.room();
             assert!(lines * plan.stride <= RUN_ENTRIES.max(RUN_LINES * plan.stride));

@@ -4,6 +4,7 @@ mod border;
 mod rows;
 mod symmetry;
 
+use crate::memory::copy_of;
 use crate::packed::{Gradients, Packed, Pattern, Values};
 use crate::{ArrowProblem, Result};
 use gramlin_device_runtime::internal::Threads;
@@ -16,7 +17,7 @@ impl Packed {
             beta_dim: problem.beta_dim(),
             private_dim: problem.private_dim(),
             max_row_order: rows.rows.iter().map(|row| row.order as usize).max().unwrap_or(0),
-            tiles: problem.atoms.tiles.clone(),
+            tiles: copy_of(&problem.atoms.tiles)?,
             rows: rows.rows,
             term_starts: rows.term_starts,
             terms: rows.terms,

@@ -4,7 +4,7 @@ use super::ArrowProblem;
 use super::atoms::Atoms;
 use super::named_atoms::NamedAtoms;
 use crate::checks::{check_matrix, check_symmetric, mirrored};
-use crate::memory::reserve;
+use crate::memory::{collect, reserve};
 use crate::packed::{MAX_ROW_ORDER, Row, Term};
 use crate::{Place, Result};
 use gramlin_core::internal::{invalid_entry, non_finite};
@@ -115,13 +115,11 @@ impl Rows {
     }
 }
 
-/// A copy of `list` in order of its first members, and otherwise as it came.
-fn sorted<T>(list: impl ExactSizeIterator<Item = (usize, T)>) -> Result<Vec<(usize, T)>> {
-    let mut copy = Vec::new();
-    reserve(&mut copy, list.len())?;
-    copy.extend(list);
-    copy.sort_by_key(|pair| pair.0);
-    Ok(copy)
+fn sorted(pairs: impl ExactSizeIterator<Item = (usize, usize)>) -> Result<Vec<(usize, usize)>> {
+    let mut pairs = collect(pairs)?;
+    // A stable sort allocates, and aborts if that fails.
+    pairs.sort_unstable();
+    Ok(pairs)
 }
 
 impl ArrowProblem {
@@ -152,10 +150,11 @@ impl ArrowProblem {
             }
             check_matrix(A_PHI, place, (1, 1), &[weight])?;
         }
-        let (atoms, pairs) = (&self.atoms, sorted(a_phi.iter().copied())?);
+        let order = sorted(a_phi.iter().enumerate().map(|(index, &(base, _))| (base, index)))?;
+        let atoms = &self.atoms;
         self.rows.push([block, gradient, local_jac], |rows| {
-            let mut pairs = pairs.iter().peekable();
-            while let Some(&&(first, _)) = pairs.peek() {
+            let mut pairs = order.iter().map(|&(_, index)| a_phi[index]).peekable();
+            while let Some(&(first, _)) = pairs.peek() {
                 let index = atoms.tile_at(first);
                 let tile = atoms.tiles[index];
                 rows.named.add(atoms.atom_of(index))?;

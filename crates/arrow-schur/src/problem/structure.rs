@@ -3,7 +3,7 @@
 use super::ArrowProblem;
 use super::blocks::Given;
 use super::named_atoms::NamedAtoms;
-use crate::memory::{copy_of, reserve};
+use crate::memory::{collect, copy_of};
 use crate::packed::{IDENTITY, Lane, Row};
 use crate::{Place, Result};
 use gramlin_core::internal::{check_len, invalid_argument, invalid_entry};
@@ -25,9 +25,9 @@ pub(crate) struct Structure {
 
 impl Structure {
     pub fn of(problem: &ArrowProblem) -> Result<Self> {
-        let (mut shapes, named) = (Vec::new(), &problem.rows.named);
-        reserve(&mut shapes, problem.atoms.list.len())?;
-        shapes.extend(problem.atoms.list.iter().map(|atom| (atom.basis.len(), atom.channels)));
+        let shapes =
+            collect(problem.atoms.list.iter().map(|atom| (atom.basis.len(), atom.channels)))?;
+        let named = &problem.rows.named;
         Ok(Self {
             lane: problem.atoms.lane,
             shapes,
@@ -67,8 +67,10 @@ impl Structure {
             let (earlier, atoms) = (self.named.of(index), rows.named.of(index));
             let reason = if row.order != was.order {
                 format!("its length is {}, but was {}; {ADVICE}", row.order, was.order)
-            } else if atoms != earlier {
-                format!("it names the atoms {atoms:?}, but named {earlier:?}; {ADVICE}")
+            } else if let Some(atom) = first_not_in(atoms, earlier) {
+                format!("it names atom {atom}, which was not active in it; {ADVICE}")
+            } else if let Some(atom) = first_not_in(earlier, atoms) {
+                format!("it does not name atom {atom}, which was active in it; {ADVICE}")
             } else {
                 continue;
             };
@@ -94,6 +96,11 @@ impl Structure {
     }
 }
 
+/// Both lists are sorted.
+fn first_not_in(atoms: &[u32], others: &[u32]) -> Option<u32> {
+    atoms.iter().copied().find(|atom| others.binary_search(atom).is_err())
+}
+
 fn key(Given { output, input, frame, .. }: &Given) -> BlockKey {
     ([output.start, output.end, input.start, input.end], *frame != IDENTITY)
 }
@@ -102,9 +109,7 @@ fn block_keys(problem: &ArrowProblem) -> Result<Option<Vec<BlockKey>>> {
     if problem.blocks.has_dense_border {
         return Ok(None);
     }
-    let mut keys = Vec::new();
-    reserve(&mut keys, problem.blocks.list.len())?;
-    keys.extend(problem.blocks.list.iter().map(key));
+    let mut keys = collect(problem.blocks.list.iter().map(key))?;
     keys.sort_unstable();
     Ok(Some(keys))
 }

@@ -82,14 +82,14 @@ impl Index {
             product: DeviceSplit::upload(
                 call,
                 uploads,
-                &Split::of_product(pattern, multiprocessors),
+                &Split::of_product(pattern, multiprocessors)?,
             )?,
             patch_sums: DeviceSplit::upload(
                 call,
                 uploads,
-                &Split::of_patches(pattern, multiprocessors),
+                &Split::of_patches(pattern, multiprocessors)?,
             )?,
-            patches: uploads.array(call, &plan::patches(pattern))?,
+            patches: uploads.array(call, &plan::patches(pattern)?)?,
             max_patch_order: largest(|tile| (tile.basis * tile.jacobi_channels) as usize),
             max_tile_len: largest(Tile::len),
             has_patches_of_one_channel: plan::has_patches_of_one_channel(pattern),

@@ -1,7 +1,7 @@
 //! The packed arrays on the device.
 
 mod index;
-mod plan;
+pub(crate) mod plan;
 mod uploads;
 
 use crate::Result;

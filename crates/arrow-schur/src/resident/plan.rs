@@ -8,6 +8,7 @@
 
 use crate::Result;
 use crate::launch::{WARP, WINDOW};
+use crate::memory::{collect, reserve};
 use crate::packed::{Lane, Pattern, Tile};
 use bytemuck::{Pod, Zeroable};
 use gramlin_core::internal::zeroed_vec;
@@ -48,7 +49,7 @@ pub(crate) struct Runs {
 }
 
 #[derive(Debug)]
-pub(super) struct Split {
+pub(crate) struct Split {
     pub shares: Vec<Share>,
     /// By tile.
     pub runs: Vec<Runs>,
@@ -92,7 +93,7 @@ impl Cut {
 
 impl Split {
     /// For C x − Σ Bᵀ z.
-    pub fn of_product(pattern: &Pattern, multiprocessors: usize) -> Self {
+    pub fn of_product(pattern: &Pattern, multiprocessors: usize) -> Result<Self> {
         // As many warps as the kernel's registers let run at once, so none waits for a second turn.
         match pattern.lane {
             Lane::Sparse { .. } => {
@@ -105,7 +106,7 @@ impl Split {
     }
 
     /// For Σ Bᵀ A⁻¹ B on the patches. Each column of a patch has partial results of its own.
-    pub fn of_patches(pattern: &Pattern, multiprocessors: usize) -> Self {
+    pub fn of_patches(pattern: &Pattern, multiprocessors: usize) -> Result<Self> {
         match has_patches_of_one_channel(pattern) {
             // Each column also has warps of its own.
             true => Self::new(pattern, &[Cut::SparseUses], multiprocessors * 4),
@@ -113,7 +114,7 @@ impl Split {
         }
     }
 
-    fn new(pattern: &Pattern, cuts: &[Cut], warps: usize) -> Self {
+    fn new(pattern: &Pattern, cuts: &[Cut], warps: usize) -> Result<Self> {
         let mut total_cost = 0_usize;
         for (index, tile) in pattern.tiles.iter().enumerate() {
             for cut in cuts {
@@ -124,7 +125,8 @@ impl Split {
         }
         let run_cost = total_cost.div_ceil(warps).max(LEAST_RUN_COST);
 
-        let mut split = Self { shares: Vec::new(), runs: Vec::new(), partial_len: 0 };
+        let mut split =
+            Self { shares: Vec::new(), runs: zeroed_vec(pattern.tiles.len())?, partial_len: 0 };
         for (index, tile) in pattern.tiles.iter().enumerate() {
             let mut runs = Runs { start: split.partial_len as u64, count: 0 };
             for &cut in cuts {
@@ -133,22 +135,33 @@ impl Split {
                 let count = (cost / run_cost).min(2 * cost.isqrt()).max(1).min(items);
                 for run in 0..count {
                     let [first, end] = [run, run + 1].map(|run| first + items * run / count);
-                    split.push_run(cut, index, tile, first as u32, end as u32);
+                    split.push_run(cut, index, tile, first as u32, end as u32)?;
                 }
                 runs.count += count as u64;
             }
-            split.runs.push(runs);
+            split.runs[index] = runs;
         }
         // Neighbouring warps then read the same lines of w or x, which the caches can serve.
-        split.shares.sort_by_key(|share| match share.is_border {
-            0 => (0, pattern.uses[share.first as usize].row),
-            _ => (1, pattern.blocks[share.first as usize].input),
+        split.shares.sort_unstable_by_key(|share| {
+            let read = match share.is_border {
+                0 => pattern.uses[share.first as usize].row,
+                _ => pattern.blocks[share.first as usize].input,
+            };
+            (share.is_border, read, share.partial, share.first_basis, share.first_channel)
         });
-        split
+        Ok(split)
     }
 
-    fn push_run(&mut self, cut: Cut, index: usize, tile: &Tile, first: u32, end: u32) {
+    fn push_run(
+        &mut self,
+        cut: Cut,
+        index: usize,
+        tile: &Tile,
+        first: u32,
+        end: u32,
+    ) -> Result<()> {
         let [down, across] = cut.strips(tile).map(|(extent, step)| (0..extent).step_by(step));
+        reserve(&mut self.shares, down.len() * across.len())?;
         for first_basis in down {
             self.shares.extend(across.clone().map(|first_channel| Share {
                 partial: self.partial_len as u64,
@@ -161,20 +174,23 @@ impl Split {
             }));
         }
         self.partial_len += tile.len();
+        Ok(())
     }
 }
 
 /// Whether a row adds ψψᵀ times one number to each patch, which is far cheaper than the general sum.
-pub(super) fn has_patches_of_one_channel(pattern: &Pattern) -> bool {
+pub(crate) fn has_patches_of_one_channel(pattern: &Pattern) -> bool {
     pattern.lane != Lane::Framed && pattern.tiles.iter().all(|tile| tile.jacobi_channels == 1)
 }
 
-pub(super) fn patches(pattern: &Pattern) -> Vec<Patch> {
-    let of_tile = |(index, tile): (usize, &Tile)| {
+pub(crate) fn patches(pattern: &Pattern) -> Result<Vec<Patch>> {
+    let mut patches = Vec::new();
+    for (index, tile) in pattern.tiles.iter().enumerate() {
         let starts = (0..tile.channels).step_by(tile.jacobi_channels as usize);
-        starts.map(move |first_channel| Patch { tile: index as u32, first_channel })
-    };
-    pattern.tiles.iter().enumerate().flat_map(of_tile).collect()
+        reserve(&mut patches, starts.len())?;
+        patches.extend(starts.map(|first_channel| Patch { tile: index as u32, first_channel }));
+    }
+    Ok(patches)
 }
 
 /// The order in which the sparse lane takes its rows, which moves none before `first_coupled`.
@@ -182,7 +198,7 @@ pub(super) fn patches(pattern: &Pattern) -> Vec<Patch> {
 /// Tiles are put in small groups, and rows sorted by the groups of all their tiles but the last, and
 /// then by that one. While those groups stay in L1, a row has only its last tile of x to fetch. No
 /// sum depends on this order.
-pub(super) fn visiting_order(pattern: &Pattern, first_coupled: usize) -> Result<Vec<u32>> {
+pub(crate) fn visiting_order(pattern: &Pattern, first_coupled: usize) -> Result<Vec<u32>> {
     const GROUP_BYTES: usize = 24 << 10;
     const KEY_TILES: usize = 4;
     let tile_bytes = size_of::<f64>() * pattern.beta_dim / pattern.tiles.len().max(1);
@@ -197,7 +213,7 @@ pub(super) fn visiting_order(pattern: &Pattern, first_coupled: usize) -> Result<
         *number = row as u32;
     }
     keys[first_coupled..].sort_unstable();
-    Ok(keys.into_iter().map(|(_, row)| row).collect())
+    collect(keys.iter().map(|&(_, row)| row))
 }
 
 #[cfg(test)]

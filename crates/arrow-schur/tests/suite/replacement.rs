@@ -33,7 +33,7 @@ fn another_structure_is_refused_and_nothing_is_lost() {
         (tiny(&[1, 2], &[], &[]), "index 1: its shape is (1, 2), but was (1, 1)"),
         (tiny(&[1, 1], &rows[..1], &blocks), "number of rows"),
         (tiny(&[1, 1], &[(1, 0), (2, 1)], &blocks), "row 1: its length is 2, but was 1"),
-        (tiny(&[1, 1], &[(1, 0), (1, 0)], &blocks), "row 1: it names the atoms [0], but named [1]"),
+        (tiny(&[1, 1], &[(1, 0), (1, 0)], &blocks), "row 1: it names atom 0, which was not"),
         (
             tiny(&[1, 1], &rows, &[(0, 0), (0, 1), (1, 0), (1, 1)]),
             "block 1: the system has no such",
@@ -63,7 +63,7 @@ fn other_atoms_in_a_row_and_lopsided_values_are_refused_in_both_lanes() {
         lopsided.blocks[0].coupling[1] += 1.0;
         for executor in executors() {
             let mut system = system(&executor, &plain, form);
-            for (bad, words) in [(&other, "names the atoms"), (&lopsided, "not symmetric")] {
+            for (bad, words) in [(&other, "active in it"), (&lopsided, "not symmetric")] {
                 let error = system.replace_values(&describe(bad, form).unwrap()).unwrap_err();
                 assert!(error.to_string().contains(words), "{error}");
             }

@@ -57,7 +57,7 @@ impl<'a> HostSteps<'a> {
     }
 
     /// Sets the state by the residual, and turns the direction towards M⁻¹r.
-    fn turn(&mut self, keeps_direction: bool) {
+    fn turn(&mut self, keeps_direction: bool) -> Result<()> {
         let (residual_squared, rhs_squared) =
             (dot(&self.residual, &self.residual), self.progress.rhs_squared);
         self.progress.residual_squared = residual_squared;
@@ -68,7 +68,7 @@ impl<'a> HostSteps<'a> {
         } else {
             State::Running
         };
-        self.jacobi.solve(&self.operator, &self.residual, &mut self.image);
+        self.jacobi.solve(&self.operator, &self.residual, &mut self.image)?;
         let earlier = std::mem::replace(&mut self.energy, dot(&self.residual, &self.image));
         if keeps_direction {
             let share = self.energy / earlier;
@@ -76,6 +76,7 @@ impl<'a> HostSteps<'a> {
         } else {
             self.direction.copy_from_slice(&self.image);
         }
+        Ok(())
     }
 }
 
@@ -87,7 +88,8 @@ impl Steps for HostSteps<'_> {
     const ITERATIONS_A_LOOK: usize = usize::MAX;
 
     fn factor(&mut self, ridges: Ridges) -> Result<()> {
-        self.progress.state = self.operator.factor(ridges).map_or(State::Running, State::RowFailed);
+        self.progress.state =
+            self.operator.factor(ridges)?.map_or(State::Running, State::RowFailed);
         Ok(())
     }
 
@@ -95,12 +97,12 @@ impl Steps for HostSteps<'_> {
         if self.has_failed() {
             return Ok(());
         }
-        self.jacobi.form(&mut self.operator);
-        if !self.jacobi.factor(&self.operator) {
+        self.jacobi.form(&mut self.operator)?;
+        if !self.jacobi.factor(&self.operator)? {
             self.progress.state = State::SchurFailed;
             return Ok(());
         }
-        self.operator.right_hand_side(&mut self.rhs);
+        self.operator.right_hand_side(&mut self.rhs)?;
         (self.progress.iterations, self.progress.rhs_squared) = (0, dot(&self.rhs, &self.rhs));
         match self.settings.start.filter(|_| is_warm) {
             Some(start) => self.beta.copy_from_slice(start),
@@ -117,11 +119,10 @@ impl Steps for HostSteps<'_> {
         if self.is_beta_zero {
             self.residual.copy_from_slice(&self.rhs);
         } else {
-            self.operator.multiply(&self.beta, &mut self.residual);
+            self.operator.multiply(&self.beta, &mut self.residual)?;
             self.residual.iter_mut().zip(&*self.rhs).for_each(|(r, b)| *r = b - *r);
         }
-        self.turn(false);
-        Ok(())
+        self.turn(false)
     }
 
     fn iterate(&mut self, count: usize) -> Result<()> {
@@ -129,7 +130,7 @@ impl Steps for HostSteps<'_> {
             if self.progress.state != State::Running {
                 break;
             }
-            self.operator.multiply(&self.direction, &mut self.image);
+            self.operator.multiply(&self.direction, &mut self.image)?;
             let curvature = dot(&self.direction, &self.image);
             if !(curvature.is_finite() && curvature > 0.0) {
                 self.progress.state = State::SchurFailed;
@@ -140,7 +141,7 @@ impl Steps for HostSteps<'_> {
             self.residual.iter_mut().zip(&*self.image).for_each(|(r, image)| *r -= step * image);
             self.is_beta_zero = false;
             self.progress.iterations += 1;
-            self.turn(true);
+            self.turn(true)?;
         }
         Ok(())
     }
@@ -161,12 +162,12 @@ impl Steps for HostSteps<'_> {
 
     fn multiply(&mut self, x: &[f64], repeats: usize) -> Result<Vec<f64>> {
         self.direction.copy_from_slice(x);
-        (0..repeats).for_each(|_| self.operator.multiply(&self.direction, &mut self.image));
+        (0..repeats).try_for_each(|_| self.operator.multiply(&self.direction, &mut self.image))?;
         copy_of(&self.image)
     }
 
     fn diagonal(&mut self) -> Result<Vec<f64>> {
-        self.jacobi.form(&mut self.operator);
+        self.jacobi.form(&mut self.operator)?;
         copy_of(self.jacobi.entries())
     }
 }

@@ -64,28 +64,29 @@ impl<'a> Operator<'a> {
     }
 
     /// Factors the row blocks, and gives the first that is not positive definite.
-    pub fn factor(&mut self, ridges: Ridges) -> Option<usize> {
+    pub fn factor(&mut self, ridges: Ridges) -> Result<Option<usize>> {
         self.ridges = ridges;
         let (packed, failed) = (self.packed, &AtomicUsize::new(usize::MAX));
         let (pass, work) = (Factor { packed, ridge: ridges.t, failed }, 16 * self.factors.len());
-        tasks::run(self.threads, &pass, 0..packed.pattern.rows.len(), work, &mut self.factors);
-        Some(failed.load(Ordering::Relaxed)).filter(|&row| row != usize::MAX)
+        tasks::run(self.threads, &pass, 0..packed.pattern.rows.len(), work, &mut self.factors)?;
+        Ok(Some(failed.load(Ordering::Relaxed)).filter(|&row| row != usize::MAX))
     }
 
     /// y = Sx.
-    pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) {
+    pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
         let (packed, ridge) = (self.packed, self.ridges.beta);
         let width = packed.pattern.beta_dim / packed.pattern.tiles.len().max(1);
         let work = packed.values.couplings.len().saturating_mul(width / 4 + 1);
-        self.over_tiles(&Border { packed, ridge, x }, work + packed.values.frames.len(), y);
-        self.add_coupling(Some(x), y);
+        self.over_tiles(&Border { packed, ridge, x }, work + packed.values.frames.len(), y)?;
+        self.add_coupling(Some(x), y)
     }
 
     /// b = −g_β + Σ BᵀA⁻¹g.
-    pub fn right_hand_side(&mut self, b: &mut [f64]) {
+    pub fn right_hand_side(&mut self, b: &mut [f64]) -> Result<()> {
         b.copy_from_slice(&self.packed.gradients.beta);
-        self.add_coupling(None, b);
+        self.add_coupling(None, b)?;
         b.iter_mut().for_each(|entry| *entry = -*entry);
+        Ok(())
     }
 
     /// t = −A⁻¹(g + Bβ).
@@ -95,12 +96,12 @@ impl<'a> Operator<'a> {
         let pass =
             Eliminate { packed, factors, x: Some(beta), gradient: Some(&gradients.rows), message };
         let mut t = zeroed_vec(pattern.private_dim)?;
-        tasks::run(self.threads, &pass, 0..pattern.rows.len(), self.row_work, &mut t);
+        tasks::run(self.threads, &pass, 0..pattern.rows.len(), self.row_work, &mut t)?;
         Ok(t)
     }
 
     /// y −= Σ BᵀA⁻¹Bx, or with no x, y −= Σ BᵀA⁻¹g.
-    fn add_coupling(&mut self, x: Option<&[f64]>, y: &mut [f64]) {
+    fn add_coupling(&mut self, x: Option<&[f64]>, y: &mut [f64]) -> Result<()> {
         let packed = self.packed;
         let gradient = x.is_none().then_some(&packed.gradients.rows[..]);
         let message = match packed.pattern.lane {
@@ -108,9 +109,10 @@ impl<'a> Operator<'a> {
             Lane::Framed => Message::Private,
         };
         for rows in self.bands() {
-            let work = self.send(rows.clone(), x, gradient, message);
-            self.over_tiles(&Collect(self.band(rows)), work, y);
+            let work = self.send(rows.clone(), x, gradient, message)?;
+            self.over_tiles(&Collect(self.band(rows)), work, y)?;
         }
+        Ok(())
     }
 
     pub fn bands(&self) -> impl Iterator<Item = Range<usize>> + use<> {
@@ -125,11 +127,11 @@ impl<'a> Operator<'a> {
         x: Option<&[f64]>,
         gradient: Option<&[f64]>,
         message: Message,
-    ) -> usize {
+    ) -> Result<usize> {
         let pass = Eliminate { packed: self.packed, factors: &self.factors, x, gradient, message };
         let work = self.work_of(&rows);
-        tasks::run(self.threads, &pass, rows, work, &mut self.messages);
-        work
+        tasks::run(self.threads, &pass, rows, work, &mut self.messages)?;
+        Ok(work)
     }
 
     pub fn work_of(&self, rows: &Range<usize>) -> usize {
@@ -144,8 +146,8 @@ impl<'a> Operator<'a> {
         Band { packed: self.packed, first_row: rows.start, starts, ends, messages: &self.messages }
     }
 
-    pub fn over_tiles(&self, pass: &impl Pass, work: usize, output: &mut [f64]) {
-        tasks::run(self.threads, pass, 0..self.packed.pattern.tiles.len(), work, output);
+    pub fn over_tiles(&self, pass: &impl Pass, work: usize, output: &mut [f64]) -> Result<()> {
+        tasks::run(self.threads, pass, 0..self.packed.pattern.tiles.len(), work, output)
     }
 }
 

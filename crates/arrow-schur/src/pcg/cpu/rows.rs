@@ -3,8 +3,9 @@
 use super::aligned::LINE;
 use super::kernels::{combine, dot, prefetch_all};
 use super::tasks::Pass;
+use crate::memory::clear_for;
 use crate::packed::{Lane, MAX_ROW_ORDER, Packed};
-use crate::small;
+use crate::{Result, small};
 use gramlin_linalg_gpu::internal::prefetch;
 use pulp::Simd;
 use std::iter::once;
@@ -31,7 +32,7 @@ impl Pass for Factor<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, _: S, rows: Range<usize>, factors: &mut [f64]) {
+    fn run<S: Simd>(&self, _: S, rows: Range<usize>, factors: &mut [f64]) -> Result<()> {
         let first = self.start_of(rows.start);
         for row in &self.packed.pattern.rows[rows] {
             let block = &self.packed.values.row_blocks[row.block_range()];
@@ -40,6 +41,7 @@ impl Pass for Factor<'_> {
                 self.failed.fetch_min(row.original as usize, Ordering::Relaxed);
             }
         }
+        Ok(())
     }
 }
 
@@ -72,7 +74,7 @@ impl Pass for Eliminate<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, rows: Range<usize>, messages: &mut [f64]) {
+    fn run<S: Simd>(&self, simd: S, rows: Range<usize>, messages: &mut [f64]) -> Result<()> {
         let Packed { pattern, values, .. } = self.packed;
         let channels = pattern.lane.channels();
         let (first, mut private, mut spare) =
@@ -85,7 +87,7 @@ impl Pass for Eliminate<'_> {
                 (&mut private[..row.order as usize], &self.factors[row.block_range()]);
             let jacobian = &values.jacobians[row.start as usize * channels..][..z.len() * channels];
             if let Message::Curvatures(_) = self.message {
-                curvatures(factor, jacobian, &mut spare, message);
+                curvatures(factor, jacobian, &mut spare, message)?;
                 continue;
             }
             match self.gradient {
@@ -97,6 +99,7 @@ impl Pass for Eliminate<'_> {
                 (Some(x), Lane::Framed) => self.add_framed(simd, index, x, z),
                 (Some(x), Lane::Sparse { .. }) => {
                     let mixed = if let Message::Private = self.message {
+                        clear_for(&mut spare, channels)?;
                         spare.resize(channels, 0.0);
                         &mut spare[..]
                     } else {
@@ -129,6 +132,7 @@ impl Pass for Eliminate<'_> {
                 _ => combine(simd, message, once((&*z, jacobian)), jacobian.as_ptr()),
             }
         }
+        Ok(())
     }
 }
 
@@ -168,13 +172,19 @@ impl Eliminate<'_> {
 }
 
 #[inline(always)]
-fn curvatures(factor: &[f64], jacobian: &[f64], whitened: &mut Vec<f64>, message: &mut [f64]) {
+fn curvatures(
+    factor: &[f64],
+    jacobian: &[f64],
+    whitened: &mut Vec<f64>,
+    message: &mut [f64],
+) -> Result<()> {
     let channels = message.len().max(1);
-    whitened.clear();
+    clear_for(whitened, jacobian.len())?;
     whitened.extend_from_slice(jacobian);
     small::whiten(factor, jacobian.len() / channels, whitened);
     message.fill(0.0);
     for line in whitened.chunks(channels) {
         message.iter_mut().zip(line).for_each(|(sum, entry)| *sum -= entry * entry);
     }
+    Ok(())
 }

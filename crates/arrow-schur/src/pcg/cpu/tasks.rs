@@ -1,5 +1,6 @@
 //! Sharing out rows or tiles. Each output has one owner, so no sum depends on how they are shared.
 
+use crate::Result;
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Arch, Simd, WithSimd};
 use std::ops::Range;
@@ -14,7 +15,7 @@ pub(super) trait Pass: Sync {
     fn start_of(&self, item: usize) -> usize;
 
     /// `output` holds just the stretches of `items`. It must be `#[inline(always)]`.
-    fn run<S: Simd>(&self, simd: S, items: Range<usize>, output: &mut [f64]);
+    fn run<S: Simd>(&self, simd: S, items: Range<usize>, output: &mut [f64]) -> Result<()>;
 }
 
 struct Task<'a, P> {
@@ -24,11 +25,11 @@ struct Task<'a, P> {
 }
 
 impl<P: Pass> WithSimd for Task<'_, P> {
-    type Output = ();
+    type Output = Result<()>;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        self.pass.run(simd, self.items, self.output);
+    fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
+        self.pass.run(simd, self.items, self.output)
     }
 }
 
@@ -39,7 +40,7 @@ pub(super) fn run(
     items: Range<usize>,
     work: usize,
     mut output: &mut [f64],
-) {
+) -> Result<()> {
     let count = match threads.count() {
         1 => 1,
         threads => (work / MIN_TASK_WORK).clamp(1, threads * TASKS_A_THREAD),
@@ -51,5 +52,5 @@ pub(super) fn run(
         output = rest;
         Task { pass, items, output: own }
     });
-    threads.for_each(tasks, |task| Arch::new().dispatch(task));
+    threads.try_for_each(tasks, |task| Arch::new().dispatch(task))
 }

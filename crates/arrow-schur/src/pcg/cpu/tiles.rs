@@ -3,6 +3,8 @@
 use super::aligned::LINE;
 use super::kernels::{OuterProducts, add_multiple, combine, dot, prefetch_all};
 use super::tasks::Pass;
+use crate::Result;
+use crate::memory::clear_for;
 use crate::packed::{IDENTITY, Lane, MAX_TILE_BASIS, Packed, Use};
 use gramlin_linalg_gpu::internal::prefetch;
 use pulp::Simd;
@@ -85,7 +87,7 @@ impl Pass for Collect<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) {
+    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) -> Result<()> {
         let (band, Packed { pattern, values, .. }) = (&self.0, self.0.packed);
         let mut sums = OuterProducts::new(simd, pattern.lane.channels());
         let first = pattern.private_start(band.first_row);
@@ -114,6 +116,7 @@ impl Pass for Collect<'_> {
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -130,7 +133,7 @@ impl Pass for Border<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) {
+    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) -> Result<()> {
         let pattern = &self.packed.pattern;
         let (mut sums, mut mixed) = (OuterProducts::new(simd, pattern.lane.channels()), Vec::new());
         for index in tiles {
@@ -140,9 +143,10 @@ impl Pass for Border<'_> {
             y.iter_mut().zip(&self.x[tile.range()]).for_each(|(y, x)| *y = self.ridge * x);
             match pattern.lane {
                 Lane::Sparse { .. } => self.add_sparse(&mut sums, index, y),
-                Lane::Framed => self.add_framed(simd, index, &mut mixed, y),
+                Lane::Framed => self.add_framed(simd, index, &mut mixed, y)?,
             }
         }
+        Ok(())
     }
 }
 
@@ -177,13 +181,22 @@ impl<'a> Border<'a> {
 
     /// Y += Σ G X Wᵀ.
     #[inline(always)]
-    fn add_framed<S: Simd>(&self, simd: S, tile: usize, mixed: &mut Vec<f64>, y: &mut [f64]) {
+    fn add_framed<S: Simd>(
+        &self,
+        simd: S,
+        tile: usize,
+        mixed: &mut Vec<f64>,
+        y: &mut [f64],
+    ) -> Result<()> {
         let Packed { pattern, values, .. } = self.packed;
         let (_, channels) = pattern.tiles[tile].shape();
         for block in pattern.blocks_of(tile) {
             let input = pattern.tiles[block.input as usize];
             let ((columns, rank), x) = (input.shape(), &self.x[input.range()]);
-            mixed.resize(rank, 0.0);
+            if mixed.len() != rank {
+                clear_for(mixed, rank)?;
+                mixed.resize(rank, 0.0);
+            }
             for (row, y) in y.chunks_mut(channels).enumerate() {
                 let g = &values.couplings[block.coupling as usize + row * columns..][..columns];
                 combine(simd, mixed, once((g, x)), g.as_ptr());
@@ -196,5 +209,6 @@ impl<'a> Border<'a> {
                 }
             }
         }
+        Ok(())
     }
 }

@@ -32,7 +32,7 @@ fn pattern(is_sparse: bool, rows: usize) -> Pattern {
 fn each_strip_meets_each_item_once_and_each_run_has_its_own_partial_tile() {
     for (is_sparse, multiprocessors) in [(true, 1), (true, 132), (false, 1), (false, 132)] {
         let pattern = pattern(is_sparse, 400);
-        let split = Split::of_product(&pattern, multiprocessors);
+        let split = Split::of_product(&pattern, multiprocessors).unwrap();
         let cuts = match is_sparse {
             true => [Cut::SparseUses, Cut::SparseBlocks],
             false => [Cut::FramedUses, Cut::FramedBlocks],
@@ -65,10 +65,10 @@ fn each_strip_meets_each_item_once_and_each_run_has_its_own_partial_tile() {
 #[test]
 fn an_atom_that_every_row_uses_is_shared_out_but_not_too_finely() {
     let pattern = pattern(true, 20_000);
-    let runs = Split::of_product(&pattern, 132).runs[0].count;
+    let runs = Split::of_product(&pattern, 132).unwrap().runs[0].count;
     assert!((100..=300).contains(&runs), "{runs}");
     let strips = 2 * pattern.tiles.len() * 4;
-    assert!(Split::of_product(&pattern, 6).shares.len() <= 6 * 16 + strips);
+    assert!(Split::of_product(&pattern, 6).unwrap().shares.len() <= 6 * 16 + strips);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::operator::Operator;
 use super::rows::Message;
 use super::tasks::Pass;
 use super::tiles::Band;
+use crate::memory::clear_for;
 use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern};
 use crate::small::{self, triangle};
 use crate::{Preconditioner, Result};
@@ -50,34 +51,35 @@ impl Jacobi {
         &self.entries
     }
 
-    pub fn form(&mut self, operator: &mut Operator) {
-        self.run(operator, Stage::Border(operator.ridges.beta), 16 * self.entries.len());
+    pub fn form(&mut self, operator: &mut Operator) -> Result<()> {
+        self.run(operator, Stage::Border(operator.ridges.beta), 16 * self.entries.len())?;
         let spread = self.entries.len() / operator.packed.pattern.beta_dim.max(1);
         for rows in operator.bands() {
             if let Lane::Sparse { channels } = operator.packed.pattern.lane {
-                operator.send(rows.clone(), None, None, Message::Curvatures(channels));
+                operator.send(rows.clone(), None, None, Message::Curvatures(channels))?;
             }
             let work = operator.work_of(&rows).saturating_mul(spread);
-            self.run(operator, Stage::Rows(operator.band(rows), &operator.factors), work);
+            self.run(operator, Stage::Rows(operator.band(rows), &operator.factors), work)?;
         }
+        Ok(())
     }
 
     /// Whether every block is positive definite.
-    pub fn factor(&mut self, operator: &Operator) -> bool {
+    pub fn factor(&mut self, operator: &Operator) -> Result<bool> {
         let failed = AtomicBool::new(false);
-        self.run(operator, Stage::Factor(&failed), 32 * self.entries.len());
-        !failed.into_inner()
+        self.run(operator, Stage::Factor(&failed), 32 * self.entries.len())?;
+        Ok(!failed.into_inner())
     }
 
     /// z = M⁻¹r.
-    pub fn solve(&self, operator: &Operator, residual: &[f64], z: &mut [f64]) {
+    pub fn solve(&self, operator: &Operator, residual: &[f64], z: &mut [f64]) -> Result<()> {
         let pass = Solve { jacobi: self, pattern: &operator.packed.pattern, residual };
-        operator.over_tiles(&pass, 4 * self.entries.len(), z);
+        operator.over_tiles(&pass, 4 * self.entries.len(), z)
     }
 
-    fn run(&mut self, operator: &Operator, stage: Stage, work: usize) {
+    fn run(&mut self, operator: &Operator, stage: Stage, work: usize) -> Result<()> {
         let pass = Form { packed: operator.packed, layout: &self.layout, stage };
-        operator.over_tiles(&pass, work, &mut self.entries);
+        operator.over_tiles(&pass, work, &mut self.entries)
     }
 }
 
@@ -101,7 +103,7 @@ impl Pass for Form<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) {
+    fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) -> Result<()> {
         let pattern = &self.packed.pattern;
         let mut sums = OuterProducts::new(simd, pattern.lane.channels());
         let mut spare = [Vec::new(), Vec::new()];
@@ -115,7 +117,7 @@ impl Pass for Form<'_> {
                     add_by_channel(&mut sums, band, tile, shape, blocks);
                 }
                 Stage::Rows(band, factors) => {
-                    subtract_grams(band, factors, tile, shape, &mut spare, blocks)
+                    subtract_grams(band, factors, tile, shape, &mut spare, blocks)?;
                 }
                 Stage::Factor(failed) => {
                     let holds =
@@ -124,6 +126,7 @@ impl Pass for Form<'_> {
                 }
             }
         }
+        Ok(())
     }
 }
 
@@ -175,13 +178,13 @@ fn subtract_grams(
     shape: Shape,
     [whitened, line]: &mut [Vec<f64>; 2],
     blocks: &mut [f64],
-) {
+) -> Result<()> {
     let Packed { pattern, values, .. } = band.packed;
     let (Shape { count, channels, .. }, len) = (shape, pattern.tiles[tile].len());
     for term in band.uses_of(tile) {
         let (row, given) = (pattern.rows[term.row as usize], &values.terms[term.values as usize..]);
         let order = row.order as usize;
-        whitened.clear();
+        clear_for(whitened, order * len)?;
         if pattern.lane == Lane::Framed {
             whitened.extend_from_slice(&given[..order * len]);
         } else {
@@ -194,7 +197,7 @@ fn subtract_grams(
         }
         small::whiten(&factors[row.block_range()], order, whitened);
         for y in whitened.chunks(len) {
-            shape.interleave(y, line);
+            shape.interleave(y, line)?;
             for (i, own) in line.chunks(count).enumerate() {
                 let entries = &mut blocks[triangle(i) * count..][..(i + 1) * count];
                 if let [own] = own {
@@ -208,6 +211,7 @@ fn subtract_grams(
             }
         }
     }
+    Ok(())
 }
 
 struct Solve<'a> {
@@ -222,19 +226,20 @@ impl Pass for Solve<'_> {
     }
 
     #[inline(always)]
-    fn run<S: Simd>(&self, _: S, tiles: Range<usize>, output: &mut [f64]) {
+    fn run<S: Simd>(&self, _: S, tiles: Range<usize>, output: &mut [f64]) -> Result<()> {
         let (Jacobi { layout, entries }, first, mut x) =
             (self.jacobi, self.start_of(tiles.start), Vec::new());
         for index in tiles {
             let tile = self.pattern.tiles[index];
             let (shape, z) =
                 (Shape::new(tile, layout.kind), &mut output[tile.start as usize - first..]);
-            shape.interleave(&self.residual[tile.range()], &mut x);
+            shape.interleave(&self.residual[tile.range()], &mut x)?;
             small::solve_interleaved(&entries[layout.starts[index]..], shape.count, &mut x);
             match shape.is_in_place() {
                 true => z[..x.len()].copy_from_slice(&x),
                 false => shape.for_each_entry(|entry, interleaved| z[entry] = x[interleaved]),
             }
         }
+        Ok(())
     }
 }

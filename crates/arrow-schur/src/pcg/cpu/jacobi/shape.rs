@@ -1,7 +1,8 @@
 //! How a tile divides into blocks.
 
-use crate::Preconditioner;
+use crate::memory::clear_for;
 use crate::packed::Tile;
+use crate::{Preconditioner, Result};
 
 /// A tile's `count` blocks, which are interleaved. Places past its last channel hold an identity.
 #[derive(Clone, Copy)]
@@ -56,12 +57,14 @@ impl Shape {
 
     /// `values`, which are like the tile, as interleaved vectors.
     #[inline(always)]
-    pub fn interleave(self, values: &[f64], to: &mut Vec<f64>) {
-        to.clear();
+    pub fn interleave(self, values: &[f64], to: &mut Vec<f64>) -> Result<()> {
+        clear_for(to, self.order * self.count)?;
         if self.is_in_place() {
-            return to.extend_from_slice(values);
+            to.extend_from_slice(values);
+        } else {
+            to.resize(self.order * self.count, 0.0);
+            self.for_each_entry(|entry, interleaved| to[interleaved] = values[entry]);
         }
-        to.resize(self.order * self.count, 0.0);
-        self.for_each_entry(|entry, interleaved| to[interleaved] = values[entry]);
+        Ok(())
     }
 }
