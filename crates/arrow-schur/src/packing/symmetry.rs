@@ -1,24 +1,27 @@
 //! Checking that the blocks add up to a symmetric C.
 
 use crate::checks::{asymmetry, differ};
-use crate::packed::{Block, IDENTITY, Packed};
+use crate::memory::collect;
+use crate::packed::{Block, IDENTITY, Packed, Tile};
 use crate::{ArrowProblem, Result};
 use gramlin_core::internal::invalid_entry;
 use gramlin_linalg_gpu::internal::SYMMETRY_TOLERANCE;
 
-/// The noise in a factor of a Kronecker product, as a share of its largest entry.
-const ROUNDING: f64 = 64.0 * f64::EPSILON;
-
 pub(super) fn check(packed: &Packed, problem: &ArrowProblem) -> Result<()> {
     let (pattern, diagonal) = (&packed.pattern, packed.border_diagonal()?);
+    let least_root = |tile: &Tile| {
+        diagonal[tile.range()].iter().fold(f64::MAX, |least, entry| entry.abs().min(least)).sqrt()
+    };
+    let least_roots = collect(pattern.tiles.iter().map(least_root))?;
     for a in 0..pattern.tiles.len() {
         for blocks in pattern.blocks_of(a).chunk_by(|x, y| x.input == y.input) {
             let b = blocks[0].input as usize;
             let mirrors = pattern.blocks_between(b, a);
             let is_checked = b < a && !mirrors.is_empty();
+            let scale = least_roots[a] * least_roots[b] / blocks.len() as f64;
             let pair_up = || {
                 blocks.len() == mirrors.len()
-                    && blocks.iter().zip(mirrors).all(|(x, y)| are_mirrors(packed, x, y))
+                    && blocks.iter().zip(mirrors).all(|(x, y)| are_mirrors(packed, x, y, scale))
             };
             if !is_checked && !pair_up() {
                 check_entries(packed, problem, &diagonal, [a, b])?;
@@ -28,30 +31,26 @@ pub(super) fn check(packed: &Packed, problem: &ArrowProblem) -> Result<()> {
     Ok(())
 }
 
-/// The usual case, which takes no more time than reading the two blocks.
-fn are_mirrors(packed: &Packed, x: &Block, y: &Block) -> bool {
+/// The usual case, which takes no more time than reading the two blocks. `scale` is at most the one
+/// that [`differ`] gives any of their entries.
+fn are_mirrors(packed: &Packed, x: &Block, y: &Block, scale: f64) -> bool {
     let [rows, columns] = [y, x].map(|block| packed.pattern.tiles[block.input as usize].shape());
     let (couplings, frames) = (&packed.values.couplings, &packed.values.frames);
-    // Any other block has no more entries than values, so `check_entries` judges its small ones.
-    let is_product = x.frame != IDENTITY && rows.0 * columns.0 > 1 && rows.1 * columns.1 > 1;
-    let noise = if is_product { ROUNDING } else { 0.0 };
-    are_transposes(couplings, [x.coupling, y.coupling], [rows.0, columns.0], noise)
-        && match [x.frame, y.frame] {
-            [IDENTITY, other] | [other, IDENTITY] => other == IDENTITY,
-            starts => are_transposes(frames, starts, [rows.1, columns.1], noise),
-        }
+    let g = [x, y].map(|block| &couplings[block.coupling as usize..][..rows.0 * columns.0]);
+    let w = match [x.frame, y.frame] {
+        [IDENTITY, IDENTITY] => return are_transposes(g, [rows.0, columns.0], scale),
+        [IDENTITY, _] | [_, IDENTITY] => return false,
+        starts => starts.map(|start| &frames[start as usize..][..rows.1 * columns.1]),
+    };
+    let largest =
+        |[x, y]: [&[f64]; 2]| x.iter().chain(y).fold(0.0, |most, entry| entry.abs().max(most));
+    are_transposes(g, [rows.0, columns.0], scale / largest(w))
+        && are_transposes(w, [rows.1, columns.1], scale / largest(g))
 }
 
 /// Each of the two factors may use up half of the tolerance.
-fn are_transposes(
-    values: &[f64],
-    starts: [u32; 2],
-    [rows, columns]: [usize; 2],
-    noise: f64,
-) -> bool {
-    let [x, y] = starts.map(|start| &values[start as usize..][..rows * columns]);
-    let slack = noise * x.iter().fold(0.0, |most, entry| entry.abs().max(most));
-    let agree = |x: f64, y: f64| (x - y).abs() <= slack.max(0.5 * SYMMETRY_TOLERANCE * x.abs());
+fn are_transposes([x, y]: [&[f64]; 2], [rows, columns]: [usize; 2], scale: f64) -> bool {
+    let agree = |x: f64, y: f64| (x - y).abs() <= 0.5 * SYMMETRY_TOLERANCE * scale.max(x.abs());
     (0..rows).all(|i| (0..columns).all(|j| agree(x[i * columns + j], y[j * rows + i])))
 }
 

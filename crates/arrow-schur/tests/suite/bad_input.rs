@@ -163,7 +163,10 @@ fn a_huge_entry_does_not_hide_that_its_block_is_not_symmetric() {
     sparse.add_sparse_g_block((0, 0), (3, 3), &block).unwrap();
     let mut plain = ArrowProblem::plain(&[3]).unwrap();
     plain.add_dense_block((0, 0), &block).unwrap();
+    let mut framed = ArrowProblem::framed(&[3], &[2]).unwrap();
+    framed.add_frame_block((0, 0), &block, &EYE).unwrap();
     for executor in executors() {
+        assert_names(ArrowSystem::new(&executor, &framed), Place::Block(0), "entry (2, 4)");
         assert_names(ArrowSystem::new(&executor, &sparse), Place::Block(0), "entry (2, 4)");
         assert_names(ArrowSystem::new(&executor, &plain), Place::Block(0), "entry (1, 2)");
     }
