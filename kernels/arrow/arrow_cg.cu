@@ -74,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     Status& status = *system.status;
     if (!block_sums || !sum_in_grid(curvature, block_sums, status)) return;
     if (curvature[0] > 0.0 && isfinite(curvature[0]))
-        status.step = status.alignment / curvature[0];
+        status.step = status.residual_energy / curvature[0];
     else
         status.state = SCHUR_FAILED;
 }
@@ -82,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
 struct Vectors {
     double *beta, *rhs, *residual, *direction, *product, *preconditioned, *preconditioner;
     double* block_sums;
-    double tolerance;
+    double tolerance, rhs_scale;
     unsigned team_size, is_scalar;
 };
 
@@ -113,31 +113,54 @@ __device__ __forceinline__ void precondition(const System& system, const Vectors
     });
 }
 
-__device__ __forceinline__ void judge(Status& status, double residual_squared, double alignment,
+// Pauses when r is within the tolerance of b in both norms, or they have left the range of doubles.
+__device__ __forceinline__ void judge(Status& status, double squared, double energy,
                                       double tolerance) {
-    status.residual_squared = residual_squared;
-    status.alignment = alignment;
-    if (!isfinite(residual_squared) || !isfinite(status.rhs_squared))
-        status.state = OVERFLOWED;
-    else if (residual_squared <= tolerance * tolerance * status.rhs_squared)
-        status.state = CONVERGED;
-    else
-        status.state = RUNNING;
+    status.residual_squared = squared;
+    status.residual_energy = energy;
+    const double share = tolerance * tolerance;
+    const bool is_large =
+        squared > share * status.rhs_squared || energy > share * status.rhs_energy;
+    const bool is_in_range = isfinite(squared) && isfinite(energy) && energy >= 0x1p-1022;
+    status.state = is_large && is_in_range ? RUNNING : PAUSED;
+}
+
+// Rescales and measures b. Then β = 0, r = b, and the direction is M⁻¹r.
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
+    arrow_start(const System system, const Vectors vectors) {
+    if (system.is_idle()) return;
+    double sums[3] = {};
+    precondition(system, vectors, vectors.direction, sums, [&](unsigned e) {
+        const double rhs = vectors.rhs[e] * vectors.rhs_scale;
+        vectors.rhs[e] = rhs;
+        vectors.beta[e] = 0.0;
+        sums[2] += fabs(rhs);
+        return rhs;
+    });
+    Status& status = *system.status;
+    if (!sum_in_grid(sums, vectors.block_sums, status)) return;
+    status.iterations = 0;
+    status.rhs_squared = sums[0];
+    status.rhs_energy = sums[1];
+    status.rhs_magnitude = sums[2];
+    judge(status, sums[0], sums[1], vectors.tolerance);
 }
 
 // r = b − S β, given that product, and the direction is M⁻¹r.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
     arrow_restart(const System system, const Vectors vectors) {
     if (system.is_idle()) return;
-    double sums[3] = {};
+    double sums[4] = {};
     precondition(system, vectors, vectors.direction, sums, [&](unsigned e) {
-        const double rhs = vectors.rhs[e];
-        sums[2] = fma(rhs, rhs, sums[2]);
-        return rhs - vectors.product[e];
+        const double rhs = vectors.rhs[e], product = vectors.product[e], beta = vectors.beta[e];
+        sums[2] = fma(beta, rhs, sums[2]);
+        sums[3] = fma(beta, product, sums[3]);
+        return rhs - product;
     });
     Status& status = *system.status;
     if (!sum_in_grid(sums, vectors.block_sums, status)) return;
-    status.rhs_squared = sums[2];
+    status.descent = sums[2];
+    status.curvature = sums[3];
     judge(status, sums[0], sums[1], vectors.tolerance);
 }
 
@@ -155,7 +178,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     });
     if (!sum_in_grid(sums, vectors.block_sums, status)) return;
     status.iterations += 1;
-    status.carry = sums[1] / status.alignment;
+    status.carry = sums[1] / status.residual_energy;
     judge(status, sums[0], sums[1], vectors.tolerance);
 }
 

@@ -123,7 +123,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const Factor factor = {preconditioner + patch.position(), patch.order(), system.beta_dim};
 
     const bool is_block = goal == BLOCK_JACOBI;
-    double diagonal = 1.0;
+    // S is a difference, so its pivots are measured against the diagonal of C + ridge·I.
+    double border = 1.0, diagonal = 1.0;
 #pragma unroll 1
     for (unsigned f = is_block ? 0 : e; has_entry && f <= e; ++f) {
         const unsigned other_basis = patch.basis_of(f), other_channel = patch.channel_of(f);
@@ -140,13 +141,14 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 system.couplings[block.coupling + basis * tile.basis + other_basis];
             entry = fma(coupling, frame, entry);
         }
+        border = entry;
         entry -= sum_runs(partials + (is_block ? f * column_len : 0), tile_runs, tile, place);
         (is_block ? factor(f, e) : preconditioner[tile.start + place]) = entry;
         diagonal = entry;
     }
 
     const bool is_positive =
-        is_block ? factor.invert(team, [&](unsigned k) { return team.from_lane(diagonal, k); })
-                 : diagonal > 0.0 && isfinite(diagonal);
+        is_block ? factor.invert(team, [&](unsigned k) { return team.from_lane(border, k); })
+                 : is_sound_pivot(diagonal, 1, border);
     if (!is_positive && goal != DIAGONAL) system.status->state = SCHUR_FAILED;
 }

@@ -48,14 +48,16 @@ struct alignas(16) Runs {
     size_t start, count;
 };
 
-enum State : unsigned { RUNNING, CONVERGED, ROW_FAILED, SCHUR_FAILED, OVERFLOWED };
+enum State : unsigned { RUNNING, PAUSED, ROW_FAILED, SCHUR_FAILED };
 
 struct Status {
     double residual_squared, rhs_squared;
-    double alignment, step, carry;
+    double residual_energy, step, carry;
     size_t iterations;
     unsigned state, failed_row_complement;
     unsigned finished_blocks, padding;
+    double rhs_energy, rhs_magnitude;
+    double descent, curvature;
 };
 
 // Reads a record through the read-only cache, in as few loads as its alignment allows.

@@ -35,6 +35,12 @@ struct Team {
     }
 };
 
+// Whether a pivot is finite, and above the rounding in the `diagonal` entry that it came from. That
+// entry is never less than the pivot, so a negative pivot fails too.
+__device__ __forceinline__ bool is_sound_pivot(double pivot, unsigned order, double diagonal) {
+    return pivot > 4.0 * order * 0x1p-52 * diagonal && isfinite(pivot);
+}
+
 // The inverse of a positive definite matrix as Nᵀ E N, with N unit lower triangular and E diagonal.
 // E lies on the diagonal, and N both below it and mirrored above, so that neighbouring lanes read
 // neighbouring memory in a product with either N or Nᵀ. Neither product has a chain of dependent
@@ -49,17 +55,15 @@ struct Factor {
     }
 
     // Turns the matrix in the upper triangle into its factor, by Gaussian elimination that builds N
-    // in the room it clears. Returns whether every pivot is finite and above 4·order·ε times
-    // `diagonal(k)`, the entry that it began as.
+    // in the room it clears. Returns whether each pivot k is sound against `diagonal(k)`.
     template <class Diagonal>
     __device__ __forceinline__ bool invert(Team team, Diagonal diagonal) const {
         const Factor& a = *this;
-        const double floor = 4.0 * order * 0x1p-52;
 #pragma unroll 1
         for (unsigned k = 0; k < order; ++k) {
             team.sync();
             const double pivot = a(k, k);
-            if (!(pivot > floor * diagonal(k) && isfinite(pivot))) return false;
+            if (!is_sound_pivot(pivot, order, diagonal(k))) return false;
 #pragma unroll 1
             for (unsigned i = k + 1; i < order; ++i) {
                 const double multiplier = -a(k, i) / pivot;

@@ -94,7 +94,10 @@ impl Pcg {
         Self { tolerance: 1e-4, max_iterations: 200, preconditioner, start: None }
     }
 
-    /// Stops when ‖b − Sβ‖ ≤ `tolerance` · ‖b‖. It must be finite and at least 0.
+    /// Stops when ‖b − Sβ‖ ≤ `tolerance` · ‖b‖, both in the Euclidean norm and in √(vᵀM⁻¹v), where M
+    /// is the preconditioner. The second does not depend on the units of the unknowns.
+    ///
+    /// It must be finite and at least 0. One above 0.999 counts as that, so that β = 0 is no answer.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
     }
@@ -109,7 +112,8 @@ impl Pcg {
         Self { preconditioner, ..self }
     }
 
-    /// Starts from `beta`, which must be finite and have length k.
+    /// Starts from `beta` if it is a better guess than 0, which is when 0 < βᵀSβ < 2 bᵀβ. It must be
+    /// finite and have length k.
     pub fn warm_start(self, beta: impl Into<Vec<f64>>) -> Self {
         Self { start: Some(beta.into()), ..self }
     }

@@ -8,10 +8,11 @@ use gramlin_core::internal::{invalid_argument, invalid_entry, no_convergence};
 #[must_use]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The system is solved: directly, or with a true residual within the tolerance.
+    /// The system is solved: directly, or with a true residual within the
+    /// [tolerance](crate::Pcg::tolerance). The step is a descent direction, unless the gradients are 0.
     Solved(Solution),
-    /// Conjugate gradients stopped short of the tolerance. This is their last iterate, and its
-    /// [`Solution::convergence`] says why.
+    /// Conjugate gradients stopped short of the tolerance. This is their last iterate, which is
+    /// never uphill, and its [`Solution::convergence`] says why.
     Unconverged(Solution),
     /// A row block D + ρ_t I is not positive definite.
     #[non_exhaustive]
@@ -21,8 +22,8 @@ pub enum Outcome {
         /// A ρ_t that is sure to mend this row, by Gershgorin's bound. A smaller one may do.
         mending_ridge: f64,
     },
-    /// The Schur complement is not positive definite. Conjugate gradients see that only if it shows
-    /// in their preconditioner, or along one of their directions.
+    /// The Schur complement is not positive definite. Conjugate gradients see that if it shows in
+    /// their preconditioner, along one of their directions, or along the step.
     SchurNotPositiveDefinite,
 }
 
@@ -151,7 +152,7 @@ impl Convergence {
         self.iterations
     }
 
-    /// The true residual ‖b − Sβ‖ / ‖b‖, from a product with the final β. It is 0 when b is.
+    /// The Euclidean ‖b − Sβ‖ / ‖b‖, from a product with the final β. It is 0 when b is.
     pub fn relative_residual(&self) -> f64 {
         self.relative_residual
     }
@@ -166,7 +167,7 @@ impl Convergence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stop {
-    /// The true residual is within the tolerance.
+    /// The true residual is within the tolerance, in both norms.
     Converged,
     /// The iterations ran out.
     IterationLimit,

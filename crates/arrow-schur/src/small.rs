@@ -11,9 +11,15 @@ pub(crate) const fn triangle(order: usize) -> usize {
     order * (order + 1) / 2
 }
 
-/// Factors in place the triangle whose entries are `stride` apart, if it is positive definite.
+/// Factors in place the triangle whose entries are `stride` apart, if each pivot stands out from the
+/// rounding in `diagonal` of its row.
 #[inline(always)]
-pub(crate) fn factor(matrix: &mut [f64], order: usize, stride: usize) -> bool {
+pub(crate) fn factor(
+    matrix: &mut [f64],
+    order: usize,
+    stride: usize,
+    diagonal: impl Fn(usize) -> f64,
+) -> bool {
     let at = |row: usize, column: usize| (triangle(row) + column) * stride;
     for row in 0..order {
         for column in 0..=row {
@@ -22,7 +28,10 @@ pub(crate) fn factor(matrix: &mut [f64], order: usize, stride: usize) -> bool {
             let rest = products.fold(entry, |rest, product| rest - product);
             matrix[at(row, column)] = if column < row {
                 rest * matrix[at(column, column)]
-            } else if rest.is_finite() && rest > 0.0 && rest > pivot_tolerance(order) * entry {
+            } else if rest.is_finite()
+                && rest > 0.0
+                && rest > pivot_tolerance(order) * diagonal(row)
+            {
                 rest.sqrt().recip()
             } else {
                 return false;
@@ -39,7 +48,7 @@ pub(crate) fn factor_row(block: &[f64], order: usize, ridge: f64, to: &mut [f64]
         (0..row).for_each(|column| to[triangle(row) + column] = block[row * order + column]);
         to[triangle(row) + row] = block[row * order + row] + ridge;
     }
-    factor(to, order, 1)
+    factor(to, order, 1, |row| block[row * order + row] + ridge)
 }
 
 /// Solves RRᵀx = b in place for one matrix.

@@ -17,10 +17,8 @@ pub(crate) struct Gradients {
 impl Gradients {
     /// `rows` is in the caller's order. Both are finite, and have the right lengths.
     pub fn new(pattern: &Pattern, rows: &[f64], beta: &[f64]) -> Result<Self> {
-        const EXPONENT: u64 = 0x7ff << 52;
-        let largest = rows.iter().chain(beta).fold(f64::MIN_POSITIVE, |most, x| most.max(x.abs()));
-        let is_zero = rows.iter().chain(beta).all(|&entry| entry == 0.0);
-        let scale = if is_zero { 1.0 } else { f64::from_bits(largest.to_bits() & EXPONENT) };
+        let largest = rows.iter().chain(beta).fold(0.0, |most, entry| entry.abs().max(most));
+        let scale = if largest == 0.0 { 1.0 } else { power_of_two_near(largest) };
         let mut gradients = Self { rows: zeroed_vec(rows.len())?, beta: Vec::new(), scale };
         let starts = original_starts(pattern)?;
         for row in &pattern.rows {
@@ -56,6 +54,12 @@ impl Gradients {
             false => Err(non_finite("the solution", None)),
         }
     }
+}
+
+/// The greatest normal one that is no more than a finite `size`, or else the least.
+pub(crate) fn power_of_two_near(size: f64) -> f64 {
+    const EXPONENT: u64 = 0x7ff << 52;
+    f64::from_bits(size.max(f64::MIN_POSITIVE).to_bits() & EXPONENT)
 }
 
 fn original_starts(pattern: &Pattern) -> Result<Vec<usize>> {

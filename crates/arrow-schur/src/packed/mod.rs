@@ -8,7 +8,7 @@
 mod gradients;
 mod pattern;
 
-pub(crate) use gradients::Gradients;
+pub(crate) use gradients::{Gradients, power_of_two_near};
 pub(crate) use pattern::{
     Block, IDENTITY, Lane, MAX_JACOBI_ORDER, MAX_ROW_ORDER, MAX_TILE_BASIS, Pattern, Row, Term,
     Tile, Use,

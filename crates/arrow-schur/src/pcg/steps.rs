@@ -11,27 +11,54 @@ pub(crate) struct Settings<'a> {
     pub start: Option<&'a [f64]>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum State {
+    #[default]
     Running,
-    /// ‖r‖² ≤ tolerance² · ‖b‖².
-    Converged,
+    /// r is within the tolerance of b in both norms, or they have left the range of doubles.
+    Paused,
     /// The lowest `Row::original` whose block has a pivot at or below 4·q·ε times its diagonal entry.
     RowFailed(usize),
-    /// A pivot of the preconditioner, by the same rule, or a curvature is not finite and positive.
+    /// A pivot of the preconditioner fails that rule against the diagonal of C + ρ_β I, or a
+    /// curvature is not finite and positive.
     SchurFailed,
-    /// ‖b‖² or ‖r‖² is not finite.
-    Overflowed,
 }
 
-#[derive(Clone, Copy, Debug)]
+impl State {
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+/// Two squared norms of a vector v.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Norms {
+    /// vᵀv.
+    pub squared: f64,
+    /// vᵀM⁻¹v, which does not depend on the units of the unknowns.
+    pub energy: f64,
+}
+
+impl Norms {
+    pub fn are_finite(self) -> bool {
+        self.squared.is_finite() && self.energy.is_finite()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Progress {
     pub state: State,
-    /// The updates of β since `prepare`.
+    /// The updates of β since the start.
     pub iterations: usize,
-    /// ‖r‖²: the true one after `restart`, and the recurrence's after an iteration.
-    pub residual_squared: f64,
-    pub rhs_squared: f64,
+    /// The true one after a start or a restart, and the recurrence's after an iteration.
+    pub residual: Norms,
+    pub rhs: Norms,
+    /// Σ |bⱼ|.
+    pub rhs_magnitude: f64,
+    /// bᵀβ at the last `restart`. The whole step's slope is −bᵀβ − Σ gᵀA⁻¹g.
+    pub descent: f64,
+    /// βᵀSβ at the last `restart`.
+    pub curvature: f64,
 }
 
 /// Only the steps that return values wait for the device. The first failure stays until `factor`.
@@ -42,12 +69,18 @@ pub(crate) trait Steps {
     /// Clears the state, takes the ridges, and factors each A = D + ρ_t I.
     fn factor(&mut self, ridges: Ridges) -> Result<()>;
 
-    /// Forms the preconditioner and b. Sets the iterations to 0, and β to the start if `is_warm`
-    /// (then there is one) and otherwise to 0.
-    fn prepare(&mut self, is_warm: bool) -> Result<()>;
+    /// Forms the preconditioner M, and b.
+    fn prepare(&mut self) -> Result<()>;
+
+    /// Multiplies b by `rhs_scale` and measures it. Sets the iterations and β to 0, and the residual,
+    /// the direction and the state as `restart` would.
+    fn start_cold(&mut self, rhs_scale: f64) -> Result<()>;
+
+    /// After `start_cold`, restarts from the β of the settings, which have one.
+    fn start_warm(&mut self) -> Result<()>;
 
     /// Sets r = b − Sβ and the direction to M⁻¹r. Unless something has failed, the state becomes
-    /// `Converged` or `Running` by that residual.
+    /// `Paused` or `Running` by that residual.
     fn restart(&mut self) -> Result<()>;
 
     /// Takes up to `count` iterations, each only while the state is `Running`.

@@ -1,17 +1,22 @@
 //! Seeded systems, and what every route must make of them.
 
-use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Pcg, Preconditioner, Ridges, Solution};
+use gramlin_arrow_schur::{
+    ArrowProblem, ArrowSystem, Executor, Method, Pcg, Preconditioner, Ridges, Solution,
+};
 use gramlin_cpu_reference::PlainArrow;
 use gramlin_testkit::arrow::{Form, SaeShape, describe};
-use gramlin_testkit::{assert_close_vector, column, expect};
+use gramlin_testkit::{assert_close_vector, column, executors, expect};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+pub fn with_each_preconditioner(pcg: &Pcg) -> [Method; 2] {
+    [Preconditioner::ScalarJacobi, Preconditioner::BlockJacobi]
+        .map(|preconditioner| Method::Pcg(pcg.clone().preconditioner(preconditioner)))
+}
+
 /// Conjugate gradients with each preconditioner, run to the end.
 pub fn pcg_methods() -> [Method; 2] {
-    [Preconditioner::ScalarJacobi, Preconditioner::BlockJacobi].map(|preconditioner| {
-        Method::Pcg(Pcg::new().preconditioner(preconditioner).tolerance(1e-12).max_iterations(1000))
-    })
+    with_each_preconditioner(&Pcg::new().tolerance(1e-12).max_iterations(1000))
 }
 
 pub fn every_method() -> [Method; 3] {
@@ -21,6 +26,20 @@ pub fn every_method() -> [Method; 3] {
 
 pub fn system(executor: &Executor, plain: &PlainArrow, form: Form) -> ArrowSystem {
     ArrowSystem::new(executor, &describe(plain, form).unwrap()).unwrap()
+}
+
+/// A system with no rows and atoms of size 1, whose S is `schur`: in each lane, on each executor.
+pub fn borders(schur: &[f64], gradient: &[f64]) -> Vec<ArrowSystem> {
+    let (k, mut systems) = (gradient.len(), Vec::new());
+    let mut sparse = ArrowProblem::sparse(&vec![1; k], 1).unwrap();
+    sparse.add_sparse_g_block((0, 0), (k, k), schur).unwrap();
+    let mut plain = ArrowProblem::plain(&vec![1; k]).unwrap();
+    plain.add_dense_border(schur).unwrap();
+    for mut problem in [sparse, plain] {
+        problem.set_beta_gradient(gradient).unwrap();
+        systems.extend(executors().map(|executor| ArrowSystem::new(&executor, &problem).unwrap()));
+    }
+    systems
 }
 
 #[track_caller]

@@ -59,7 +59,8 @@ fn a_solve_uploads_nothing_and_looks_in_only_every_few_iterations() {
         assert!(iterations > 4);
         assert_eq!(stats.waits as usize, iterations.div_ceil(8) + 3);
         let answer = 8 * (system.beta_dim() + system.private_dim()) as u64;
-        assert!(stats.bytes_to_host <= answer + 64 * stats.waits);
+        const STATUS_BYTES: u64 = 96;
+        assert!(stats.bytes_to_host <= answer + STATUS_BYTES * stats.waits);
     }
 }
 
@@ -146,8 +147,13 @@ fn each_kind_of_failure_is_the_same_on_both_sides() {
             let found = outcome(&executor, &[good; 2], 0.1, border);
             assert!(matches!(found, Ok(Outcome::SchurNotPositiveDefinite)), "{found:?}");
         }
-        let found =
-            outcome(&executor, &[[1e-290, 0.0, 0.0, 1e-290]], 1e-100, [1.0, 0.0, 0.0, 1e100]);
+        // t is −2·10³¹¹.
+        let found = outcome(
+            &executor,
+            &[[1e-305, 0.0, 0.0, 1e-305]],
+            1e-100,
+            [1.0, 0.0, 0.0, 2.000001e105],
+        );
         assert!(matches!(found, Err(Error::NonFinite { place: None, .. })), "{found:?}");
     }
 }

@@ -114,16 +114,6 @@ fn what_is_not_positive_definite_is_named() {
 }
 
 #[test]
-fn a_schur_complement_that_is_only_rounding_is_not_positive_definite() {
-    for executor in executors() {
-        let outcome = scalar_outcome(&executor, &[[1.0, 1.0]], 1.0 + f64::EPSILON);
-        assert!(matches!(outcome, Outcome::SchurNotPositiveDefinite), "{outcome:?}");
-        let solution = scalar_outcome(&executor, &[[1.0, 1.0]], 1.0 + 2_f64.powi(-40));
-        assert_eq!(solution.into_solution().unwrap().beta(), [2_f64.powi(40)]);
-    }
-}
-
-#[test]
 fn a_long_border_is_refused() {
     let problem = ArrowProblem::sparse(&[1], 8193).unwrap();
     for executor in executors() {

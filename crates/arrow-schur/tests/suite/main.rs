@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod checks;
+mod descent;
 mod description;
 mod device_loop;
 mod device_shapes;
@@ -12,4 +13,5 @@ mod matrix_free;
 mod replacement;
 mod residency;
 mod stopping;
+mod units;
 mod worked_example;

@@ -45,13 +45,16 @@ fn a_tolerance_beyond_rounding_stagnates_instead_of_spinning() {
 }
 
 #[test]
-fn a_distant_start_still_meets_the_tolerance_in_the_true_residual() {
-    let plain = small();
-    let pcg = Pcg::new().tolerance(1e-10).warm_start([1e12; 12]);
+fn a_start_that_is_worse_than_zero_is_not_taken() {
+    let (plain, cold) = (small(), Pcg::new().tolerance(1e-10));
     for executor in executors() {
-        let solution =
-            solve(&system(&executor, &plain, Form::Sparse), RIDGES, &Method::Pcg(pcg.clone()));
-        assert!(plain.relative_residual(RIDGES, solution.beta()) <= 1e-10);
+        let system = system(&executor, &plain, Form::Sparse);
+        let expected = solve(&system, RIDGES, &Method::Pcg(cold.clone()));
+        assert!(plain.relative_residual(RIDGES, expected.beta()) <= 1e-10);
+        for far in [1e12, f64::MAX] {
+            let warm = Method::Pcg(cold.clone().warm_start([far; 12]));
+            assert_eq!(solve(&system, RIDGES, &warm), expected);
+        }
     }
 }
 

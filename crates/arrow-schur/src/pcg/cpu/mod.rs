@@ -8,7 +8,7 @@ mod rows;
 mod tasks;
 mod tiles;
 
-use super::{Progress, Settings, State, Steps};
+use super::{Norms, Progress, Settings, State, Steps};
 use crate::memory::copy_of;
 use crate::packed::Packed;
 use crate::{Result, Ridges};
@@ -22,9 +22,6 @@ pub(crate) struct HostSteps<'a> {
     operator: Operator<'a>,
     jacobi: Jacobi,
     progress: Progress,
-    is_beta_zero: bool,
-    /// rᵀM⁻¹r.
-    energy: f64,
     rhs: Aligned,
     beta: Aligned,
     residual: Aligned,
@@ -36,14 +33,11 @@ pub(crate) struct HostSteps<'a> {
 impl<'a> HostSteps<'a> {
     pub fn new(threads: &'a Threads, packed: &'a Packed, settings: Settings<'a>) -> Result<Self> {
         let vector = || Aligned::zeros(packed.pattern.beta_dim);
-        let state = State::Running;
         Ok(Self {
             settings,
             operator: Operator::new(threads, packed)?,
             jacobi: Jacobi::new(&packed.pattern, settings.preconditioner)?,
-            progress: Progress { state, iterations: 0, residual_squared: 0.0, rhs_squared: 0.0 },
-            is_beta_zero: true,
-            energy: 0.0,
+            progress: Progress::default(),
             rhs: vector()?,
             beta: vector()?,
             residual: vector()?,
@@ -52,31 +46,29 @@ impl<'a> HostSteps<'a> {
         })
     }
 
-    fn has_failed(&self) -> bool {
-        !matches!(self.progress.state, State::Running | State::Converged)
-    }
-
-    /// Sets the state by the residual, and turns the direction towards M⁻¹r.
+    /// Measures the residual, and turns the direction towards M⁻¹r.
     fn turn(&mut self, keeps_direction: bool) -> Result<()> {
-        let (residual_squared, rhs_squared) =
-            (dot(&self.residual, &self.residual), self.progress.rhs_squared);
-        self.progress.residual_squared = residual_squared;
-        self.progress.state = if !(residual_squared.is_finite() && rhs_squared.is_finite()) {
-            State::Overflowed
-        } else if residual_squared <= self.settings.tolerance.powi(2) * rhs_squared {
-            State::Converged
-        } else {
-            State::Running
-        };
         self.jacobi.solve(&self.operator, &self.residual, &mut self.image)?;
-        let earlier = std::mem::replace(&mut self.energy, dot(&self.residual, &self.image));
+        let (squared, energy) =
+            (dot(&self.residual, &self.residual), dot(&self.residual, &self.image));
+        let earlier = std::mem::replace(&mut self.progress.residual, Norms { squared, energy });
         if keeps_direction {
-            let share = self.energy / earlier;
+            let share = energy / earlier.energy;
             self.direction.iter_mut().zip(&*self.image).for_each(|(d, z)| *d = z + share * *d);
         } else {
             self.direction.copy_from_slice(&self.image);
         }
         Ok(())
+    }
+
+    /// Sets the state by the residual.
+    fn judge(&mut self) {
+        let (Progress { residual, rhs, .. }, share) =
+            (self.progress, self.settings.tolerance.powi(2));
+        let is_large =
+            residual.squared > share * rhs.squared || residual.energy > share * rhs.energy;
+        let is_in_range = residual.are_finite() && residual.energy >= f64::MIN_POSITIVE;
+        self.progress.state = if is_large && is_in_range { State::Running } else { State::Paused };
     }
 }
 
@@ -93,8 +85,8 @@ impl Steps for HostSteps<'_> {
         Ok(())
     }
 
-    fn prepare(&mut self, is_warm: bool) -> Result<()> {
-        if self.has_failed() {
+    fn prepare(&mut self) -> Result<()> {
+        if self.progress.state.is_failure() {
             return Ok(());
         }
         self.jacobi.form(&mut self.operator)?;
@@ -102,27 +94,41 @@ impl Steps for HostSteps<'_> {
             self.progress.state = State::SchurFailed;
             return Ok(());
         }
-        self.operator.right_hand_side(&mut self.rhs)?;
-        (self.progress.iterations, self.progress.rhs_squared) = (0, dot(&self.rhs, &self.rhs));
-        match self.settings.start.filter(|_| is_warm) {
-            Some(start) => self.beta.copy_from_slice(start),
-            None => self.beta.fill(0.0),
+        self.operator.right_hand_side(&mut self.rhs)
+    }
+
+    fn start_cold(&mut self, rhs_scale: f64) -> Result<()> {
+        if self.progress.state.is_failure() {
+            return Ok(());
         }
-        self.is_beta_zero = !is_warm;
+        self.rhs.iter_mut().for_each(|entry| *entry *= rhs_scale);
+        self.beta.fill(0.0);
+        self.residual.copy_from_slice(&self.rhs);
+        self.turn(false)?;
+        let (rhs, rhs_magnitude) = (self.progress.residual, self.rhs.iter().map(|b| b.abs()).sum());
+        self.progress = Progress { residual: rhs, rhs, rhs_magnitude, ..Progress::default() };
+        self.judge();
         Ok(())
     }
 
+    fn start_warm(&mut self) -> Result<()> {
+        if let Some(start) = self.settings.start {
+            self.beta.copy_from_slice(start);
+        }
+        self.restart()
+    }
+
     fn restart(&mut self) -> Result<()> {
-        if self.has_failed() {
+        if self.progress.state.is_failure() {
             return Ok(());
         }
-        if self.is_beta_zero {
-            self.residual.copy_from_slice(&self.rhs);
-        } else {
-            self.operator.multiply(&self.beta, &mut self.residual)?;
-            self.residual.iter_mut().zip(&*self.rhs).for_each(|(r, b)| *r = b - *r);
-        }
-        self.turn(false)
+        self.operator.multiply(&self.beta, &mut self.residual)?;
+        self.progress.descent = dot(&self.beta, &self.rhs);
+        self.progress.curvature = dot(&self.beta, &self.residual);
+        self.residual.iter_mut().zip(&*self.rhs).for_each(|(r, b)| *r = b - *r);
+        self.turn(false)?;
+        self.judge();
+        Ok(())
     }
 
     fn iterate(&mut self, count: usize) -> Result<()> {
@@ -136,12 +142,12 @@ impl Steps for HostSteps<'_> {
                 self.progress.state = State::SchurFailed;
                 break;
             }
-            let step = self.energy / curvature;
+            let step = self.progress.residual.energy / curvature;
             self.beta.iter_mut().zip(&*self.direction).for_each(|(beta, d)| *beta += step * d);
             self.residual.iter_mut().zip(&*self.image).for_each(|(r, image)| *r -= step * image);
-            self.is_beta_zero = false;
             self.progress.iterations += 1;
             self.turn(true)?;
+            self.judge();
         }
         Ok(())
     }
@@ -152,7 +158,6 @@ impl Steps for HostSteps<'_> {
 
     fn set_beta(&mut self, beta: &[f64]) -> Result<()> {
         self.beta.copy_from_slice(beta);
-        self.is_beta_zero = false;
         Ok(())
     }
 

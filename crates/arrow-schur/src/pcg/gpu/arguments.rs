@@ -2,24 +2,22 @@
 //! `kernels/arrow/arrow_cg.cu`.
 
 use crate::packed::Pattern;
-use crate::pcg::{Progress, State};
+use crate::pcg::{Norms, Progress, State};
 use crate::resident::Resident;
 use bytemuck::{Pod, Zeroable};
 use gramlin_device_runtime::internal::DeviceSlice;
 
 const RUNNING: u32 = 0;
-const CONVERGED: u32 = 1;
+const PAUSED: u32 = 1;
 const ROW_FAILED: u32 = 2;
-const SCHUR_FAILED: u32 = 3;
 
-/// The scalars of a solve. Zeros are its start.
+/// The scalars of a solve, most of them those of [`Progress`]. Zeros are its start.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Status {
     residual_squared: f64,
     rhs_squared: f64,
-    /// rᵀM⁻¹r.
-    alignment: f64,
+    residual_energy: f64,
     /// How far β moves along the direction.
     step: f64,
     /// How much of one direction the next keeps.
@@ -30,24 +28,29 @@ pub(super) struct Status {
     failed_row_complement: u32,
     finished_blocks: u32,
     padding: u32,
+    rhs_energy: f64,
+    rhs_magnitude: f64,
+    descent: f64,
+    curvature: f64,
 }
 
 impl Status {
-    pub fn iterations_of(status: &mut DeviceSlice<Self>) -> &mut DeviceSlice<u64> {
-        let word = std::mem::offset_of!(Self, iterations) / size_of::<u64>();
-        status.cast_mut().range_mut(word..word + 1)
-    }
-
     pub fn progress(&self) -> Progress {
         let state = match self.state {
             RUNNING => State::Running,
-            CONVERGED => State::Converged,
+            PAUSED => State::Paused,
             ROW_FAILED => State::RowFailed(!self.failed_row_complement as usize),
-            SCHUR_FAILED => State::SchurFailed,
-            _ => State::Overflowed,
+            _ => State::SchurFailed,
         };
-        let Self { residual_squared, rhs_squared, .. } = *self;
-        Progress { state, iterations: self.iterations as usize, residual_squared, rhs_squared }
+        Progress {
+            state,
+            iterations: self.iterations as usize,
+            residual: Norms { squared: self.residual_squared, energy: self.residual_energy },
+            rhs: Norms { squared: self.rhs_squared, energy: self.rhs_energy },
+            rhs_magnitude: self.rhs_magnitude,
+            descent: self.descent,
+            curvature: self.curvature,
+        }
     }
 }
 
@@ -105,9 +108,9 @@ impl System {
         }
     }
 
-    /// Its kernels also stop once the iteration has converged.
+    /// Its kernels also stop while the iteration is paused.
     pub fn while_running(self) -> Self {
-        Self { idle_from: CONVERGED, ..self }
+        Self { idle_from: PAUSED, ..self }
     }
 }
 
@@ -124,6 +127,7 @@ pub(super) struct Vectors {
     pub preconditioner: u64,
     pub block_sums: u64,
     pub tolerance: f64,
+    pub rhs_scale: f64,
     pub team_size: u32,
     pub is_scalar: u32,
 }

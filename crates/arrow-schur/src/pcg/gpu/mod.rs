@@ -58,10 +58,10 @@ pub(crate) struct DeviceSteps<'a> {
     tolerance: f64,
     slots: Slots<'a>,
     preconditioner: Scratch<'a, f64>,
-    /// Up to three sums for each block of a launch.
+    /// Up to four sums for each block of a launch.
     block_sums: Scratch<'a, f64>,
-    /// Whether nothing has been queued since β was cleared, which saves a product.
-    is_at_zero: bool,
+    /// What the last cold start multiplies b by.
+    rhs_scale: f64,
 }
 
 impl<'a> DeviceSteps<'a> {
@@ -85,8 +85,8 @@ impl<'a> DeviceSteps<'a> {
                 len: beta_dim,
             },
             preconditioner: call.scratch(operator.columns(goal) * beta_dim)?,
-            block_sums: call.scratch(3 * operator.over_patches().1.grid[0] as usize)?,
-            is_at_zero: false,
+            block_sums: call.scratch(4 * operator.over_patches().1.grid[0] as usize)?,
+            rhs_scale: 1.0,
             operator,
         };
         if let Some(start) = settings.start {
@@ -100,7 +100,7 @@ impl<'a> DeviceSteps<'a> {
         let parts = self.slots.parts();
         let vectors = Vectors {
             beta: parts.beta.address_mut(),
-            rhs: parts.rhs.address(),
+            rhs: parts.rhs.address_mut(),
             residual: parts.residual.address_mut(),
             direction: parts.direction.address_mut(),
             product: parts.product.address_mut(),
@@ -108,6 +108,7 @@ impl<'a> DeviceSteps<'a> {
             preconditioner: self.preconditioner.slice().address(),
             block_sums: self.block_sums.slice_mut().address_mut(),
             tolerance: self.tolerance,
+            rhs_scale: self.rhs_scale,
             team_size: self.operator.over_patches().0,
             is_scalar: (self.goal != Goal::BlockJacobi).into(),
         };
@@ -136,28 +137,28 @@ impl Steps for DeviceSteps<'_> {
         self.operator.factor(ridges)
     }
 
-    fn prepare(&mut self, is_warm: bool) -> Result<()> {
-        self.is_at_zero = !is_warm;
-        let (operator, Parts { beta, rhs, start, .. }) = (&mut self.operator, self.slots.parts());
-        operator.form_patches(self.goal, self.preconditioner.slice_mut())?;
-        operator.right_hand_side(rhs)?;
-        operator.call.fill_zero(Status::iterations_of(operator.status.slice_mut()))?;
-        match is_warm {
-            true => operator.call.copy(beta, start),
-            false => operator.call.fill_zero(beta),
-        }
+    fn prepare(&mut self) -> Result<()> {
+        self.operator.form_patches(self.goal, self.preconditioner.slice_mut())?;
+        self.operator.right_hand_side(self.slots.parts().rhs)
+    }
+
+    fn start_cold(&mut self, rhs_scale: f64) -> Result<()> {
+        self.rhs_scale = rhs_scale;
+        self.recur("arrow_start", self.operator.system, self.operator.over_patches().1)
+    }
+
+    fn start_warm(&mut self) -> Result<()> {
+        let Parts { beta, start, .. } = self.slots.parts();
+        self.operator.call.copy(beta, start)?;
+        self.restart()
     }
 
     fn restart(&mut self) -> Result<()> {
-        match self.is_at_zero {
-            true => self.operator.call.fill_zero(self.slots.parts().product)?,
-            false => self.multiply_slot(true)?,
-        }
+        self.multiply_slot(true)?;
         self.recur("arrow_restart", self.operator.system, self.operator.over_patches().1)
     }
 
     fn iterate(&mut self, count: usize) -> Result<()> {
-        self.is_at_zero = false;
         let (system, over_patches) =
             (self.operator.system.while_running(), self.operator.over_patches().1);
         (0..count).try_for_each(|_| {
@@ -175,7 +176,6 @@ impl Steps for DeviceSteps<'_> {
     }
 
     fn set_beta(&mut self, beta: &[f64]) -> Result<()> {
-        self.is_at_zero = false;
         self.operator.call.upload(self.slots.parts().beta, beta)
     }
 

@@ -14,8 +14,14 @@ impl<const N: usize> Steps for Looking<'_, N> {
     fn factor(&mut self, ridges: Ridges) -> Result<()> {
         self.0.factor(ridges)
     }
-    fn prepare(&mut self, is_warm: bool) -> Result<()> {
-        self.0.prepare(is_warm)
+    fn prepare(&mut self) -> Result<()> {
+        self.0.prepare()
+    }
+    fn start_cold(&mut self, rhs_scale: f64) -> Result<()> {
+        self.0.start_cold(rhs_scale)
+    }
+    fn start_warm(&mut self) -> Result<()> {
+        self.0.start_warm()
     }
     fn restart(&mut self) -> Result<()> {
         self.0.restart()

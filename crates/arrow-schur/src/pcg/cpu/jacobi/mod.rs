@@ -67,7 +67,7 @@ impl Jacobi {
     /// Whether every block is positive definite.
     pub fn factor(&mut self, operator: &Operator) -> Result<bool> {
         let failed = AtomicBool::new(false);
-        self.run(operator, Stage::Factor(&failed), 32 * self.entries.len())?;
+        self.run(operator, Stage::Factor(operator.ridges.beta, &failed), 32 * self.entries.len())?;
         Ok(!failed.into_inner())
     }
 
@@ -88,7 +88,8 @@ enum Stage<'a> {
     Border(f64),
     /// Subtracts BᵀA⁻¹B, given the rows' factors.
     Rows(Band<'a>, &'a [f64]),
-    Factor(&'a AtomicBool),
+    /// Takes the same ridge, and notes any block that is not positive definite.
+    Factor(f64, &'a AtomicBool),
 }
 
 struct Form<'a> {
@@ -119,10 +120,8 @@ impl Pass for Form<'_> {
                 Stage::Rows(band, factors) => {
                     subtract_grams(band, factors, tile, shape, &mut spare, blocks)?;
                 }
-                Stage::Factor(failed) => {
-                    let holds =
-                        |block| small::factor(&mut blocks[block..], shape.order, shape.count);
-                    failed.fetch_or(!(0..shape.count).all(holds), Ordering::Relaxed);
+                Stage::Factor(ridge, failed) => {
+                    failed.fetch_or(!self.factor(tile, shape, *ridge, blocks), Ordering::Relaxed);
                 }
             }
         }
@@ -144,6 +143,16 @@ impl Form<'_> {
                 };
             }
         }
+    }
+    /// S is a difference, so its pivots are measured against the diagonal of C + ρ_β I.
+    #[inline(always)]
+    fn factor(&self, tile: usize, shape: Shape, ridge: f64, blocks: &mut [f64]) -> bool {
+        let border = self.packed.pattern.blocks_between(tile, tile);
+        (0..shape.count).all(|block| {
+            let entry = |place| self.packed.border_entry(border, place, place) + ridge;
+            let diagonal = |row| shape.place(row, block).map_or(1.0, entry);
+            small::factor(&mut blocks[block..], shape.order, shape.count, diagonal)
+        })
     }
 }
 
