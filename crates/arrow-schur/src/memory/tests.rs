@@ -17,7 +17,6 @@ const MANY: usize = 600;
 const RIDGES: Ridges = Ridges::new(1.0, 1e4);
 
 thread_local! {
-    static LEAST_REFUSED: Cell<usize> = const { Cell::new(LARGE) };
     /// The large requests that this thread is granted before one is refused.
     static GRANTS: Cell<Option<usize>> = const { Cell::new(None) };
 }
@@ -27,7 +26,7 @@ struct Scarce;
 // SAFETY: a request is refused with a null pointer, or goes to the system's allocator as it is.
 unsafe impl GlobalAlloc for Scarce {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if let Some(left) = GRANTS.get().filter(|_| layout.size() >= LEAST_REFUSED.get()) {
+        if let Some(left) = GRANTS.get().filter(|_| layout.size() >= LARGE) {
             GRANTS.set(left.checked_sub(1));
             if left == 0 {
                 return std::ptr::null_mut();
@@ -103,12 +102,8 @@ fn problems() -> Vec<ArrowProblem> {
 fn a_failed_allocation_on_the_host_is_an_error() {
     let executor = Executor::builder().device(DeviceChoice::Cpu).threads(1).build().unwrap();
     let pcg = |kind| Method::Pcg(Pcg::new().preconditioner(kind).warm_start([-1e-6; MANY]));
-    // The dense Cholesky factorization takes vectors of its order, which is limited, unchecked.
-    let methods = [
-        (Method::Direct, 2 * size_of::<[f64; MANY]>()),
-        (pcg(Preconditioner::ScalarJacobi), LARGE),
-        (pcg(Preconditioner::BlockJacobi), LARGE),
-    ];
+    let methods =
+        [Method::Direct, pcg(Preconditioner::ScalarJacobi), pcg(Preconditioner::BlockJacobi)];
     for problem in problems() {
         let mut system = with_each_refusal(|| ArrowSystem::new(&executor, &problem));
         let ones = [1.0; MANY];
@@ -116,8 +111,7 @@ fn a_failed_allocation_on_the_host_is_an_error() {
         with_each_refusal(|| system.set_gradients(&ones[..problem.private_dim()], &ones));
         with_each_refusal(|| system.schur_mul(RIDGES, &ones));
         with_each_refusal(|| system.schur_diagonal(RIDGES));
-        for (method, least_refused) in &methods {
-            LEAST_REFUSED.set(*least_refused);
+        for method in &methods {
             let solve = || system.solve_with_ladder(RIDGES, method)?.into_solution();
             let expected = solve().unwrap();
             assert_eq!(with_each_refusal(solve), expected);

@@ -148,7 +148,8 @@ impl HostFactor {
     }
 
     pub(super) fn solve(&self, threads: &Threads, rhs: &[f64]) -> Result<Vec<f64>> {
-        let mut solution = rhs.to_vec();
+        let mut solution = zeroed_vec(rhs.len())?;
+        solution.copy_from_slice(rhs);
         let column = MatMut::from_column_major_slice_mut(&mut solution, rhs.len(), 1);
         self.solve_in_place(threads, column).map(|()| solution)
     }

@@ -131,6 +131,7 @@ impl<'a> Walker<'a> {
             suspect: None,
             is_careful,
             has_full_rank,
+            needs_polish: false,
             tolerated,
         };
         Ok(Some(walker).filter(|walker| walker.point.is_finite(&walker.here.totals)))

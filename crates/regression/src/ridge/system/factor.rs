@@ -1,7 +1,7 @@
 //! One λ from its Cholesky factor, and the λ just above it from the same factor.
 
 use super::stage::traces;
-use super::{Stage, System};
+use super::{LEAST_UNREFINED, Stage, System};
 use crate::ridge::{RidgeForm, RidgeRoute, matrix_of};
 use crate::{Error, Executor, Result};
 use faer::{Mat, MatRef};
@@ -13,8 +13,6 @@ use std::ops::Range;
 
 /// A pivot below this share of its diagonal entry has lost half its digits.
 const SOUND_PIVOT: f64 = 1e-8;
-/// Below this share, a solution that cannot be refined has fewer than five digits.
-const LEAST_DUAL_PIVOT: f64 = 1e-11;
 /// A factor serves the λ that exceed its own by up to this many times its least eigenvalue.
 const REACH: f64 = 1e6;
 
@@ -79,7 +77,7 @@ impl<'a> Factor<'a> {
     pub(super) fn is_usable(&self) -> bool {
         self.has_pivots_above(match self.system.form {
             RidgeForm::Primal => self.system.rounding() * (self.system.order() as f64).sqrt(),
-            RidgeForm::Dual => LEAST_DUAL_PIVOT,
+            RidgeForm::Dual => LEAST_UNREFINED,
         })
     }
 

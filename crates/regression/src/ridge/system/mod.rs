@@ -21,6 +21,9 @@ use spectrum::Spectrum;
 
 /// Diagonal entries further apart than this are worth the Cholesky factor.
 const GRADED: f64 = 1e3;
+/// With a pivot or an eigenvalue below this share, a solution that is not refined has fewer than five
+/// digits.
+const LEAST_UNREFINED: f64 = 1e-11;
 
 pub(super) struct System<'a> {
     pub(super) executor: &'a Executor,

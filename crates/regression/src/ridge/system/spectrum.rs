@@ -1,6 +1,6 @@
 //! The whole grid from one eigendecomposition.
 
-use super::{Stage, System};
+use super::{LEAST_UNREFINED, Stage, System};
 use crate::ridge::{RidgeForm, matrix_of};
 use crate::{Executor, Result};
 use faer::{Mat, MatRef};
@@ -95,8 +95,10 @@ impl Spectrum {
         let lacks_rank = lambdas[0] == 0.0 && order - self.hidden < system.columns;
         // Long sums can lift the eigenvalue of an exact dependence above the floor.
         let ends = self.values.get(self.hidden).zip(self.values.last());
-        let is_noise =
-            ends.is_some_and(|(least, largest)| least + lambdas[0] <= system.rounding() * largest);
+        let is_refined = system.form == RidgeForm::Primal && self.hidden == 0;
+        let share =
+            if is_refined { system.rounding() } else { system.rounding().max(LEAST_UNREFINED) };
+        let is_noise = ends.is_some_and(|(least, largest)| least + lambdas[0] <= share * largest);
         if lacks_rank || is_noise || (is_lost(lambdas[0]) && needs_hidden) {
             return Ok(None);
         }
