@@ -38,7 +38,7 @@ __device__ __forceinline__ void for_each_index(Body body) {
 
 // Member m of a team holds rows m, m + TEAM and so on, each up to the end of its diagonal block.
 template <class T>
-__device__ __forceinline__ void factor(Triangle<T> l, int order, int member) {
+__device__ __forceinline__ void factor(Triangle<T> l, int order, T tolerance, int member) {
     T a[SLOTS][CLASS];
 #pragma unroll
     for (int r = 0; r < SLOTS; ++r) {
@@ -52,9 +52,12 @@ __device__ __forceinline__ void factor(Triangle<T> l, int order, int member) {
         constexpr int j = decltype(index)::value;
         done = done || j == order;
         if (done) return;
-        const T pivot = a[j / TEAM][j];
-        const T diagonal =
-            diagonal_from(TEAM > 1 ? __shfl_sync(~0u, pivot, j % TEAM, TEAM) : pivot);
+        // Only the pivot's owner may read its entry of A, which it is about to overwrite. Reading
+        // it again saves the registers that would keep it.
+        const bool owns = member == j % TEAM;
+        const volatile T& given = l(j, j);
+        const T own = diagonal_from(owns ? a[j / TEAM][j] : T(1), owns ? tolerance * given : T(0));
+        const T diagonal = TEAM > 1 ? __shfl_sync(~0u, own, j % TEAM, TEAM) : own;
         const T reciprocal = 1 / diagonal;
 #pragma unroll
         for (int r = j / TEAM; r < SLOTS; ++r) {
@@ -160,7 +163,7 @@ __device__ __forceinline__ void run(const Job<T>& job, const Tile& tile) {
     const bool team_is_live = live >> team & 1;
     const Triangle<T> mine = triangle(team);
     if (job.steps & FACTOR && (TEAM > 1 ? __any_sync(~0u, team_is_live) : team_is_live))
-        factor(mine, job.order, member);
+        factor(mine, job.order, job.pivot_tolerance, member);
     if (team_is_live && job.columns) {
 #pragma unroll 1
         for (int i = member; i < job.order; i += TEAM) mine.entries[TRIANGLE + i] = 1 / mine(i, i);

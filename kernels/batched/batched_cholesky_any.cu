@@ -23,9 +23,9 @@ __device__ __forceinline__ void for_columns(Index first, Index end, Body body) {
 
 // `rows` is the order, or 0 for a team without a system.
 template <class T>
-__device__ __forceinline__ void factor(Triangle<T> l, int rows) {
+__device__ __forceinline__ void factor(Triangle<T> l, const T* noise, int rows) {
     for (int j = 0; j < l.order; ++j) {
-        const T diagonal = diagonal_from(rows ? l(j, j) : T(1));
+        const T diagonal = rows ? diagonal_from(l(j, j), noise[j]) : T(1);
         const T reciprocal = 1 / diagonal;
         if (threadIdx.y == 0) for_rows(j + 1, rows, [&](int i) { l(i, j) *= reciprocal; });
         __syncthreads();
@@ -92,13 +92,15 @@ __device__ __forceinline__ void run(const Job<T>& job, T* spill) {
                         [&](size_t c) { for_rows(0, order, [&](int r) { body(r, c); }); });
         };
 
+        // Until there are reciprocals, their room holds what each pivot must exceed.
         for_matrix([&](int i, int j) {
             if (i >= j) l(i, j) = job.matrices(system, i, j);
+            if (i == j) reciprocals[i] = job.pivot_tolerance * l(i, i);
         });
         if (job.rhs.address != job.solutions.address)
             for_solutions([&](int r, size_t c) { x(r, c) = job.rhs(system, r, c); });
         __syncthreads();
-        if (job.steps & FACTOR) factor(l, rows);
+        if (job.steps & FACTOR) factor(l, reciprocals, rows);
         if (job.steps & KEEP_FACTOR)
             for_matrix([&](int i, int j) { job.matrices(system, i, j) = i >= j ? l(i, j) : T(0); });
         if (threadIdx.y == 0) for_rows(0, rows, [&](int i) { reciprocals[i] = 1 / l(i, i); });
@@ -139,12 +141,12 @@ __device__ __forceinline__ void log_determinant(const Job<T>& job) {
     job.report(system, code);
 }
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
     cholesky_f32(Job<float> job, float* spill) {
     run(job, spill);
 }
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS)
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4)
     cholesky_f64(Job<double> job, double* spill) {
     run(job, spill);
 }

@@ -71,10 +71,13 @@ extern "C" __global__ __launch_bounds__(Threads, BLOCKS) void lu_group(const Bat
     team.sync();
     system = own_system();
     if (batch.task == Task::Factorize) {
+        // Rows of doubles leave no register to keep the address in.
+        const Matrix<Real> factors =
+            sizeof(Real) == 8 ? square(batch.matrices.of(system), n) : global;
 #pragma unroll 1
         for (int row = team.rank; row < n; row += GROUP) {
             batch.pivots.of(system)[row] = pivots[row];
-            write_row(global, row, tile, row, n);
+            write_row(factors, row, tile, row, n);
         }
     }
     if (adopts) status = solver.adopt(tile.read_only(), pivots);

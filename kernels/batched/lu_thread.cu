@@ -4,7 +4,7 @@
 // ptx: crates/batched-lu/ptx/lu_2_f32.ptx for sm_80 -DReal=float -DORDER=2
 // ptx: crates/batched-lu/ptx/lu_3_f64.ptx for sm_80 -DReal=double -DORDER=3 -DBLOCKS=20
 // ptx: crates/batched-lu/ptx/lu_3_f32.ptx for sm_80 -DReal=float -DORDER=3
-// ptx: crates/batched-lu/ptx/lu_4_f64.ptx for sm_80 -DReal=double -DORDER=4
+// ptx: crates/batched-lu/ptx/lu_4_f64.ptx for sm_80 -DReal=double -DORDER=4 -DBLOCKS=14
 // ptx: crates/batched-lu/ptx/lu_4_f32.ptx for sm_80 -DReal=float -DORDER=4
 // ptx: crates/batched-lu/ptx/lu_5_f64.ptx for sm_80 -DReal=double -DORDER=5
 // ptx: crates/batched-lu/ptx/lu_5_f32.ptx for sm_80 -DReal=float -DORDER=5

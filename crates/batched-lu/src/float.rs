@@ -19,8 +19,21 @@ pub(crate) fn from_f64<T: Scalar>(value: f64) -> T {
     if is_f64::<T>() { cast(value) } else { cast(value as f32) }
 }
 
+/// A kernel argument's field that is as wide for either type.
+pub(crate) fn padded<T: Scalar>(value: T) -> [u8; 8] {
+    let mut bytes = [0; 8];
+    bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+    bytes
+}
+
 pub(crate) fn smallest_normal<T: Scalar>() -> T {
     from_f64(if is_f64::<T>() { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() })
+}
+
+/// 4·n·ε, exactly: the share of a pivot's terms that rounding may have left in it.
+#[inline]
+pub(crate) fn noise_tolerance<T: Scalar>(order: usize) -> T {
+    from_f64(4.0 * order as f64 * if is_f64::<T>() { f64::EPSILON } else { f32::EPSILON.into() })
 }
 
 #[inline]

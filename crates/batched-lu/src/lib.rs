@@ -5,6 +5,7 @@ mod cholesky;
 mod float;
 mod job;
 mod lu;
+mod memory;
 mod simd;
 mod status;
 

@@ -10,7 +10,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Failure {
-    /// No candidate for a pivot reached the singular floor.
+    /// An LU pivot is only rounding noise, or no candidate for it reached the singular floor.
     #[non_exhaustive]
     Singular {
         /// The first such column.
@@ -26,7 +26,7 @@ pub enum Failure {
     NonFiniteSolution,
     /// The pivots that were handed in are not a permutation of `0..order`.
     InvalidPivots,
-    /// A Cholesky factorization met a pivot that is not positive.
+    /// A Cholesky factorization met a pivot that is not positive, or is only rounding noise.
     #[non_exhaustive]
     NotPositiveDefinite {
         /// The first such column.

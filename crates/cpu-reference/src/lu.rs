@@ -9,7 +9,7 @@ use gramlin_core::Layout;
 /// Why a system has no solution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LuFailure {
-    /// This column's pivot is below the floor.
+    /// This column's pivot is below the floor, or was only rounding noise.
     Singular(usize),
     /// This column's pivot is a NaN or an infinity.
     NonFiniteMatrix(usize),
@@ -33,6 +33,8 @@ pub struct PlainLu<T> {
     pub relative_pivot_threshold: T,
     /// A pivot below this is singular.
     pub singular_floor: T,
+    /// Whether a pivot with |uₖₖ| ≤ 4·n·`EPSILON`·Σⱼ|lₖⱼ·uⱼₖ| is stored as 0.
+    pub refuse_noise_pivots: bool,
 }
 
 impl<T: Real> PlainLu<T> {
@@ -44,6 +46,7 @@ impl<T: Real> PlainLu<T> {
             logical: false,
             relative_pivot_threshold: T::nearest(1.0),
             singular_floor: T::MIN_POSITIVE,
+            refuse_noise_pivots: true,
         }
     }
 
@@ -63,6 +66,13 @@ impl<T: Real> PlainLu<T> {
                 for j in i + 1..n {
                     s[row + j * n] = (-l).fma(s[rows[i] + j * n], s[row + j * n]);
                 }
+            }
+        }
+        for k in (1..n).filter(|_| self.refuse_noise_pivots) {
+            let size = |position: usize, j: usize| T::nearest(magnitude(s[rows[position] + j * n]));
+            let sum = (0..k).fold(T::nearest(0.0), |sum, j| size(k, j).fma(size(j, k), sum));
+            if size(k, k) <= T::noise_tolerance(n) * if sum < T::MAX { sum } else { T::MAX } {
+                s[rows[k] + k * n] = T::nearest(0.0);
             }
         }
         if self.logical {

@@ -8,7 +8,7 @@ use faer::Mat;
 /// Why a system has no solution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CholeskyFailure {
-    /// This column's pivot is zero or negative.
+    /// This column's pivot is zero, negative or only rounding noise.
     NotPositiveDefinite(usize),
     /// This column's pivot is a NaN or an infinity.
     NonFiniteMatrix(usize),
@@ -26,6 +26,15 @@ pub struct PlainCholesky<T> {
 impl<T: Real> PlainCholesky<T> {
     /// Factors the matrix whose lower triangle is given.
     pub fn new(order: usize, matrix: &[T]) -> Result<Self, CholeskyFailure> {
+        Self::with_tolerance(order, matrix, T::noise_tolerance(order))
+    }
+
+    /// The same, where a pivot must exceed `tolerance` times its diagonal entry.
+    pub fn with_tolerance(
+        order: usize,
+        matrix: &[T],
+        tolerance: T,
+    ) -> Result<Self, CholeskyFailure> {
         let n = order;
         assert_eq!(matrix.len(), n * n, "a matrix of this order");
         let mut l = vec![T::nearest(0.0); n * n];
@@ -36,7 +45,7 @@ impl<T: Real> PlainCholesky<T> {
             let pivot: f64 = reduced(&l, j).into();
             if !pivot.is_finite() {
                 return Err(CholeskyFailure::NonFiniteMatrix(j));
-            } else if pivot <= 0.0 {
+            } else if pivot <= (tolerance * matrix[j + j * n]).into() {
                 return Err(CholeskyFailure::NotPositiveDefinite(j));
             }
             // An f64 root rounded again is the correctly rounded f32 root.

@@ -41,6 +41,7 @@ struct Job {
     size_t columns;
     int order;
     unsigned steps;
+    T pivot_tolerance; // A pivot must exceed this share of its diagonal entry.
 
     __device__ bool is_live(size_t system) const {
         return system < systems && (!active || active[system]);
@@ -52,11 +53,12 @@ struct Job {
     }
 };
 
-// A pivot that is not positive stays on the diagonal, where a later solve finds it.
+// A pivot that does not exceed `noise` leaves a zero on the diagonal, where a later solve finds it,
+// or a NaN if it is not finite.
 template <class T>
-__device__ __forceinline__ T diagonal_from(T pivot) {
-    const T root = sqrt(pivot > 0 ? pivot : T(1));
-    return pivot > 0 ? root : pivot;
+__device__ __forceinline__ T diagonal_from(T pivot, T noise) {
+    const T root = sqrt(pivot > noise ? pivot : T(1));
+    return pivot > noise ? root : pivot * 0;
 }
 
 // The code of the first entry of a factor's diagonal that is not positive and finite.

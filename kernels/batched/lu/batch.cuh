@@ -46,13 +46,14 @@ struct Batch {
     Task task;
     Layout layout;
     RowInterchange interchange;
-    int unused;
+    int refuses_noise;
 
     __device__ __forceinline__ LUConfig<Real> config() const {
         LUConfig<Real> config(layout);
         config.row_interchange = interchange;
         config.relative_pivot_threshold = threshold;
         config.singular_floor = floor;
+        config.refuse_noise_pivots = refuses_noise;
         return config;
     }
 

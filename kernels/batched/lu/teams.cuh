@@ -39,6 +39,7 @@ __device__ __forceinline__ Bits<Real> lanes_largest(Bits<Real> own, unsigned hig
 template <int Width, int N>
 struct LaneTeam {
     static constexpr int size = Width, PackSize = 16 / sizeof(Real);
+    static constexpr bool SharesBarrier = false;
     static constexpr int RowPacks = N / PackSize + 1;
     // Two pivot rows. An odd count of packs puts the groups of a warp in different banks.
     static constexpr int WorkspaceSize = (2 * RowPacks + 1) * PackSize;
@@ -57,6 +58,12 @@ struct LaneTeam {
 
     __device__ __forceinline__ int least(int value) const {
         return lanes_min<Width>(value);
+    }
+
+    // Over the whole warp, which keeps its groups in step.
+    __device__ __forceinline__ bool any(bool holds) const {
+        sync();
+        return __any_sync(AllLanes, holds);
     }
 
     // The high words nearly always decide, unless there is a threshold.

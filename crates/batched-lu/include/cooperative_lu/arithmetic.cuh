@@ -64,6 +64,36 @@ GRAMLIN_INLINE T subtract_product(T from, T a, T b) {
         return ::fma(-a, b, from);
 }
 
+template <class T>
+GRAMLIN_INLINE T absolute(T value) {
+    if constexpr (sizeof(T) == sizeof(float))
+        return ::fabsf(value);
+    else
+        return ::fabs(value);
+}
+
+// The share of what was subtracted from a pivot that rounding may have left in it.
+template <class T>
+GRAMLIN_INLINE constexpr T noise_tolerance(int n) {
+    return T(n) * (sizeof(T) == sizeof(float) ? T(4 * FLT_EPSILON) : T(4 * DBL_EPSILON));
+}
+
+// The magnitudes that elimination subtracted from one pivot, added in the order of its steps.
+template <class T>
+struct Subtracted {
+    T sum = 0;
+
+    GRAMLIN_INLINE void add(T l, T u) {
+        sum = subtract_product(sum, -absolute(l), absolute(u));
+    }
+
+    // A sum that overflowed counts as the largest number, so a noise pivot is always finite.
+    GRAMLIN_INLINE bool drowns(T pivot, int n) const {
+        constexpr T Largest = sizeof(T) == sizeof(float) ? T(FLT_MAX) : T(DBL_MAX);
+        return absolute(pivot) <= noise_tolerance<T>(n) * (sum < Largest ? sum : Largest);
+    }
+};
+
 // The best pivot among the rows seen so far.
 template <class T>
 struct Candidate {

@@ -61,6 +61,7 @@ class MemorySolver {
                 if (Folded) b[r] = subtract_product(b[r], multiplier, b[i]);
             }
         }
+        if (config.refuse_noise_pivots) zero_noise_pivots(s);
         return check_diagonal();
     }
 
@@ -156,6 +157,18 @@ class MemorySolver {
         GRAMLIN_ROLLED
         for (; j + Batch <= length; j += Batch) update(j, Batch);
         if (j < length) update(j, length - j);
+    }
+
+    GRAMLIN_INLINE void zero_noise_pivots(Matrix<T> s) const {
+        team.sync(); // Every thread has read the last pivot.
+        GRAMLIN_ROLLED
+        for (int r = team.rank; r < n; r += team.size) {
+            const int row = stored_row(r);
+            Subtracted<T> subtracted;
+            GRAMLIN_ROLLED
+            for (int j = 0; j < r; ++j) subtracted.add(s(row, j), s(stored_row(j), r));
+            if (subtracted.drowns(s(row, r), n)) s(row, r) = 0;
+        }
     }
 
     GRAMLIN_INLINE LUStatus check_diagonal() const {

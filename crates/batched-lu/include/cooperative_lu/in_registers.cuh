@@ -88,7 +88,8 @@ class RegisterSolver {
                 rows.a[k][j] = holds(k) && j >= first() ? view(row[k], column) : 0;
         }
         team.sync();
-        const LUStatus status = rows.invert_diagonal(team, config, first(), diagonal);
+        rows.invert(diagonal);
+        const LUStatus status = rows.check(team, config, first(), diagonal);
         return valid ? status : LUStatus{LUStatus::InvalidPivots};
     }
 

@@ -90,22 +90,36 @@ struct Rows {
         });
         team.sync();
         T pivots[Slots];
+        read_diagonal(pivots);
+        if constexpr (IsAlone) {
+            invert(pivots); // Before any is zeroed, so that the steps' reciprocals serve.
+            if (config.refuse_noise_pivots) zero_noise_alone();
+            read_diagonal(pivots);
+        } else {
+            if (config.refuse_noise_pivots) {
+                const bool suspect = team.any(may_hold_noise(team, config, pivots));
+                if (suspect || Team::SharesBarrier)
+                    zero_noise_together(team, first, suspect, pivots);
+            }
+            invert(pivots);
+        }
+        return check(team, config, first, pivots);
+    }
+
+    GRAMLIN_INLINE void invert(const T (&pivots)[Slots]) {
         GRAMLIN_UNROLL
-        for (int k = 0; k < Slots; ++k) pivots[k] = IsAlone ? a[k][k] : pick(a[k], position[k]);
-        return invert_diagonal(team, config, first, pivots);
+        for (int k = 0; k < Slots; ++k)
+            inverse[k] = position_of(k) == Phantom ? 0 : reciprocal(pivots[k]);
     }
 
     template <class Team>
-    GRAMLIN_INLINE LUStatus invert_diagonal(const Team& team, const LUConfig<T>& config, int first,
-                                            const T (&pivots)[Slots]) {
+    GRAMLIN_INLINE LUStatus check(const Team& team, const LUConfig<T>& config, int first,
+                                  const T (&pivots)[Slots]) const {
         int fault = Nowhere;
         GRAMLIN_UNROLL
-        for (int k = 0; k < Slots; ++k) {
-            inverse[k] = 0;
-            if (position_of(k) == Phantom) continue;
-            inverse[k] = reciprocal(pivots[k]);
-            fault = lesser(fault, diagonal_fault(pivots[k], position_of(k) - first, config));
-        }
+        for (int k = 0; k < Slots; ++k)
+            if (position_of(k) != Phantom)
+                fault = lesser(fault, diagonal_fault(pivots[k], position_of(k) - first, config));
         return status_of(team.least(fault));
     }
 
@@ -161,6 +175,74 @@ struct Rows {
     }
 
   private:
+    GRAMLIN_INLINE void read_diagonal(T (&pivots)[Slots]) const {
+        GRAMLIN_UNROLL
+        for (int k = 0; k < Slots; ++k) pivots[k] = IsAlone ? a[k][k] : pick(a[k], position[k]);
+    }
+
+    GRAMLIN_INLINE void zero_noise_alone() {
+        GRAMLIN_UNROLL
+        for (int k = 1; k < N; ++k) {
+            Subtracted<T> subtracted{absolute(a[k][0] * a[0][k])};
+            GRAMLIN_UNROLL
+            for (int j = 1; j < k; ++j) subtracted.add(a[k][j], a[j][k]);
+            if (subtracted.drowns(a[k][k], N)) a[k][k] = 0;
+        }
+    }
+
+    // No multiplier exceeds 1 / threshold, so a noise pivot lies far below some entry of its column
+    // of U. This looks for such an entry among the thread's own, with room for rounding.
+    template <class Team>
+    GRAMLIN_INLINE bool may_hold_noise(const Team& team, const LUConfig<T>& config,
+                                       const T (&pivots)[Slots]) const {
+        constexpr T Far = 1 / (4 * N * noise_tolerance<T>(N));
+        GRAMLIN_UNROLL
+        for (int k = 0; k < Slots; ++k)
+            if (position[k] != Phantom)
+                team.work[position[k]] = Far * config.relative_pivot_threshold * pivots[k];
+        team.sync();
+        bool found = false;
+        GRAMLIN_UNROLL
+        for (int j = 1; j < N; ++j) {
+            const T limit = absolute(team.work[j]);
+            GRAMLIN_UNROLL
+            for (int k = 0; k < Slots; ++k)
+                found |= (unsigned(position[k]) < unsigned(j)) & (absolute(a[k][j]) >= limit);
+        }
+        return found;
+    }
+
+    // Each row passes through the workspace, where later rows find the entry above their pivot.
+    // That is rare, so the loop stays rolled: the rows turn full circle, with column i in front at
+    // step i. A group that is not `suspect` only meets the barriers.
+    template <class Team>
+    GRAMLIN_INLINE void zero_noise_together(const Team& team, int first, bool suspect,
+                                            T (&pivots)[Slots]) {
+        Subtracted<T> subtracted[Slots];
+        GRAMLIN_ROLLED
+        for (int i = 0; i < N; ++i) {
+            GRAMLIN_UNROLL
+            for (int k = 0; k < Slots; ++k) {
+                if (!suspect || position[k] != i) continue;
+                if (subtracted[k].drowns(a[k][0], N - first)) a[k][0] = pivots[k] = 0;
+                volatile T* published = team.work; // Wider stores would tie up aligned registers.
+                GRAMLIN_UNROLL
+                for (int j = 1; j < N; ++j) published[j] = a[k][j];
+            }
+            team.sync();
+            GRAMLIN_UNROLL
+            for (int k = 0; k < Slots; ++k) {
+                if (!suspect) continue;
+                const T entry = a[k][0];
+                if (i >= first && position[k] > i)
+                    subtracted[k].add(entry, team.work[position[k] - i]);
+                GRAMLIN_UNROLL
+                for (int j = 1; j < N; ++j) a[k][j - 1] = a[k][j];
+                a[k][N - 1] = entry;
+            }
+            team.sync();
+        }
+    }
     GRAMLIN_INLINE T finished(int slot, bool divides, const T (&y)[Slots]) const {
         return divides ? y[slot] * inverse[slot] : y[slot];
     }

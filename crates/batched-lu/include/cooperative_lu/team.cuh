@@ -52,6 +52,8 @@ template <class T, class Sync>
 struct BarrierTeam {
     // The workspace is aligned for accesses of this many elements.
     static constexpr int PackSize = 1;
+    // Other groups may wait at the same barrier, so the data must not decide how often it is met.
+    static constexpr bool SharesBarrier = true;
 
     int rank, size;
     T* work;    // 2n elements for the solver.
@@ -95,6 +97,11 @@ struct BarrierTeam {
         for (int other = 0; other < size; ++other) value = lesser(value, int(ballots[other]));
         sync();
         return value;
+    }
+
+    // True if it holds for a thread of the group. It is also a barrier.
+    GRAMLIN_INLINE bool any(bool holds) const {
+        return least(!holds) == 0;
     }
 };
 

@@ -45,6 +45,9 @@ struct LUConfig {
     T relative_pivot_threshold = 1;
     // Finite and positive. A pivot of smaller magnitude makes the system singular.
     T singular_floor = sizeof(T) == sizeof(float) ? T(FLT_MIN) : T(DBL_MIN);
+    // Whether a pivot that is only rounding noise, |u_kk| <= 4 n epsilon sum_j |l_kj u_jk|, is
+    // stored as 0, which makes the system singular.
+    bool refuse_noise_pivots = true;
 
     GRAMLIN_INLINE constexpr LUConfig(Layout order) : layout(order) {}
 

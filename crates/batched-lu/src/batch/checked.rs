@@ -7,6 +7,7 @@ use super::{Operand, Twins, streamed};
 use crate::BatchStatus;
 use crate::float::is_f64;
 use crate::job::{Array, Job, RightHandSides, code};
+use crate::memory::reserve;
 use gramlin_core::{Error, Result, Scalar};
 use gramlin_device_runtime::Executor;
 use gramlin_device_runtime::internal::{Call, Demand, DeviceSlice, ExecutorInternals, Gpu};
@@ -38,12 +39,24 @@ impl Progress {
         codes: &DeviceSlice<u32>,
         system: impl Fn(usize) -> usize,
     ) -> Result<()> {
-        let mut failures = Vec::new();
+        let (mut failures, mut room) = (Vec::new(), Ok(()));
         call.download_with(codes, 1, |first, codes| {
             let failed = (first..).zip(codes).filter(|&(_, &code)| code != code::SOLVED);
-            failures.extend(failed.map(|(k, &code)| (system(k), code)));
+            match reserve(&mut failures, failed.clone().count()) {
+                Ok(()) => failures.extend(failed.map(|(k, &code)| (system(k), code))),
+                Err(error) => room = Err(error),
+            }
         })?;
-        self.failures.append(&mut failures);
+        room.and_then(|()| self.add(failures))
+    }
+
+    fn add(&mut self, failures: Vec<(usize, u32)>) -> Result<()> {
+        if self.failures.is_empty() {
+            self.failures = failures;
+        } else {
+            reserve(&mut self.failures, failures.len())?;
+            self.failures.extend(failures);
+        }
         Ok(())
     }
 
@@ -179,8 +192,9 @@ impl<'a> Checked<'a> {
                 Some((operand.address_of(first), operand.shape))
             });
             // SAFETY: the job is the tail of the checked batch.
-            let failures = unsafe { twins.cpu(exec.threads(), &job) }?;
-            progress.failures.extend(failures.into_iter().map(|(k, code)| (first + k, code)));
+            let mut failures = unsafe { twins.cpu(exec.threads(), &job) }?;
+            failures.iter_mut().for_each(|(system, _)| *system += first);
+            progress.add(failures)?;
         }
         Ok(())
     }

@@ -6,8 +6,9 @@
 //! - Forward, i ascending: `x[i] *= r[i]`, then `x[k] = fma(-L[k][i], x[i], x[k])` for k > i.
 //! - Backward, i descending: `x[i] *= r[i]`, then `x[k] = fma(-L[i][k], x[i], x[k])` for k < i.
 //!
-//! A pivot that is not positive stays on the diagonal, and a NaN or an infinity anywhere in the
-//! triangle reaches it. So the diagonal alone gives a system's status, then and in any later solve.
+//! A pivot at or below 4·n·ε times its entry of A leaves a zero on the diagonal, and a NaN or an
+//! infinity anywhere in the triangle reaches it. So the diagonal alone gives a system's status, then
+//! and in any later solve.
 
 mod cpu;
 mod gpu;

@@ -46,7 +46,7 @@ impl<T: Scalar> BatchedCholesky<T> {
     /// A solver for matrices and factors of this order and layout. It costs nothing to make or to
     /// clone.
     pub fn new(executor: &Executor, order: usize, layout: Layout) -> Self {
-        let settings = Settings { layout, rhs_layout: Layout::ColMajor };
+        let settings = Settings { layout, rhs_layout: Layout::ColMajor, refuse_noise_pivots: true };
         Self {
             executor: executor.clone(),
             order,
@@ -79,10 +79,18 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
         self
     }
 
+    /// Sets whether a pivot that is only rounding noise, at or below 4·n·ε times its diagonal entry
+    /// with ε the type's `EPSILON`, counts as not positive. The default is `true`. With `false` any
+    /// positive pivot is accepted, as in LAPACK.
+    pub fn refuse_noise_pivots(mut self, refuse: bool) -> Self {
+        self.settings.refuse_noise_pivots = refuse;
+        self
+    }
+
     /// Overwrites `a` with L, which has zeros above its diagonal.
     ///
-    /// Any positive pivot is accepted, as in LAPACK. What a system that fails leaves in `a` is fit
-    /// only to make later calls fail for the same reason.
+    /// What a system that fails leaves in `a` is fit only to make later calls fail for the same
+    /// reason.
     ///
     /// # Errors
     /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).

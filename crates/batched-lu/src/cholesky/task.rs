@@ -1,14 +1,24 @@
 //! What a Cholesky twin is asked to do.
 
+use crate::float::{from_f64, noise_tolerance};
 use crate::job::{Array, Job, RightHandSides};
 use gramlin_core::internal::invalid_argument;
-use gramlin_core::{Layout, Result};
+use gramlin_core::{Layout, Result, Scalar};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub(crate) layout: Layout,
     /// Of each system's `order` by `rhs_count` block.
     pub(crate) rhs_layout: Layout,
+    pub(crate) refuse_noise_pivots: bool,
+}
+
+impl Settings {
+    /// The share of its diagonal entry that a pivot must exceed.
+    #[inline]
+    pub(super) fn pivot_tolerance<T: Scalar>(&self, order: usize) -> T {
+        if self.refuse_noise_pivots { noise_tolerance(order) } else { from_f64(0.0) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,8 @@ use gramlin_core::internal::{check_len, checked_size};
 use gramlin_core::{Layout, Result};
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Threads};
 
-const SETTINGS: Settings = Settings { layout: Layout::RowMajor, rhs_layout: Layout::RowMajor };
+const SETTINGS: Settings =
+    Settings { layout: Layout::RowMajor, rhs_layout: Layout::RowMajor, refuse_noise_pivots: true };
 
 /// Overwrites each packed `a` with its factor L, and its row-major block of `columns` in `b` with
 /// L⁻¹b. There is a log determinant for each system, which is NaN where it has no factor.

@@ -3,6 +3,7 @@
 use crate::batch::{Operand, Stored, Twins, launch_over};
 use crate::float::{BIAS, from_f64, power_of_two, split, to_f64};
 use crate::job::Job;
+use crate::memory::reserve;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_core::{Result, Scalar};
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Threads};
@@ -49,7 +50,9 @@ pub(super) fn of_each<T: Scalar>(stored: &Stored<T>) -> Result<Vec<Determinant>>
     let _no_failures = unsafe { stored.run(request, &DiagonalProduct) }?;
     let determinant =
         |pair: &[T]| Determinant { fraction: to_f64(pair[0]), exponent: to_f64(pair[1]) as i32 };
-    let mut determinants: Vec<_> = pairs.chunks_exact(2).map(determinant).collect();
+    let mut determinants = Vec::new();
+    reserve(&mut determinants, stored.systems)?;
+    determinants.extend(pairs.chunks_exact(2).map(determinant));
     for (system, _) in stored.status.failures() {
         determinants[system] = Determinant { fraction: f64::NAN, exponent: 0 };
     }

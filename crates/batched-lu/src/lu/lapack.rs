@@ -79,7 +79,7 @@ impl<T: Scalar> CooperativeLUpp<T> {
         let whole = from.len().checked_next_multiple_of(order).unwrap_or(0);
         check_len("the length of the pivots", whole, from.len())?;
         let (from, mut to) = (from.to_host()?, zeroed_vec(whole)?);
-        let mut work = std::array::from_fn(|_| vec![0; order]);
+        let mut work = [zeroed_vec(order)?, zeroed_vec(order)?, zeroed_vec(order)?];
         let systems = from.chunks(order.max(1)).zip(to.chunks_mut(order.max(1)));
         for (system, (from, to)) in systems.enumerate() {
             one(from, to, &mut work).map_err(|wanted| {

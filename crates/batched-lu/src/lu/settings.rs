@@ -21,6 +21,7 @@ pub(crate) struct Settings<T> {
     pub(crate) interchange: RowInterchange,
     pub(crate) relative_pivot_threshold: T,
     pub(crate) singular_floor: T,
+    pub(crate) refuse_noise_pivots: bool,
     /// `None` is the tuned choice.
     pub(crate) rows_per_thread: Option<usize>,
 }
@@ -33,6 +34,7 @@ impl<T: Scalar> Settings<T> {
             interchange: RowInterchange::default(),
             relative_pivot_threshold: from_f64(1.0),
             singular_floor: smallest_normal(),
+            refuse_noise_pivots: true,
             rows_per_thread: None,
         }
     }

@@ -72,6 +72,12 @@ impl<T: Scalar> SingleLu<T> {
         self
     }
 
+    /// See [`CooperativeLUpp::refuse_noise_pivots`](crate::CooperativeLUpp::refuse_noise_pivots).
+    pub fn refuse_noise_pivots(mut self, refuse: bool) -> Self {
+        self.settings.refuse_noise_pivots = refuse;
+        self
+    }
+
     /// A solver for `count` right-hand sides, one after another. The default is 1.
     pub fn right_hand_sides(self, count: usize) -> Self {
         Self { rhs_count: count, ..self }

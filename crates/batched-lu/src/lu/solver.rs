@@ -115,6 +115,14 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
         self
     }
 
+    /// Sets whether a pivot that is only rounding noise, |uₖₖ| ≤ 4·n·ε·Σⱼ|lₖⱼ·uⱼₖ| with ε the type's
+    /// `EPSILON`, is stored as 0 and so makes its system singular. The default is `true`. Inverse
+    /// iteration, which solves with a nearly singular matrix on purpose, needs `false`.
+    pub fn refuse_noise_pivots(mut self, refuse: bool) -> Self {
+        self.settings.refuse_noise_pivots = refuse;
+        self
+    }
+
     /// Gives each GPU thread this many rows, 1 or more, in place of the tuned choice. It changes no
     /// bit of any result.
     pub fn rows_per_thread(mut self, rows: usize) -> Self {

@@ -40,10 +40,13 @@ pub(crate) trait Lanes: Copy {
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: Self::Scalar) -> Self::Vector;
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn sqrt(self, a: Self::Vector) -> Self::Vector;
     fn abs(self, a: Self::Vector) -> Self::Vector;
+    /// `c + a·b`, rounded once.
+    fn add_product(self, c: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `c − a·b`, rounded once.
     fn sub_product(self, c: Self::Vector, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// `a ≥ b`, which is false for a NaN.
@@ -117,9 +120,9 @@ macro_rules! forward {
 
 macro_rules! precision {
     (
-        $lanes:ident, $float:ident, $vector:ident, $mask:ident, $splat:ident, $mul:ident,
-        $div:ident, $sqrt:ident, $abs:ident, $negate_mul_add:ident, $at_least:ident,
-        $bits_above:ident, $bits_equal:ident, $and:ident, $select:ident
+        $lanes:ident, $float:ident, $vector:ident, $mask:ident, $splat:ident, $add:ident,
+        $mul:ident, $div:ident, $sqrt:ident, $abs:ident, $mul_add:ident, $negate_mul_add:ident,
+        $at_least:ident, $bits_above:ident, $bits_equal:ident, $and:ident, $select:ident
     ) => {
         #[derive(Clone, Copy)]
         pub(crate) struct $lanes<S>(S);
@@ -170,6 +173,7 @@ macro_rules! precision {
 
             forward! {
                 splat(value: Scalar) -> Vector = $splat;
+                add(a: Vector, b: Vector) -> Vector = $add;
                 mul(a: Vector, b: Vector) -> Vector = $mul;
                 div(a: Vector, b: Vector) -> Vector = $div;
                 sqrt(a: Vector) -> Vector = $sqrt;
@@ -182,6 +186,11 @@ macro_rules! precision {
             #[inline(always)]
             fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
                 self.0.vectorize(Work(work))
+            }
+
+            #[inline(always)]
+            fn add_product(self, c: S::$vector, a: S::$vector, b: S::$vector) -> S::$vector {
+                self.0.$mul_add(a, b, c)
             }
 
             #[inline(always)]
@@ -203,11 +212,13 @@ macro_rules! precision {
 }
 
 precision! {
-    F32s, f32, f32s, m32s, splat_f32s, mul_f32s, div_f32s, sqrt_f32s, abs_f32s, negate_mul_add_f32s,
-    greater_than_or_equal_f32s, greater_than_i32s, equal_u32s, and_m32s, select_f32s
+    F32s, f32, f32s, m32s, splat_f32s, add_f32s, mul_f32s, div_f32s, sqrt_f32s, abs_f32s,
+    mul_add_f32s, negate_mul_add_f32s, greater_than_or_equal_f32s, greater_than_i32s, equal_u32s,
+    and_m32s, select_f32s
 }
 
 precision! {
-    F64s, f64, f64s, m64s, splat_f64s, mul_f64s, div_f64s, sqrt_f64s, abs_f64s, negate_mul_add_f64s,
-    greater_than_or_equal_f64s, greater_than_i64s, equal_u64s, and_m64s, select_f64s
+    F64s, f64, f64s, m64s, splat_f64s, add_f64s, mul_f64s, div_f64s, sqrt_f64s, abs_f64s,
+    mul_add_f64s, negate_mul_add_f64s, greater_than_or_equal_f64s, greater_than_i64s, equal_u64s,
+    and_m64s, select_f64s
 }

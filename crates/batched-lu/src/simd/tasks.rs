@@ -1,7 +1,7 @@
 //! Spreading a batch over threads, and collecting its failures.
 
-use gramlin_core::internal::out_of_memory;
-use gramlin_core::{Memory, Result};
+use crate::memory::reserve;
+use gramlin_core::Result;
 use gramlin_device_runtime::internal::Threads;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -22,8 +22,7 @@ impl Failures {
     }
 
     fn extend(&mut self, more: &[(usize, u32)]) -> Result<()> {
-        let bytes = size_of_val(self.0.as_slice()) + size_of_val(more);
-        self.0.try_reserve(more.len()).map_err(|_| out_of_memory(Memory::Host, bytes))?;
+        reserve(&mut self.0, more.len())?;
         self.0.extend_from_slice(more);
         Ok(())
     }

@@ -24,7 +24,8 @@ static const LUConfig<T> Configs[] = {
     knobs(Layout::RowMajor, RowInterchange::Logical),
 };
 
-// Random, then full of ties and signed zeros, singular, with a NaN, and with an infinite b.
+// Random, then full of ties and signed zeros, singular, with a NaN, with an infinite b, and with
+// a last column that is a third of the first to rounding.
 static std::vector<System<T>> systems(int n) {
     std::mt19937 random(n);
     const auto draw = [&](int size) {
@@ -33,11 +34,12 @@ static std::vector<System<T>> systems(int n) {
         return values;
     };
     std::vector<System<T>> all;
-    for (int kind = 0; kind < 5; ++kind) all.push_back({draw(n * n), draw(n)});
+    for (int kind = 0; kind < 6; ++kind) all.push_back({draw(n * n), draw(n)});
     for (T& entry : all[1].a) entry = std::trunc(3 * entry);
     std::fill_n(all[2].a.begin() + n / 2 * n, n, T(0));
     all[3].a[n / 2 * (n + 1)] = Limits::quiet_NaN();
     all[4].b[n - 1] = Limits::infinity();
+    for (int row = 0; row < n; ++row) all[5].a[row + (n - 1) * n] = all[5].a[row] / 3;
     return all;
 }
 
@@ -91,6 +93,17 @@ static void known_answers() {
     CHECK(kept.factors == Values{0.5, 0.25, 4, 4, 0.5, 2, 1, 2.5, 2});
     CHECK(moved.x == Values{1, 2, 3} && kept.x == moved.x);
 
+    // The last pivot is 4 n epsilon times its one term, and then a last place more.
+    const System<T> noise{{1, 1, 1, 1 + 8 * Limits::epsilon()}, {1, 1}};
+    const auto refused = two(physical, noise);
+    CHECK(fails(refused, LUStatus::Singular, 1) && refused.factors[3] == 0);
+    CHECK(two(physical, {{1, 1, 1, 1 + 9 * Limits::epsilon()}, {1, 1}}).x == Values{1, 0});
+    auto lenient = physical;
+    lenient.refuse_noise_pivots = false;
+    CHECK(two(lenient, noise).x == Values{1, 0});
+    const System<T> dependent{{2, 5, 1, 1, 1, 2, 3, 6, 3}, {1, 0, 0}};
+    CHECK(fails(three(transposed, dependent), LUStatus::Singular, 2));
+
     const System<T> quarter{{1, 4, 1, 0}, {1, 1}};
     auto config = knobs(Layout::ColMajor, RowInterchange::Physical, 0.25);
     CHECK(two(config, quarter).pivots == Pivots{0, 1});
@@ -111,6 +124,7 @@ static void solvers_agree() {
         CHECK(fails(answers[2], LUStatus::Singular, N / 2));
         CHECK(fails(answers[3], LUStatus::NonFiniteMatrix, N / 2));
         CHECK(fails(answers[4], LUStatus::NonFiniteSolution, 0));
+        CHECK(N == 1 || fails(answers[5], LUStatus::Singular, N - 1));
         for (const auto& answer : answers) CHECK(answer.barriers == answers[0].barriers);
     }
     describe("registers", N, Configs[0]);

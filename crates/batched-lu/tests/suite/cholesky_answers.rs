@@ -50,6 +50,44 @@ fn the_pivot_that_is_not_positive_is_named() {
     }
 }
 
+/// Pivot k is within a last place of 4·n·ε times its diagonal entry, below and then above.
+fn check_the_noise_limit<T: Number>() {
+    for exec in routes() {
+        for (n, k) in [(2, 1), (4, 3), (8, 4), (16, 15), (32, 17), (64, 40)] {
+            let tolerance = T::noise_tolerance(n).into();
+            let mut batch = Batch::<T>::random(n, 3, 1);
+            for (system, above) in [(0, 0.0), (2, 2.0 * T::UNIT_ROUNDOFF)] {
+                // The square of 1 − tolerance / 2 leaves that pivot, less a quarter of its square.
+                let mut a = diagonal(&vec![1.0; n]);
+                (a[k], a[k * (n + 1)]) = (1.0 - tolerance / 2.0, 1.0 + above);
+                batch.matrices[system] = a.into_iter().map(T::nearest).collect();
+            }
+            let outcomes = |batch: &Batch<T>| [0, 2].map(|s| batch.plain(&batch.matrices[s]).err());
+            assert_eq!(outcomes(&batch), [Some(NotPositiveDefinite(k)), None]);
+            batch.check(&exec, &[Entry::Solve, Entry::Substitute]);
+            batch.refuse_noise_pivots = false;
+            assert_eq!(outcomes(&batch), [None; 2]);
+            batch.check(&exec, &[Entry::Solve]);
+        }
+    }
+}
+
+#[test]
+fn a_pivot_that_is_only_noise_is_not_positive_unless_the_test_is_off() {
+    check_the_noise_limit::<f64>();
+    check_the_noise_limit::<f32>();
+}
+
+#[test]
+fn a_singular_matrix_whose_last_pivot_rounds_above_zero_fails() {
+    for exec in routes() {
+        let (cholesky, a) = (BatchedCholesky::new(&exec, 2, ColMajor), [2.0; 4]);
+        let status = cholesky.solve_once(&a, &[1.0, 0.0], &mut [0.0; 2]).unwrap();
+        assert_eq!(plain_failures(&status), [(0, NotPositiveDefinite(1))]);
+        assert!(cholesky.refuse_noise_pivots(false).factorize(&mut { a }).unwrap().is_ok());
+    }
+}
+
 #[test]
 fn nan_or_infinity_anywhere_in_the_triangle_is_reported() {
     let [cpu, newest, oldest] = routes();
@@ -118,10 +156,11 @@ fn ratios<T: Number>(exec: &Executor) {
     for n in [1, 2, 3, 5, 10, 50] {
         let mut batch = Batch::<T>::random(n, 6, 2);
         batch.matrices = lapack_kinds(n, &mut Rng::new(n as u64)).into();
+        batch.refuse_noise_pivots = false; // The fourth kind is singular to working precision.
         // The fast versions have the plain one's bits, and so its ratios.
         batch.check(exec, &[Entry::Solve]);
         for (kind, (a, b)) in batch.matrices.iter().zip(&batch.rhs).enumerate() {
-            let plain = PlainCholesky::new(n, a).unwrap();
+            let plain = batch.plain(a).unwrap();
             let ratios = [plain.factor_ratio(a), plain.solve_ratio(a, &plain.solve(b).unwrap(), b)];
             assert!(ratios.iter().all(|&r| r < RATIO_LIMIT), "order {n}, kind {kind}: {ratios:?}");
         }
@@ -139,7 +178,8 @@ fn lapack_matrix_kinds_pass_lapack_ratios() {
 fn log_dets<T: Number>() {
     for n in [1, 7, 50] {
         let matrices = lapack_kinds::<T>(n, &mut Rng::new(9));
-        let plain = matrices.map(|a| PlainCholesky::new(n, &a).unwrap());
+        let plain =
+            matrices.map(|a| PlainCholesky::with_tolerance(n, &a, T::nearest(0.0)).unwrap());
         let factors: Vec<T> = plain.iter().flat_map(PlainCholesky::factor).copied().collect();
         let found = executors().map(|exec| {
             let mut logs = [T::nearest(7.0); 6];

@@ -65,6 +65,7 @@ pub struct Batch<T> {
     pub matrices: Vec<Vec<T>>,
     pub rhs: Vec<Vec<T>>,
     pub active: Vec<bool>,
+    pub refuse_noise_pivots: bool,
     /// Of the matrices, then of the right-hand sides and solutions.
     pub layouts: [Layout; 2],
     /// Of the matrices, of `b`, then of `x`.
@@ -89,15 +90,22 @@ impl<T: Number> Batch<T> {
             matrices,
             rhs: (0..systems).map(rhs).collect(),
             active: vec![true; systems],
+            refuse_noise_pivots: true,
             layouts: [Layout::ColMajor; 2],
             spreads: [Spread::Packed; 3],
         }
     }
 
+    pub fn plain(&self, a: &[T]) -> Result<PlainCholesky<T>, CholeskyFailure> {
+        match self.refuse_noise_pivots {
+            true => PlainCholesky::new(self.order, a),
+            false => PlainCholesky::with_tolerance(self.order, a, T::nearest(0.0)),
+        }
+    }
+
     /// Asserts every element of every operand, and every status, after each of `entries`.
     pub fn check(&self, exec: &Executor, entries: &[Entry]) {
-        let plain: Vec<_> =
-            self.matrices.iter().map(|a| PlainCholesky::new(self.order, a)).collect();
+        let plain: Vec<_> = self.matrices.iter().map(|a| self.plain(a)).collect();
         entries.iter().for_each(|&entry| self.check_entry(exec, entry, &plain));
     }
 
@@ -120,6 +128,7 @@ impl<T: Number> Batch<T> {
 
         let solver = BatchedCholesky::<T>::new(exec, order, layouts[0]);
         let solver = solver.right_hand_sides(columns).right_hand_side_layout(layouts[1]);
+        let solver = solver.refuse_noise_pivots(self.refuse_noise_pivots);
         let mask: Vec<u8> = self.active.iter().map(|&active| active.into()).collect();
         let mask = DeviceVector::from_slice(exec, &mask).unwrap();
         let solver = solver.only(&mask);

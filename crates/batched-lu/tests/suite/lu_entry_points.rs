@@ -14,6 +14,7 @@ pub fn solver<T: Float>(exec: &Executor, case: &Case<T>) -> CooperativeLUpp<T> {
         .row_interchange(interchange(case))
         .relative_pivot_threshold(plain.relative_pivot_threshold)
         .singular_floor(plain.singular_floor)
+        .refuse_noise_pivots(plain.refuse_noise_pivots)
         .right_hand_sides(case.rhs_count);
     match case.rows_per_thread {
         Some(rows) => lu.rows_per_thread(rows),
@@ -94,6 +95,7 @@ fn check_alone<T: Float>(oracle: &Oracle<T>) {
         .row_interchange(interchange(case))
         .relative_pivot_threshold(plain.relative_pivot_threshold)
         .singular_floor(plain.singular_floor)
+        .refuse_noise_pivots(plain.refuse_noise_pivots)
         .right_hand_sides(case.rhs_count);
     let (mut factors, mut pivots, mut x, mut failed) = (vec![], vec![], vec![], vec![]);
     for system in 0..case.systems {

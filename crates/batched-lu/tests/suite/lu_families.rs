@@ -23,7 +23,12 @@ fn check_families<T: Float>() {
 
         for plain in conventions::<T>(n) {
             let (systems, a, b) = (Family::ALL.len(), a.clone(), b.clone());
-            let case = Case { plain, rows_per_thread: None, systems, rhs_count: 2, a, b };
+            let mut case = Case { plain, rows_per_thread: None, systems, rhs_count: 2, a, b };
+            // The noise test may refuse the nearly singular family, and no other regular one.
+            let mut refused = case.oracle().failures;
+            refused.retain(|&(system, _)| !matches!(Family::ALL[system], Family::NearlySingular));
+            assert_eq!(refused, singular, "{case:?}");
+            case.plain.refuse_noise_pivots = false;
             let oracle = case.oracle();
             assert_eq!(oracle.failures, singular, "{case:?}");
             for exec in &executors {

@@ -1,7 +1,7 @@
 //! `cooperative_lu.cuh` inside a user's kernels: those of `kernels/fixtures/header_fixture.cu`.
 
 use crate::lu_entry_points::solver;
-use crate::lu_matrices::{Entries, Float};
+use crate::lu_matrices::{Entries, Float, at_the_noise_limit};
 use crate::lu_oracle::{Case, Failures, conventions, failures, interleaved};
 use bytemuck::{Pod, Zeroable};
 use gramlin_batched_lu::{Executor, Layout};
@@ -30,6 +30,7 @@ struct Request {
     /// Entry, column, order, rows per thread, systems, interleaved, row-major and logical.
     integers: [i32; 8],
     relative_pivot_threshold: f64,
+    refuse_noise_pivots: i64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +55,14 @@ impl Kernel {
     }
 
     /// Seven systems, of which one is singular, one has a NaN and one an infinite right-hand side.
+    /// Two more have a pivot on either side of the limit of noise.
     fn case<T: Float>(self, plain: PlainLu<T>) -> Case<T> {
         let n = self.order;
         let mut case = Case::random(plain, 7, 1, &[Entries::Uniform, Entries::Ties]);
         case.matrix_mut(2)[n..2 * n].fill(T::nearest(0.0));
         case.matrix_mut(4)[n + 1] = T::nearest(f64::NAN);
+        case.matrix_mut(3).copy_from_slice(&at_the_noise_limit(n, n - 1, 1.0, 0));
+        case.matrix_mut(5).copy_from_slice(&at_the_noise_limit(n, n - 1, 1.0, 1));
         case.b[6 * n] = T::nearest(f64::INFINITY);
         case
     }
@@ -90,6 +94,7 @@ impl Kernel {
         let request = Request {
             integers: integers.map(|value| value as i32),
             relative_pivot_threshold: plain.relative_pivot_threshold.into(),
+            refuse_noise_pivots: plain.refuse_noise_pivots.into(),
         };
 
         let across = |count| if self.interleaved { count } else { 1 };
@@ -128,6 +133,7 @@ impl Kernel {
     fn check_entry_points<T: Float>(self, exec: &Executor) {
         for (index, mut plain) in conventions::<T>(self.order).into_iter().enumerate() {
             plain.relative_pivot_threshold = T::nearest([1.0, 1.0, 0.1, 0.1][index]);
+            plain.refuse_noise_pivots = index != 1;
             let kernel = Self { interleaved: index % 3 == 0, ..self };
             let case = kernel.case(plain);
             let (oracle, unset) = (case.oracle(), vec![-1; case.b.len()]);

@@ -145,3 +145,23 @@ impl Entries {
         a
     }
 }
+
+/// A product of two matrices of small integers, exact in either type, of at most this rank.
+pub fn of_lower_rank<T: Float>(rng: &mut Rng, n: usize, rank: usize) -> Vec<T> {
+    let [u, v] = [(); 2].map(|()| from_fn(n, |_, _| (5.0 * rng.signed()).round()));
+    rounded(from_fn(n, |i, j| (0..rank).map(|k| u[i + k * n] * v[j + k * n]).sum()))
+}
+
+/// A matrix whose pivot `k` is the largest that counts as noise, plus `above` last places of its
+/// entry. Nothing rounds if `multiplier` is a power of two and the rows stay in place.
+pub fn at_the_noise_limit<T: Float>(n: usize, k: usize, multiplier: f64, above: u32) -> Vec<T> {
+    // Its terms are 1 alone, or 1/2 in the first step and in the last.
+    let is_term = |step| step == 0 || step == k - 1;
+    let pivot = T::noise_tolerance(n).into() + f64::from(above) * 2.0 * T::UNIT_ROUNDOFF;
+    rounded(from_fn(n, |i, j| match (i == k, j == k) {
+        (true, true) => 1.0 + pivot,
+        (true, false) if is_term(j) => -multiplier,
+        (false, true) if is_term(i) => -1.0 / multiplier / k.min(2) as f64,
+        _ => f64::from(i == j),
+    }))
+}

@@ -1,6 +1,6 @@
 //! The factorization and the sweeps, with one system in each lane. Matrices are column-major.
 
-use crate::simd::Lanes;
+use crate::simd::{Float, Lanes};
 
 /// The rows that are reduced together, to share loads and hide the latency of each sum.
 const BLOCK: usize = 4;
@@ -12,17 +12,20 @@ pub(super) fn positive<L: Lanes>(lanes: L, a: L::Vector) -> L::Mask {
     lanes.at_least(a, smallest_subnormal)
 }
 
-/// Overwrites the lower triangle with L, and `reciprocals` with those of its diagonal.
+/// Overwrites the lower triangle with L, and `reciprocals` with those of its diagonal. A pivot must
+/// exceed `tolerance` times its entry of A.
 #[inline(always)]
 pub(super) fn factor<L: Lanes>(
     lanes: L,
     n: usize,
+    tolerance: L::Scalar,
     l: &mut [L::Vector],
     reciprocals: &mut [L::Vector],
 ) {
     for (j, reciprocal) in reciprocals[..n].iter_mut().enumerate() {
         let (done, rest) = l.split_at_mut(j * n);
         let column = &mut rest[..n];
+        let noise = lanes.mul(lanes.splat(tolerance), column[j]);
         let mut row = j;
         while row + BLOCK <= n {
             reduce::<L, BLOCK>(lanes, done, column, row, j);
@@ -35,7 +38,9 @@ pub(super) fn factor<L: Lanes>(
             _ => {}
         }
         let pivot = column[j];
-        column[j] = lanes.select(positive(lanes, pivot), lanes.sqrt(pivot), pivot);
+        // The product is a zero, or a NaN for a pivot that is not finite.
+        let refused = lanes.mul(pivot, lanes.splat(Float::ZERO));
+        column[j] = lanes.select(lanes.at_least(noise, pivot), refused, lanes.sqrt(pivot));
         *reciprocal = lanes.reciprocal(column[j]);
         for entry in &mut column[j + 1..] {
             *entry = lanes.mul(*entry, *reciprocal);

@@ -54,11 +54,12 @@ impl<T: Float> Solver<'_, T> {
         let work @ Work { job, task, .. } = self.work;
         let (l, rest) = room[..room_for(n)].split_at_mut(n * n);
         let (reciprocals, chunk) = rest.split_at_mut(n);
+        let tolerance = work.settings.pivot_tolerance(n);
         // SAFETY: a `Work`'s job is valid for its task, and these systems are ours alone.
         for group in unsafe { Groups::<L>::new(self.systems, job.active) } {
             work.load_matrix(&group, n, l);
             if task.factors() {
-                factor(lanes, n, l, reciprocals);
+                factor(lanes, n, tolerance, l, reciprocals);
             } else {
                 for i in 0..n {
                     reciprocals[i] = lanes.reciprocal(l[i * n + i]);

@@ -1,6 +1,7 @@
 //! A job as the kernels take it. The structs mirror kernels/batched/cholesky/job.cuh.
 
 use crate::cholesky::task::{Settings, Task, given_rhs, steps};
+use crate::float::padded;
 use crate::job::{Array, Job};
 use bytemuck::{Pod, Zeroable};
 use gramlin_core::{Layout, Result, Scalar};
@@ -41,6 +42,7 @@ pub(super) struct KernelJob {
     pub(super) columns: usize,
     pub(super) order: u32,
     steps: u32,
+    pivot_tolerance: [u8; 8],
 }
 
 impl KernelJob {
@@ -66,6 +68,7 @@ impl KernelJob {
                 | u32::from(task.keeps_factor()) << 1
                 | u32::from(task.sweeps_forward()) << 2
                 | u32::from(task.sweeps_backward()) << 3,
+            pivot_tolerance: padded::<T>(settings.pivot_tolerance(job.order)),
         })
     }
 }

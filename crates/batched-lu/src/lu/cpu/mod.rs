@@ -1,6 +1,7 @@
 //! The CPU twin. Small systems go one to a lane, and larger ones fill the lanes by themselves.
 
 mod across;
+mod noise;
 mod outcome;
 mod square;
 #[cfg(test)]
@@ -35,6 +36,7 @@ impl<T: Scalar> Work<T> {
             interchange: settings.interchange,
             relative_pivot_threshold: cast(settings.relative_pivot_threshold),
             singular_floor: cast(settings.singular_floor),
+            refuse_noise_pivots: settings.refuse_noise_pivots,
             rows_per_thread: None,
         };
         Self { settings, task, job: job.cast() }

@@ -86,12 +86,14 @@ fn check_random_job<T: Float + Real>(
         logical: pick(rng, [false, true]),
         relative_pivot_threshold: T::nearest(pick(rng, [1.0, 0.5, 0.1])),
         singular_floor: pick(rng, [T::MIN_POSITIVE, T::MIN_POSITIVE, T::nearest(0.25)]),
+        refuse_noise_pivots: pick(rng, [true, true, false]),
         ..PlainLu::new(order, pick(rng, [Layout::ColMajor, Layout::RowMajor]))
     };
     let settings = Settings {
         interchange: if plain.logical { RowInterchange::Logical } else { RowInterchange::Physical },
         relative_pivot_threshold: plain.relative_pivot_threshold,
         singular_floor: plain.singular_floor,
+        refuse_noise_pivots: plain.refuse_noise_pivots,
         ..Settings::new(plain.layout)
     };
     let once = if threads.is_some() { Task::SolveOnce } else { Task::Factorize };
@@ -109,7 +111,14 @@ fn check_random_job<T: Float + Real>(
     let (mut all_b, mut given_pivots, mut expected_pivots, mut failures) =
         (vec![], vec![], vec![], vec![]);
     for (system, &active) in active.iter().enumerate() {
-        let a = entries::<T>(rng, order * order);
+        let mut a = entries::<T>(rng, order * order);
+        if rng.unit() < 0.2 {
+            // A column that depends on the first, to about the noise test's tolerance.
+            let (column, spread) = (rng.bits() as usize % order, T::noise_tolerance(order).into());
+            for row in 0..order {
+                a[row + column * order] = a[row] * T::nearest(0.3 + spread * rng.signed());
+            }
+        }
         let unit = |e: usize| T::nearest(f64::from(e % order == first + e / order));
         let b = if canonical { (0..len).map(unit).collect() } else { entries(rng, len) };
         let (factors, mut pivots) = plain.factor(&a);

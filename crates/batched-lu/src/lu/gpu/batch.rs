@@ -1,5 +1,6 @@
 //! The kernels' argument.
 
+use crate::float::padded;
 use crate::job::{Array, Job, RightHandSides};
 use crate::lu::settings::{RowInterchange, Settings, Task};
 use bytemuck::{Pod, Zeroable};
@@ -26,7 +27,7 @@ pub(super) struct Batch {
     task: u32,
     layout: u32,
     interchange: u32,
-    unused: u32,
+    refuses_noise: u32,
 }
 
 impl Batch {
@@ -63,17 +64,11 @@ impl Batch {
             },
             layout: (settings.layout == Layout::RowMajor).into(),
             interchange: (settings.interchange == RowInterchange::Physical).into(),
-            unused: 0,
+            refuses_noise: settings.refuse_noise_pivots.into(),
         }
     }
 }
 
 fn words<E>(array: Array<E>) -> [u64; 3] {
     [array.address.addr(), array.system_stride, array.element_stride].map(|word| word as u64)
-}
-
-fn padded<T: Scalar>(value: T) -> [u8; 8] {
-    let mut bytes = [0; 8];
-    bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-    bytes
 }

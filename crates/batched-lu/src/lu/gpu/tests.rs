@@ -13,6 +13,8 @@ const RHS_COUNT: usize = 2;
 const SINGULAR: usize = 1;
 const MASKED: usize = 2;
 const SPARSE: usize = 3;
+/// Its last column is a third of its first, to rounding.
+const NOISY: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 struct Case<T> {
@@ -70,8 +72,14 @@ impl<T: Scalar> Case<T> {
             };
             (0..total).map(entry).map(from_f64).collect()
         };
+        let (n, mut matrices): (_, Vec<T>) = (self.order, fill(self.order * self.order));
+        let Array { system_stride, element_stride, .. } = self.array(matrices.as_mut_ptr(), n * n);
+        let at = |element| NOISY * system_stride + element * element_stride;
+        for row in 0..n {
+            matrices[at(n * n - n + row)] = from_f64(to_f64(matrices[at(row)]) / 3.0);
+        }
         Operands {
-            matrices: fill(self.order * self.order),
+            matrices,
             vectors: fill(self.order * self.rhs_count()),
             pivots: vec![-1; self.order * self.systems],
             codes: vec![0; self.systems],
@@ -164,6 +172,7 @@ fn check<T: Scalar>(
             interchange: if is_set(1) { RowInterchange::Logical } else { RowInterchange::Physical },
             relative_pivot_threshold: from_f64(if is_set(2) { 0.3 } else { 1.0 }),
             singular_floor: smallest_normal(),
+            refuse_noise_pivots: true,
             rows_per_thread: rows,
         };
 
@@ -191,7 +200,7 @@ const VARIANTS: [u32; 4] = [0b00000, 0b01101, 0b10110, 0b11011];
 fn check_both_types(orders: &[usize], rows: Option<usize>) {
     let exec = device();
     for &order in orders {
-        let systems = (200 / order).clamp(4, 70);
+        let systems = (200 / order).clamp(6, 70);
         check::<f64>(&exec, order, systems, rows, &VARIANTS);
         check::<f32>(&exec, order, systems, rows, &VARIANTS.map(|variant| variant ^ 0b11100));
     }
@@ -221,7 +230,7 @@ fn groups_of_any_size_match_the_cpu() {
 #[test]
 fn workspaces_outside_shared_memory_match_the_cpu() {
     let (exec, variants) = (device(), VARIANTS.map(|variant| variant | 0b100000));
-    check::<f64>(&exec, 35, 4, Some(1), &variants);
+    check::<f64>(&exec, 35, 6, Some(1), &variants);
     check::<f32>(&exec, 8, 150, Some(3), &variants);
 }
 

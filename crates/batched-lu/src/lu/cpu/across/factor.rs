@@ -1,6 +1,7 @@
 //! Elimination with a different pivot row in each lane, and no branch on the data.
 
 use super::Factors;
+use crate::lu::cpu::noise::is_noise;
 use crate::lu::settings::Settings;
 use crate::simd::{Float, Lanes, MAX_LANES};
 use std::hint::{black_box, select_unpredictable};
@@ -11,14 +12,14 @@ const PANEL: usize = 4;
 /// Every method needs the matrix filled, and indices below the order.
 impl<L: Lanes> Factors<L> {
     /// Factors the matrix, whose order is at most `N`, and fills `rows` and `reciprocals`. Calls
-    /// `ahead` with each column.
+    /// `ahead` with each column. Returns the sum of U's magnitudes above the diagonal.
     #[inline(always)]
     pub(super) unsafe fn eliminate<const N: usize>(
         self,
         settings: &Settings<L::Scalar>,
         ahead: impl Fn(usize) + Copy,
-    ) {
-        let order = self.matrix.order;
+    ) -> L::Vector {
+        let (order, mut upper_sum) = (self.matrix.order, self.lanes.index(0));
         // SAFETY: every index is below the order.
         unsafe {
             for i in 0..order {
@@ -28,19 +29,35 @@ impl<L: Lanes> Factors<L> {
             while first < order {
                 let end = order.min(first + PANEL);
                 // Spelled out, so that each step's loop over the panel has a constant length.
-                self.step::<N>(settings, first, end, ahead);
-                self.step::<N>(settings, first + 1, end, ahead);
-                self.step::<N>(settings, first + 2, end, ahead);
-                self.step::<N>(settings, first + 3, end, ahead);
+                self.step::<N>(settings, first, end, ahead, &mut upper_sum);
+                self.step::<N>(settings, first + 1, end, ahead, &mut upper_sum);
+                self.step::<N>(settings, first + 2, end, ahead, &mut upper_sum);
+                self.step::<N>(settings, first + 3, end, ahead, &mut upper_sum);
                 let mut j = end;
                 while j + 2 <= order {
-                    self.apply_panel::<2>(first, j);
+                    self.apply_panel::<2>(first, j, &mut upper_sum);
                     j += 2;
                 }
                 if j < order {
-                    self.apply_panel::<1>(first, j);
+                    self.apply_panel::<1>(first, j, &mut upper_sum);
                 }
                 first = end;
+            }
+        }
+        upper_sum
+    }
+
+    /// Stores 0 for each pivot that is only rounding noise.
+    #[inline(always)]
+    pub(super) unsafe fn zero_noise_pivots(self) {
+        let (lanes, matrix) = (self.lanes, self.matrix);
+        for k in 1..matrix.order {
+            // SAFETY: every index is below the order.
+            unsafe {
+                let pivot = *matrix.at(k, k);
+                let terms = (0..k).map(|j| (*matrix.at(k, j), *matrix.at(j, k)));
+                let noise = is_noise(lanes, matrix.order, pivot, terms);
+                *matrix.at(k, k) = lanes.select(noise, lanes.index(0), pivot);
             }
         }
     }
@@ -53,6 +70,7 @@ impl<L: Lanes> Factors<L> {
         i: usize,
         end: usize,
         ahead: impl Fn(usize),
+        upper_sum: &mut L::Vector,
     ) {
         let (lanes, matrix) = (self.lanes, self.matrix);
         if i >= end {
@@ -68,6 +86,11 @@ impl<L: Lanes> Factors<L> {
                 self.exchange_by_rows(i, winners);
             } else if i + 1 < matrix.order {
                 self.exchange_by_lanes(i, winners);
+            }
+            for j in i + 1..i + PANEL {
+                if j < end {
+                    *upper_sum = lanes.add(*upper_sum, lanes.abs(*matrix.at(i, j)));
+                }
             }
             for r in i + 1..matrix.order {
                 let l = lanes.mul(*matrix.at(r, i), reciprocal);
@@ -158,7 +181,12 @@ impl<L: Lanes> Factors<L> {
 
     /// Eliminates the whole panel that begins at `first` from `WIDTH` columns, from `j` on.
     #[inline(always)]
-    unsafe fn apply_panel<const WIDTH: usize>(self, first: usize, j: usize) {
+    unsafe fn apply_panel<const WIDTH: usize>(
+        self,
+        first: usize,
+        j: usize,
+        upper_sum: &mut L::Vector,
+    ) {
         let (lanes, matrix) = (self.lanes, self.matrix);
         let mut upper = [[lanes.index(0); PANEL]; WIDTH];
         // SAFETY: the panel and the columns are within the matrix.
@@ -170,6 +198,7 @@ impl<L: Lanes> Factors<L> {
                         sum = lanes.sub_product(sum, *matrix.at(first + k, first + i), known);
                     }
                     u[k] = sum;
+                    *upper_sum = lanes.add(*upper_sum, lanes.abs(sum));
                     *matrix.at(first + k, j + column) = sum;
                 }
             }

@@ -4,6 +4,7 @@ mod factor;
 mod substitute;
 
 use super::Work;
+use super::noise::safe_share;
 use super::outcome::{Report, diagonal_code};
 use super::square::Square;
 use crate::job::{RightHandSides, code};
@@ -75,6 +76,8 @@ impl<T: Float, const N: usize> Kernel<T> for Across<'_, '_, T, N> {
             rows: rows.as_mut_ptr().cast(),
             reciprocals: reciprocals.as_mut_ptr().cast(),
         };
+        let floor = lanes.splat(work.settings.singular_floor);
+        let share = lanes.splat(safe_share(&work.settings, order));
         // SAFETY: `run` was promised a valid job, whose order fits the arrays above. Either branch
         // fills all of `factors` before anything reads it.
         unsafe {
@@ -90,15 +93,24 @@ impl<T: Float, const N: usize> Kernel<T> for Across<'_, '_, T, N> {
                     invalid_lanes = factors.load_pivots(work, &group);
                 }
                 factors.load(work, &group);
-                if work.task == Task::Substitute {
+                // Pivots that reach this are above the floor, and no noise.
+                let safe = if work.task == Task::Substitute {
                     factors.invert_diagonal(ahead);
+                    floor
                 } else {
-                    factors.eliminate::<N>(&work.settings, ahead);
+                    lanes.add_product(floor, share, factors.eliminate::<N>(&work.settings, ahead))
+                };
+                let mut good = factors.regular(safe);
+                if !lanes.all(good) {
+                    std::hint::cold_path();
+                    if work.task != Task::Substitute && work.settings.refuse_noise_pivots {
+                        factors.zero_noise_pivots();
+                    }
+                    good = factors.regular(floor);
                 }
                 if work.task == Task::Factorize {
                     factors.store(work, &group);
                 }
-                let mut good = factors.regular(work.settings.singular_floor);
                 for rhs in 0..work.job.rhs_count {
                     let finite = factors.solve(work, &group, rhs, column.as_mut_ptr().cast());
                     good = lanes.and(good, finite);

@@ -17,8 +17,8 @@ impl<L: Lanes> Factors<L> {
 
     /// The lanes whose pivots are all finite and reach the floor.
     #[inline(always)]
-    pub(super) unsafe fn regular(self, floor: L::Scalar) -> L::Mask {
-        let (lanes, floor) = (self.lanes, self.lanes.splat(floor));
+    pub(super) unsafe fn regular(self, floor: L::Vector) -> L::Mask {
+        let lanes = self.lanes;
         let mut regular = lanes.finite(floor);
         for i in 0..self.matrix.order {
             // SAFETY: `i` is below the order.

@@ -1,6 +1,7 @@
 //! One system at a time, with its rows in the lanes. The order is at least [`MAX_LANES`].
 
 mod factor;
+mod noise;
 mod room;
 mod rows;
 mod substitute;
@@ -114,6 +115,9 @@ impl<T: Float> Kernel<T> for Within<'_, '_, T> {
                 // Only a batch has a next system, and only a batch is copied.
                 let next = (!in_place).then_some((matrices, system + 1));
                 factor::factor(lanes, &work.settings, matrix, height, exchanges, rows, next);
+                if work.settings.refuse_noise_pivots {
+                    noise::zero_noise_pivots(lanes, &work.settings, matrix, height);
+                }
                 let Square { start, column_stride, .. } = matrix;
                 Factors { start, row_stride: 1, column_stride, rows, logical: false }
             };
