@@ -1,7 +1,7 @@
 // ptx: crates/batched-lu/ptx/cholesky_4.ptx for sm_80 -DCLASS=4 -DTEAM=1
 // ptx: crates/batched-lu/ptx/cholesky_6.ptx for sm_80 -DCLASS=6 -DTEAM=1
 // ptx: crates/batched-lu/ptx/cholesky_8.ptx for sm_80 -DCLASS=8 -DTEAM=1
-// ptx: crates/batched-lu/ptx/cholesky_12.ptx for sm_80 -DCLASS=12 -DTEAM=4
+// ptx: crates/batched-lu/ptx/cholesky_12.ptx for sm_80 -DCLASS=12 -DTEAM=4 -DBLOCKS=12
 // ptx: crates/batched-lu/ptx/cholesky_16.ptx for sm_80 -DCLASS=16 -DTEAM=4
 // ptx: crates/batched-lu/ptx/cholesky_20.ptx for sm_80 -DCLASS=20 -DTEAM=8
 // ptx: crates/batched-lu/ptx/cholesky_24.ptx for sm_80 -DCLASS=24 -DTEAM=8
@@ -11,10 +11,15 @@
 // Batched Cholesky for orders up to CLASS. A block stages a tile of systems in shared memory.
 // TEAM threads factor each with its rows in registers, then one thread solves for each right-hand
 // side. Steps past the order are skipped, and what rows past it hold never reaches a real row.
+// BLOCKS, where given, sets the f64 kernel's registers, which ptxas would cut until they spill.
 
 #include "batched/cholesky/job.cuh"
 #include "batched/cholesky/walk.cuh"
 #include "cooperative_lu/rows.cuh"
+
+#ifndef BLOCKS
+#define BLOCKS 0
+#endif
 
 constexpr int TRIANGLE = CLASS * (CLASS + 1) / 2;
 // Odd pitches spread the systems, and the vectors, over the banks.
@@ -211,6 +216,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) cholesky_f32(Job<float> jo
     run(job, tile);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS) cholesky_f64(Job<double> job, Tile tile) {
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+    cholesky_f64(Job<double> job, Tile tile) {
     run(job, tile);
 }
