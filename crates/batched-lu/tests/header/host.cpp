@@ -25,7 +25,7 @@ static const LUConfig<T> Configs[] = {
 };
 
 // Random, then full of ties and signed zeros, singular, with a NaN, with an infinite b, and with
-// a last column that is a third of the first to rounding.
+// a last pivot that is the largest that counts as noise.
 static std::vector<System<T>> systems(int n) {
     std::mt19937 random(n);
     const auto draw = [&](int size) {
@@ -39,7 +39,10 @@ static std::vector<System<T>> systems(int n) {
     std::fill_n(all[2].a.begin() + n / 2 * n, n, T(0));
     all[3].a[n / 2 * (n + 1)] = Limits::quiet_NaN();
     all[4].b[n - 1] = Limits::infinity();
-    for (int row = 0; row < n; ++row) all[5].a[row + (n - 1) * n] = all[5].a[row] / 3;
+    auto& noisy = all[5].a;
+    for (int at = 0; at < n * n; ++at) noisy[at] = at % (n + 1) == 0;
+    noisy[n - 1] = noisy[(n - 1) * n] = 1;
+    noisy.back() += 4 * n * Limits::epsilon();
     return all;
 }
 
