@@ -10,8 +10,8 @@ constexpr int THREADS = 128;
 // `scale` start at the block's first column, and the last two may be null.
 extern "C" __global__ void __launch_bounds__(THREADS)
     rows_gather(const double* __restrict__ x, unsigned stride, const unsigned* __restrict__ rows,
-                 unsigned columns, unsigned entries, const double* __restrict__ shift,
-                 const double* __restrict__ scale, double* __restrict__ block) {
+                unsigned columns, unsigned entries, const double* __restrict__ shift,
+                const double* __restrict__ scale, double* __restrict__ block) {
     for (unsigned at = blockIdx.x * THREADS + threadIdx.x; at < entries;
          at += gridDim.x * THREADS) {
         const unsigned column = at % columns;
@@ -20,8 +20,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     }
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS)
-    rows_square(double* block, unsigned entries) {
+extern "C" __global__ void __launch_bounds__(THREADS) rows_square(double* block, unsigned entries) {
     for (unsigned at = blockIdx.x * THREADS + threadIdx.x; at < entries;
          at += gridDim.x * THREADS) {
         block[at] *= block[at];
@@ -36,9 +35,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // to its pair in `sums`. A row whose 1 − h is within the tolerance of 0 makes the second sum NaN.
 extern "C" __global__ void __launch_bounds__(THREADS)
     rows_add_squares(const double* __restrict__ fitted, const double* __restrict__ leverages,
-                      const double* __restrict__ observed, unsigned rows, unsigned targets,
-                      double intercept_leverage, const double* __restrict__ tolerances,
-                      double* sums) {
+                     const double* __restrict__ observed, unsigned rows, unsigned targets,
+                     double intercept_leverage, const double* __restrict__ tolerances,
+                     double* sums) {
     __shared__ double tables[2][THREADS];
     const unsigned lambda = blockIdx.x / targets;
     const double* response = observed + size_t(1 + blockIdx.x % targets) * rows;

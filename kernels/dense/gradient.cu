@@ -62,9 +62,9 @@ __device__ __forceinline__ void add_columns(Doubled value, int width, Doubled* t
 // `model` is β followed by both halves of b. Null `weights` are all 1.
 extern "C" __global__ void __launch_bounds__(THREADS)
     gradient_of_panel(const double* __restrict__ x, int rows, int columns, int stride,
-                           const double* __restrict__ y, const double* __restrict__ weights,
-                           const double* __restrict__ model, int lanes, int slab_rows,
-                           Doubled* partial) {
+                      const double* __restrict__ y, const double* __restrict__ weights,
+                      const double* __restrict__ model, int lanes, int slab_rows,
+                      Doubled* partial) {
     __shared__ Doubled staged[STAGE_ROWS];
     const int thread = threadIdx.x;
     const int end = min(rows, int(blockIdx.x + 1) * slab_rows);

@@ -10,7 +10,7 @@ constexpr int THREADS = 128;
 // Combines the blocks' rows of `partials` into `totals`, or onto it. A block takes eight entries.
 extern "C" __global__ void __launch_bounds__(THREADS)
     sweep_gather(const double* __restrict__ partials, int blocks, int len, int accumulate,
-               double* totals) {
+                 double* totals) {
     constexpr int WIDTH = 8;
     constexpr int HEIGHT = THREADS / WIDTH;
     __shared__ double table[THREADS];
@@ -33,8 +33,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // null. `pull` is the penalty times the coefficients. A block takes a column.
 extern "C" __global__ void __launch_bounds__(THREADS)
     sweep_reduce(const double* __restrict__ totals, int columns, int has_intercept,
-               const double* __restrict__ diagonal, const double* __restrict__ matrix,
-               const double* __restrict__ pull, double* gram, double* rhs) {
+                 const double* __restrict__ diagonal, const double* __restrict__ matrix,
+                 const double* __restrict__ pull, double* gram, double* rhs) {
     const double *gradient = totals + SCALARS, *border = gradient + columns;
     const int j = blockIdx.x;
     const auto centre = [&](int k) { return has_intercept ? border[k] / totals[WEIGHT] : 0.0; };

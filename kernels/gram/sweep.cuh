@@ -1,33 +1,14 @@
-// A sweep's pass over one panel, which gives the weights and the totals. The launch shapes come from
-// sweep/plan.rs. A Map supplies these, and its module ends with SWEEP_KERNELS(Map):
+// A sweep's pass over one panel, which gives the weights and the totals. The launch shapes come
+// from sweep/plan.rs. A map's module ends with SWEEP_KERNELS(Map).
 //
-//     struct Row;                          a row's entries of the map's vectors
-//     static Row load(vectors, row);
-//     double2 apply(Row, double2 products, scalars);   from (xβ, x·step) to (score, weight)
+// The threads lie over a tile of X as a table, `width` across with a pair of columns each, and
+// DEPTH rows to each level. To apply the map, a `team` of them adds up each row's products.
 #pragma once
 
-#include "common/reduce.cuh"
-#include "gram/totals.cuh"
+#include "gram/sweep_pass.cuh"
 
-constexpr int THREADS = 128;
-constexpr int WARPS = THREADS / WARP_SIZE;
-// A thread holds one pair of columns of this many rows.
+constexpr int MOST_THREADS = 192;
 constexpr int DEPTH = 8;
-
-// `shift` and any of the map's `vectors` may be null.
-struct SweepPass {
-    const double *x, *shift, *coefficients, *step, *vectors[3];
-    double *weights, *partials;
-    int rows, columns;
-    // The threads that share a row: a power of two from DEPTH to THREADS.
-    int width;
-};
-
-// Entries 2·pair and 2·pair + 1. What is missing reads as zero.
-__device__ __forceinline__ double2 pair_of(const double* vector, int len, int pair) {
-    const auto entry = [&](int at) { return vector && at < len ? __ldg(vector + at) : 0.0; };
-    return {entry(2 * pair), entry(2 * pair + 1)};
-}
 
 // A thread's entries of a tile of X.
 struct Strip {
@@ -53,197 +34,154 @@ struct Strip {
         for (int k = 0; k < DEPTH; ++k)
             entries[k] = {entries[k].x - shift.x, entries[k].y - shift.y};
     }
-
-    // `sums` plus row k's products with the coefficients and with the step.
-    __device__ __forceinline__ double2 dot(int k, double2 beta, double2 step, double2 sums) const {
-        return {fma(entries[k].y, beta.y, fma(entries[k].x, beta.x, sums.x)),
-                fma(entries[k].y, step.y, fma(entries[k].x, step.x, sums.y))};
-    }
-
-    // `factors` has each row's score and weight.
-    __device__ __forceinline__ void accumulate(const double2* factors, double2& gradient,
-                                               double2& border) const {
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const double2 x = entries[k], factor = factors[k];
-            gradient = {fma(x.x, factor.x, gradient.x), fma(x.y, factor.x, gradient.y)};
-            border = {fma(x.x, factor.y, border.x), fma(x.y, factor.y, border.y)};
-        }
-    }
 };
 
-// What the threads of a block tell each other about a tile. They lie over it as a table, `width`
-// across and DEPTH rows to each level, to read X; and `width / DEPTH` to a row to apply the map.
+// What the threads of a block tell each other about a tile.
+template <typename Map>
 struct Exchange {
-    // A slot in every nine is left out, so that the runs that threads sum lie in different banks.
-    double2 products[THREADS * (DEPTH + 1)];
-    double2 factors[THREADS];
+    const SweepPass& pass;
+    const int tile_rows = blockDim.x / pass.width * DEPTH;
+    // The row of the tile that this thread's team adds up.
+    const int row = threadIdx.x >> (31 - __clz(pass.team));
 
-    __device__ __forceinline__ void put(int row, int lane, int width, double2 sums) {
-        const int slot = row * width + lane;
-        products[slot + slot / DEPTH] = sums;
+    // For each thread three constants, then for each row a factor, then the products. Their rows
+    // are an odd number apart, so that the teams read from different banks.
+    __device__ __forceinline__ double2* constants(int which) const {
+        return sweep_memory + which * blockDim.x + threadIdx.x;
+    }
+    __device__ __forceinline__ double2* factors() const {
+        return sweep_memory + 3 * blockDim.x;
+    }
+    __device__ __forceinline__ double2* products(int of_row) const {
+        return sweep_memory + 4 * blockDim.x + of_row * (pass.width | 1);
     }
 
-    // The sums of this thread's row.
-    __device__ __forceinline__ double2 take(int width) const {
-        double2 sums = {0.0, 0.0};
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const double2 term = products[threadIdx.x * (DEPTH + 1) + k];
-            sums = {sums.x + term.x, sums.y + term.y};
-        }
-        return {sum_in_warp(sums.x, width / DEPTH), sum_in_warp(sums.y, width / DEPTH)};
+    __device__ __forceinline__ bool leads_a_row() const {
+        return (threadIdx.x & (pass.team - 1)) == 0 && row < tile_rows;
     }
-};
 
-// The row of a tile that this thread maps, if any.
-template <typename Map> struct Row {
-    int index;
-    bool is_mine;
-    typename Map::Row entries = {};
-
-    __device__ __forceinline__ Row(const SweepPass& pass, int tile_start) {
-        const int team = pass.width / DEPTH;
-        index = threadIdx.x >> (31 - __clz(team));
-        is_mine = (threadIdx.x & (team - 1)) == 0;
-        if (is_mine && tile_start + index < pass.rows)
-            entries = Map::load(pass.vectors, tile_start + index);
+    __device__ __forceinline__ typename Map::Row load_row(int tile_start) const {
+        if (!leads_a_row() || tile_start + row >= pass.rows) return {};
+        return Map::load(pass.vectors, tile_start + row);
     }
 
     // The whole block calls it, between putting a tile's products and using its factors.
-    __device__ __forceinline__ void weigh(const SweepPass& pass, const Map& map, int tile_start,
-                                          Exchange& exchange, double (&scalars)[SCALARS]) const {
+    __device__ __forceinline__ void weigh(const Map& map, int tile_start, typename Map::Row entries,
+                                          double (&scalars)[SCALARS]) const {
         __syncthreads();
-        const double2 sums = exchange.take(pass.width);
-        double2 factor = {0.0, 0.0};
-        if (is_mine && tile_start + index < pass.rows) factor = map.apply(entries, sums, scalars);
-        if (is_mine) {
-            exchange.factors[index] = factor;
-            if (tile_start + index < pass.rows) pass.weights[tile_start + index] = factor.y;
+        double2 sums = {0.0, 0.0}, factor = {0.0, 0.0};
+        if (row < tile_rows) {
+#pragma unroll 4
+            for (int at = threadIdx.x & (pass.team - 1); at < pass.width; at += pass.team)
+                sums = {sums.x + products(row)[at].x, sums.y + products(row)[at].y};
+        }
+        sums = {sum_in_warp(sums.x, pass.team), sum_in_warp(sums.y, pass.team)};
+        if (leads_a_row()) {
+            if (tile_start + row < pass.rows) {
+                factor = map.apply(entries, sums, scalars);
+                pass.weights[tile_start + row] = factor.y;
+            }
+            factors()[row] = factor;
         }
         __syncthreads();
     }
 };
 
-__device__ __forceinline__ double* partials_of_block(const SweepPass& pass) {
-    return pass.partials + size_t(blockIdx.x) * (SCALARS + 2 * pass.columns);
-}
-
-__device__ __forceinline__ void store_scalars(const SweepPass& pass, const double (&scalars)[SCALARS]) {
-    __shared__ double of_warp[WARPS][SCALARS];
-#pragma unroll
-    for (int entry = 0; entry < SCALARS; ++entry) {
-        double value = scalars[entry];
-#pragma unroll 1
-        for (int distance = WARP_SIZE / 2; distance > 0; distance /= 2)
-            value = combine(entry, value, __shfl_xor_sync(WHOLE_WARP, value, distance));
-        if (threadIdx.x % WARP_SIZE == 0) of_warp[threadIdx.x / WARP_SIZE][entry] = value;
-    }
-    __syncthreads();
-    if (threadIdx.x >= SCALARS) return;
-    double value = 0.0;
-    for (int warp = 0; warp < WARPS; ++warp)
-        value = combine(threadIdx.x, value, of_warp[warp][threadIdx.x]);
-    partials_of_block(pass)[threadIdx.x] = value;
-}
-
-__device__ __forceinline__ void store_pair(double* vector, int len, int pair, double2 value) {
-    if (2 * pair < len) vector[2 * pair] = value.x;
-    if (2 * pair + 1 < len) vector[2 * pair + 1] = value.y;
-}
-
-// Up to 2·THREADS columns. A tile stays in registers between its two uses, while the next loads.
+// A tile stays in registers between its two uses, while the next loads. Nothing else that the loop
+// reads from global memory is used before the next turn, or the map would wait for that tile too.
 template <typename Map>
 __device__ __forceinline__ void sweep_in_registers(const SweepPass& pass, const Map& map) {
-    __shared__ Exchange exchange;
-    const int levels = THREADS / pass.width, tile_rows = levels * DEPTH;
-    const int pair = threadIdx.x % pass.width, first = threadIdx.x / pass.width * DEPTH;
-    const int stride = gridDim.x * tile_rows;
+    enum { BETA, STEP, SHIFT };
+    const Exchange<Map> exchange = {pass};
+    const int first = threadIdx.x / pass.width * DEPTH, stride = gridDim.x * exchange.tile_rows;
+    const bool has_strip = first < exchange.tile_rows;
+    const int pair = has_strip ? threadIdx.x % pass.width : pass.width;
+    *exchange.constants(BETA) = pair_of(pass.coefficients, pass.columns, pair);
+    *exchange.constants(STEP) = pair_of(pass.step, pass.columns, pair);
+    *exchange.constants(SHIFT) = pair_of(pass.shift, pass.columns, pair);
     double scalars[SCALARS] = {};
-    double2 gradient = {0.0, 0.0}, border = {0.0, 0.0};
+    Moments moments = {};
 
     Strip next;
-    next.load(pass, blockIdx.x * tile_rows + first, pair);
+    auto next_row = exchange.load_row(blockIdx.x * exchange.tile_rows);
+    next.load(pass, blockIdx.x * exchange.tile_rows + first, pair);
 #pragma unroll 1
-    for (int start = blockIdx.x * tile_rows; start < pass.rows; start += stride) {
-        const Row<Map> row(pass, start);
-        const double2 beta = pair_of(pass.coefficients, pass.columns, pair);
-        const double2 step = pair_of(pass.step, pass.columns, pair);
+    for (int start = blockIdx.x * exchange.tile_rows; start < pass.rows; start += stride) {
+        const auto row = next_row;
         Strip strip = next;
-        strip.subtract(pair_of(pass.shift, pass.columns, pair));
-        next.load(pass, start + stride + first, pair);
+        strip.subtract(reload_shared(exchange.constants(SHIFT)));
+        next_row = exchange.load_row(start + stride);
+        if (start + stride < pass.rows) next.load(pass, start + stride + first, pair);
+        if (has_strip) {
+            const double2 beta = reload_shared(exchange.constants(BETA));
+            const double2 step = reload_shared(exchange.constants(STEP));
 #pragma unroll
-        for (int k = 0; k < DEPTH; ++k)
-            exchange.put(first + k, pair, pass.width, strip.dot(k, beta, step, {0.0, 0.0}));
-        row.weigh(pass, map, start, exchange, scalars);
-        strip.accumulate(exchange.factors + first, gradient, border);
+            for (int k = 0; k < DEPTH; ++k)
+                exchange.products(first + k)[pair] = add_dots(strip.entries[k], beta, step, {});
+        }
+        exchange.weigh(map, start, row, scalars);
+        if (has_strip) {
+#pragma unroll
+            for (int k = 0; k < DEPTH; ++k)
+                moments.add(strip.entries[k], exchange.factors()[first + k]);
+        }
     }
-
-    const auto sum_levels = [&](double2 value, int table) -> double2 {
-        double* tables = reinterpret_cast<double*>(exchange.products) + 2 * THREADS * table;
-        return {sum_columns(value.x, tables, levels, pass.width),
-                sum_columns(value.y, tables + THREADS, levels, pass.width)};
-    };
-    gradient = sum_levels(gradient, 0);
-    border = sum_levels(border, 1);
-    if (first == 0) {
-        double* vectors = partials_of_block(pass) + SCALARS;
-        store_pair(vectors, pass.columns, pair, gradient);
-        store_pair(vectors + pass.columns, pass.columns, pair, border);
-    }
-    store_scalars(pass, scalars);
+    double* room = reinterpret_cast<double*>(exchange.products(0));
+    moments.store_sums(pass, room, exchange.tile_rows / DEPTH, pass.width);
+    store_scalars<MOST_THREADS / WARP_SIZE>(pass, scalars);
 }
 
-// Any number of columns, with `width` = THREADS. A tile's second use finds it in the cache.
+// Any number of columns, with the whole block across. A tile's second use finds it in the cache.
 template <typename Map>
 __device__ __forceinline__ void sweep_through_cache(const SweepPass& pass, const Map& map) {
-    __shared__ Exchange exchange;
+    const Exchange<Map> exchange = {pass};
     const int columns = pass.columns, pairs = (columns + 1) / 2;
-    double *gradients = partials_of_block(pass) + SCALARS, *borders = gradients + columns;
     double scalars[SCALARS] = {};
     Strip strip;
 
 #pragma unroll 1
     for (int start = blockIdx.x * DEPTH; start < pass.rows; start += gridDim.x * DEPTH) {
-        const Row<Map> row(pass, start);
+        const auto row = exchange.load_row(start);
         double2 sums[DEPTH] = {};
 #pragma unroll 1
-        for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
+        for (int pair = threadIdx.x; pair < pairs; pair += pass.width) {
             strip.load(pass, start, pair);
             strip.subtract(pair_of(pass.shift, columns, pair));
             const double2 beta = pair_of(pass.coefficients, columns, pair);
             const double2 step = pair_of(pass.step, columns, pair);
 #pragma unroll
-            for (int k = 0; k < DEPTH; ++k) sums[k] = strip.dot(k, beta, step, sums[k]);
+            for (int k = 0; k < DEPTH; ++k)
+                sums[k] = add_dots(strip.entries[k], beta, step, sums[k]);
         }
 #pragma unroll
-        for (int k = 0; k < DEPTH; ++k) exchange.put(k, threadIdx.x, THREADS, sums[k]);
-        row.weigh(pass, map, start, exchange, scalars);
+        for (int k = 0; k < DEPTH; ++k) exchange.products(k)[threadIdx.x] = sums[k];
+        exchange.weigh(map, start, row, scalars);
 
 #pragma unroll 1
-        for (int pair = threadIdx.x; pair < pairs; pair += THREADS) {
+        for (int pair = threadIdx.x; pair < pairs; pair += pass.width) {
             strip.load(pass, start, pair);
             strip.subtract(pair_of(pass.shift, columns, pair));
             const auto so_far = [&](const double* vector) -> double2 {
                 if (start == blockIdx.x * DEPTH) return {0.0, 0.0};
                 return {vector[2 * pair], 2 * pair + 1 < columns ? vector[2 * pair + 1] : 0.0};
             };
-            double2 gradient = so_far(gradients), border = so_far(borders);
-            strip.accumulate(exchange.factors, gradient, border);
-            store_pair(gradients, columns, pair, gradient);
-            store_pair(borders, columns, pair, border);
+            const double* gradient = pass.partial() + SCALARS;
+            Moments moments = {so_far(gradient), so_far(gradient + columns)};
+#pragma unroll
+            for (int k = 0; k < DEPTH; ++k) moments.add(strip.entries[k], exchange.factors()[k]);
+            moments.store(pass, pair);
         }
     }
-    store_scalars(pass, scalars);
+    store_scalars<MOST_THREADS / WARP_SIZE>(pass, scalars);
 }
 
 #define SWEEP_KERNELS(Map)                                                                         \
     static_assert(sizeof(Map) == 48, "the size of DeviceMap's argument");                          \
-    extern "C" __global__ void __launch_bounds__(THREADS, 3)                                       \
+    extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)                                  \
         sweep_pass(const SweepPass pass, const Map map) {                                          \
         sweep_in_registers(pass, map);                                                             \
     }                                                                                              \
-    extern "C" __global__ void __launch_bounds__(THREADS, 3)                                       \
+    extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)                                  \
         sweep_pass_wide(const SweepPass pass, const Map map) {                                     \
         sweep_through_cache(pass, map);                                                            \
     }

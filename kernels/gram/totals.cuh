@@ -8,4 +8,3 @@ enum Scalar { SUMS, SCORE = SUMS + 2, WEIGHT, MAXIMA, SCALARS = MAXIMA + 3 };
 __device__ __forceinline__ double combine(int entry, double a, double b) {
     return entry >= MAXIMA && entry < SCALARS ? fmax(a, b) : a + b;
 }
-

@@ -20,7 +20,8 @@ __device__ __forceinline__ double scaled_divergence(double a, double b, LogRatio
     return a - b - b * log_ratio();
 }
 
-template <> struct DistributionOf<Distribution::Gaussian> {
+template <>
+struct DistributionOf<Distribution::Gaussian> {
     static constexpr Link SCALE = Link::Identity;
 
     static __device__ __forceinline__ Terms terms(double, double y, double theta) {
@@ -29,7 +30,8 @@ template <> struct DistributionOf<Distribution::Gaussian> {
     }
 };
 
-template <> struct DistributionOf<Distribution::Binomial> {
+template <>
+struct DistributionOf<Distribution::Binomial> {
     static constexpr Link SCALE = Link::Logit;
 
     static __device__ __forceinline__ Terms terms(double, double y, double theta) {
@@ -40,7 +42,8 @@ template <> struct DistributionOf<Distribution::Binomial> {
     }
 };
 
-template <> struct DistributionOf<Distribution::Poisson> {
+template <>
+struct DistributionOf<Distribution::Poisson> {
     static constexpr Link SCALE = Link::Log;
 
     static __device__ __forceinline__ Terms terms(double, double y, double theta) {
@@ -51,7 +54,8 @@ template <> struct DistributionOf<Distribution::Poisson> {
     }
 };
 
-template <> struct DistributionOf<Distribution::Gamma> {
+template <>
+struct DistributionOf<Distribution::Gamma> {
     static constexpr Link SCALE = Link::Log;
 
     static __device__ __forceinline__ Terms terms(double, double y, double theta) {

@@ -1,75 +1,8 @@
 // ptx: crates/regression/ptx/glm.ptx for sm_70
 //
-// The sweep of a generalised linear model. The map mirrors crates/regression/src/step/map.rs.
+// The pass of a generalised linear model's sweep, for a Gram to follow.
 
 #include "gram/sweep.cuh"
-#include "regression/distributions.cuh"
-
-// A distribution joined to a link.
-struct Pair {
-    double parameter;
-    Distribution distribution;
-    Link link;
-
-    __device__ __forceinline__ Terms terms(double y, double eta) const {
-        const Link scale = with_distribution(
-            distribution, [](auto named) { return DistributionOf<named.value>::SCALE; });
-        Curve theta = {eta, 1.0, 0.0};
-        if (link != scale) {
-            const Curve mean =
-                with_link(link, [=](auto named) { return LinkOf<named.value>::mean(eta); });
-            const Curve outer =
-                with_link(scale, [=](auto named) { return LinkOf<named.value>::eta(mean.value); });
-            theta = {outer.value, outer.slope * mean.slope,
-                     outer.bend * mean.slope * mean.slope + outer.slope * mean.bend};
-        }
-        const Terms terms = with_distribution(distribution, [&](auto named) {
-            return DistributionOf<named.value>::terms(parameter, y, theta.value);
-        });
-        if (link == scale) return terms;
-        const double square = theta.slope * theta.slope;
-        return {terms.deviance, terms.pearson, terms.score * theta.slope,
-                terms.observed * square - terms.score * theta.bend, terms.expected * square};
-    }
-
-    __device__ __forceinline__ double edge(double y) const {
-        return with_link(link, [=](auto named) { return LinkOf<named.value>::edge(y); });
-    }
-};
-
-struct GlmMap {
-    enum { DEVIANCE = SUMS, PEARSON, CHANGE = MAXIMA, LONGEST, AGAINST };
-
-    double intercept, intercept_step, unit;
-    Pair pair;
-    long long is_observed;
-
-    struct Row {
-        double y, prior, offset;
-    };
-
-    static __device__ __forceinline__ Row load(const double* const (&vectors)[3], int row) {
-        return {__ldg(vectors[0] + row), vectors[1] ? __ldg(vectors[1] + row) : 1.0,
-                vectors[2] ? __ldg(vectors[2] + row) : 0.0};
-    }
-
-    __device__ __forceinline__ double2 apply(Row row, double2 products,
-                                             double (&scalars)[SCALARS]) const {
-        if (!(row.prior > 0.0)) return {0.0, 0.0};
-        const double eta = products.x + intercept + row.offset;
-        const double moved = products.y + intercept_step, length = fabs(moved);
-        const Terms terms = pair.terms(row.y, eta);
-        const double2 factor = {row.prior * terms.score,
-                                row.prior * (is_observed ? terms.observed : terms.expected)};
-        scalars[DEVIANCE] += row.prior * terms.deviance;
-        scalars[PEARSON] += row.prior * terms.pearson;
-        scalars[SCORE] += factor.x;
-        scalars[WEIGHT] += factor.y;
-        scalars[CHANGE] = fmax(scalars[CHANGE], length / (unit + fabs(eta)));
-        scalars[LONGEST] = fmax(scalars[LONGEST], length);
-        if (!(pair.edge(row.y) * moved > 0.0)) scalars[AGAINST] = fmax(scalars[AGAINST], length);
-        return factor;
-    }
-};
+#include "regression/glm_map.cuh"
 
 SWEEP_KERNELS(GlmMap)

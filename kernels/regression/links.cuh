@@ -21,13 +21,21 @@ struct Logistic {
 };
 
 // `edge` is the sign of the infinite η that would fit y exactly, or 0 if a finite one does.
-template <> struct LinkOf<Link::Identity> {
-    static __device__ __forceinline__ Curve mean(double eta) { return {eta, 1.0, 0.0}; }
-    static __device__ __forceinline__ Curve eta(double mean) { return {mean, 1.0, 0.0}; }
-    static __device__ __forceinline__ double edge(double) { return 0.0; }
+template <>
+struct LinkOf<Link::Identity> {
+    static __device__ __forceinline__ Curve mean(double eta) {
+        return {eta, 1.0, 0.0};
+    }
+    static __device__ __forceinline__ Curve eta(double mean) {
+        return {mean, 1.0, 0.0};
+    }
+    static __device__ __forceinline__ double edge(double) {
+        return 0.0;
+    }
 };
 
-template <> struct LinkOf<Link::Log> {
+template <>
+struct LinkOf<Link::Log> {
     static __device__ __forceinline__ Curve mean(double eta) {
         const double mean = exp(eta);
         return {mean, mean, mean};
@@ -36,10 +44,13 @@ template <> struct LinkOf<Link::Log> {
         const double slope = 1.0 / mean;
         return {log(mean), slope, -slope * slope};
     }
-    static __device__ __forceinline__ double edge(double y) { return y == 0.0 ? -1.0 : 0.0; }
+    static __device__ __forceinline__ double edge(double y) {
+        return y == 0.0 ? -1.0 : 0.0;
+    }
 };
 
-template <> struct LinkOf<Link::Logit> {
+template <>
+struct LinkOf<Link::Logit> {
     static __device__ __forceinline__ Curve mean(double eta) {
         const Logistic at(eta);
         return {at.mean, at.mean * at.rest, at.mean * at.rest * (at.rest - at.mean)};

@@ -17,15 +17,19 @@ enum class Link : int {
 #undef LINK
 
 // Each name needs a specialisation, or the switches below do not compile.
-template <Distribution> struct DistributionOf;
-template <Link> struct LinkOf;
+template <Distribution>
+struct DistributionOf;
+template <Link>
+struct LinkOf;
 
-template <auto KIND> struct Named {
+template <auto KIND>
+struct Named {
     static constexpr auto value = KIND;
 };
 
 // Calls `work` with the Named of `link`.
-template <typename Work> __device__ __forceinline__ auto with_link(Link link, Work work) {
+template <typename Work>
+__device__ __forceinline__ auto with_link(Link link, Work work) {
 #define LINK(name)                                                                                 \
     if (link == Link::name) return work(Named<Link::name>());
 #include "families.inc"

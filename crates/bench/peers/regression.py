@@ -7,7 +7,7 @@ leave-one-out error.
 from functools import partial
 
 from glum import GeneralizedLinearRegressor
-from sklearn.linear_model import PoissonRegressor, RidgeCV
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, RidgeCV
 
 LAMBDAS = np.logspace(-3, 3, 100)
 
@@ -47,9 +47,14 @@ def ridge_by_numpy(x: Array, y: Array) -> Array:
     return np.append(beta, [y.mean() - means @ beta, LAMBDAS[best], errors[best]])
 
 
-def poisson_by_glum(x: Array, y: Array, solver: str) -> Array:
-    model = GeneralizedLinearRegressor(family="poisson", alpha=0, solver=solver, gradient_tol=1e-8)
+def by_glum(x: Array, y: Array, family: str, solver: str) -> Array:
+    model = GeneralizedLinearRegressor(family=family, alpha=0, solver=solver, gradient_tol=1e-8)
     fit = model.fit(x, y)
+    return np.append(fit.coef_, fit.intercept_)
+
+
+def binomial_by_sklearn(x: Array, y: Array, solver: str) -> Array:
+    fit = LogisticRegression(C=np.inf, solver=solver, tol=1e-8).fit(x, y)
     return np.append(fit.coef_, fit.intercept_)
 
 
@@ -59,14 +64,15 @@ def poisson_by_sklearn(x: Array, y: Array, solver: str) -> Array:
 
 
 def fits(x: Array, y: Array) -> Peers:
-    return {
+    peers: Peers = {
         "ridge scikit-learn": partial(ridge_by_sklearn, x, y),
         "ridge numpy": partial(ridge_by_numpy, x, y),
-        "poisson glum": partial(poisson_by_glum, x, y, "irls-ls"),
-        "poisson glum-lbfgs": partial(poisson_by_glum, x, y, "lbfgs"),
-        "poisson scikit-learn": partial(poisson_by_sklearn, x, y, "newton-cholesky"),
-        "poisson scikit-learn-lbfgs": partial(poisson_by_sklearn, x, y, "lbfgs"),
     }
+    for family, by_sklearn in [("Poisson", poisson_by_sklearn), ("binomial", binomial_by_sklearn)]:
+        peers[f"{family} glum"] = partial(by_glum, x, y, family.lower(), "irls-ls")
+        peers[f"{family} scikit-learn"] = partial(by_sklearn, x, y, "newton-cholesky")
+        peers[f"{family} scikit-learn-lbfgs"] = partial(by_sklearn, x, y, "lbfgs")
+    return peers
 
 
 serve(fits)

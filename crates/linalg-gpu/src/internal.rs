@@ -8,7 +8,7 @@ pub use crate::cholesky::gpu::factor as factor_on_device;
 pub use crate::cholesky::penalty_rounding;
 pub use crate::cholesky::pivot_tolerance;
 pub use crate::cholesky::solve_with_factor;
-pub use crate::chosen_rows::{Entries, Hat, Residuals, Slabs};
+pub use crate::chosen_rows::{Entries, Hat, Residuals, Slabs, Subset};
 pub use crate::design::RowRun;
 pub use crate::design::panel::{PanelView, stride_for};
 pub use crate::doubled::Doubled;
@@ -21,9 +21,10 @@ pub use crate::operations::{
 };
 pub use crate::parallel::{is_worth_threads, with_parallelism, with_stack};
 pub use crate::simd::partition::pieces;
-pub use crate::simd::prefetch;
+pub use crate::simd::{prefetch, prefetch_after};
 pub use crate::sweep::{
-    DeviceMap, Hessian, NewtonTerms, RowMap, Scalars, Sweep, SweepRoom, Swept, Totals, Wants,
+    DeviceMap, Hessian, NewtonTerms, RowMap, Scalars, Sweep, SweepModules, SweepRoom, Swept,
+    Totals, Wants,
 };
 pub use crate::symmetric::TOLERANCE as SYMMETRY_TOLERANCE;
 pub use crate::symmetric::host::{mirror_lower, pack_lower, unpack_lower};
@@ -57,6 +58,13 @@ pub fn upper_factor_to_host(executor: &Executor, a: MatRef<f64>) -> Result<Mat<f
 #[inline]
 pub fn penalty_entry(penalty: &Penalty, i: usize, j: usize) -> f64 {
     penalty.entry(i, j)
+}
+
+/// The same design, whose sweeps on a GPU take the route of wide ones, to be compared with.
+pub fn in_two_passes<'a>(design: &crate::Design<'a>) -> crate::Design<'a> {
+    let mut design = design.clone();
+    design.takes_two_passes = true;
+    design
 }
 
 /// `gram` must be finite and exactly symmetric.

@@ -49,6 +49,12 @@ impl Simulator {
         self.machine().log.calls.to_vec()
     }
 
+    /// The bytes that kernels have loaded from global memory, as if there were no cache. A warp that
+    /// reads one address counts it once.
+    pub fn bytes_loaded(&self) -> u64 {
+        self.machine().log.bytes_loaded.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// The names of the kernels launched, oldest first. Only the latest 65,536 are kept.
     pub fn launched(&self) -> Vec<String> {
         self.machine().log.launched.to_vec()

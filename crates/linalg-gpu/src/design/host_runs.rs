@@ -35,7 +35,7 @@ impl<'a> RowRun<'a> {
             Data::new(executor.clone(), x.shape(), Copies::Host(Host::Borrowed(x)), placement);
         let shift =
             self.0.shift.map(|shift| Arc::new(Shift { host: shift.to_vec(), device: None }));
-        Design { data: Arc::new(data), shift }
+        Design { data: Arc::new(data), shift, takes_two_passes: false }
     }
 }
 

@@ -65,6 +65,7 @@ pub(crate) const X: &str = "the design matrix";
 pub struct Design<'a> {
     data: Arc<Data<'a>>,
     shift: Option<Arc<Shift>>,
+    pub(crate) takes_two_passes: bool,
 }
 
 struct Data<'a> {
@@ -141,12 +142,12 @@ impl<'a> Design<'a> {
     ) -> Self {
         let pinned_by = copies.host().and_then(|host| pinning_gpu(&executor, host.view().as_ptr()));
         let data = Data { progress, pinned_by, ..Data::new(executor, shape, copies, placement) };
-        Design { data: Arc::new(data), shift: None }
+        Design { data: Arc::new(data), shift: None, takes_two_passes: false }
     }
 
     /// The rows as they are stored.
     pub(crate) fn unshifted(&self) -> Self {
-        Design { data: self.data.clone(), shift: None }
+        Design { shift: None, ..self.clone() }
     }
 
     pub(crate) fn host_shift(&self) -> Option<&[f64]> {
@@ -198,7 +199,7 @@ impl<'a> Design<'a> {
         check_finite_vector("the shift", &host)?;
         let upload = |call: &Call, _: OnDevice| upload_shift(call, &host).map(Some);
         let device = self.run("shift", |_| Ok(None), upload)?;
-        Ok(Design { data: self.data.clone(), shift: Some(Arc::new(Shift { host, device })) })
+        Ok(Design { shift: Some(Arc::new(Shift { host, device })), ..self.clone() })
     }
 
     /// Runs the twin for the side that holds the design, and the CPU's if the executor falls back.

@@ -36,7 +36,7 @@ impl Design<'_> {
     }
 
     /// Downloads the design for the length of `work`, if the host has no copy.
-    pub(super) fn lend_on_host<R>(&self, work: impl FnOnce(OnHost) -> Result<R>) -> Result<R> {
+    pub(crate) fn lend_on_host<R>(&self, work: impl FnOnce(OnHost) -> Result<R>) -> Result<R> {
         let panels = match &self.data.copies {
             Copies::Host(host) | Copies::Device(_, Some(host)) => {
                 // The driver may keep pinned pages out of a forked child.

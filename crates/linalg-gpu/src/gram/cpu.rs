@@ -17,10 +17,12 @@ mod tests;
 
 pub(super) use cross::xt_diag_y;
 
+use crate::design::OnHost;
 use faer::{MatMut, MatRef};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Arch, Simd, WithSimd};
+use std::ops::Range;
 
 /// Overwrites `gram` with (X − 1·shiftᵀ)ᵀ diag(weights) (X − 1·shiftᵀ), exactly symmetric.
 ///
@@ -32,7 +34,36 @@ pub fn gram(
     weights: &[f64],
     gram: MatMut<'_, f64>,
 ) -> Result<()> {
-    Arch::new().dispatch(Job { threads, operands: Operands { x, shift, weights }, gram })
+    let mut of_chunk = |rows: Range<usize>, _| Ok(&weights[rows]);
+    weighed_gram(threads, OnHost { x, shift }, &mut of_chunk, gram).map(drop)
+}
+
+/// Gives a task the weights of its rows, a block at a time, just before they are multiplied.
+pub(crate) trait Weigher: Send {
+    /// The rows count from the chunk's first. They are the last call's again, or those after them.
+    fn weigh(&mut self, rows: Range<usize>) -> &[f64];
+}
+
+impl Weigher for &[f64] {
+    fn weigh(&mut self, rows: Range<usize>) -> &[f64] {
+        &self[rows]
+    }
+}
+
+/// [`gram`] with weights that are made on the way. `of_chunk` is called for each task in the order of
+/// the rows, and hears whether the task is the first for them. Those tasks' weighers are returned.
+pub(crate) fn weighed_gram<T: Weigher>(
+    threads: &Threads,
+    x: OnHost,
+    of_chunk: &mut dyn FnMut(Range<usize>, bool) -> Result<T>,
+    gram: MatMut<'_, f64>,
+) -> Result<Vec<T>> {
+    let plan = Arch::new().dispatch(Planning { threads, shape: x.x.shape() });
+    let tasks = plan.tasks().map(|(rows, band)| of_chunk(rows, band == 0));
+    let mut weighers = tasks.collect::<Result<Vec<T>>>()?;
+    let lent = weighers.iter_mut().map(|weigher| weigher as &mut dyn Weigher).collect();
+    Arch::new().dispatch(Job { threads, x, plan: &plan, weighers: lent, gram })?;
+    Ok(weighers.into_iter().step_by(plan.bands.len()).collect())
 }
 
 /// The instance of `$route` whose panels suit the instruction set `$simd`.
@@ -60,7 +91,7 @@ struct Operands<'a> {
 
 impl Operands<'_> {
     #[inline(always)]
-    fn rows(self, rows: std::ops::Range<usize>) -> Self {
+    fn rows(self, rows: Range<usize>) -> Self {
         Self { x: self.x.subrows(rows.start, rows.len()), weights: &self.weights[rows], ..self }
     }
 
@@ -70,20 +101,56 @@ impl Operands<'_> {
     }
 }
 
+/// The tasks of a Gram: each chunk of rows, with each band of the triangle's panels.
+struct Plan {
+    chunks: Vec<Range<usize>>,
+    bands: Vec<Range<usize>>,
+}
+
+impl Plan {
+    fn tasks(&self) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.chunks.iter().flat_map(|rows| (0..self.bands.len()).map(|band| (rows.clone(), band)))
+    }
+}
+
+struct Planning<'a> {
+    threads: &'a Threads,
+    shape: (usize, usize),
+}
+
+impl WithSimd for Planning<'_> {
+    type Output = Plan;
+
+    fn with_simd<S: Simd>(self, _: S) -> Plan {
+        let Self { threads, shape: (n, p) } = self;
+        if n == 0 || p == 0 {
+            return Plan { chunks: Vec::new(), bands: Vec::from_iter(Some(0..0)) };
+        }
+        let (work, panels) = (plan::Work::gram(n, p), with_panels!(blocked::panel_count, S)(p));
+        let bands = if p > narrow::MOST_COLUMNS { work.band_count(|| threads.count()) } else { 1 };
+        Plan {
+            chunks: crate::simd::pieces(0..n, work.chunk_rows()).collect(),
+            bands: plan::bands(panels, bands).collect(),
+        }
+    }
+}
+
 struct Job<'a> {
     threads: &'a Threads,
-    operands: Operands<'a>,
+    x: OnHost<'a>,
+    plan: &'a Plan,
+    /// One for each of the plan's tasks.
+    weighers: Vec<&'a mut dyn Weigher>,
     gram: MatMut<'a, f64>,
 }
 
 impl WithSimd for Job<'_> {
     type Output = Result<()>;
 
-    fn with_simd<S: Simd>(self, simd: S) -> Result<()> {
-        let Self { threads, operands, mut gram } = self;
-        let route = match operands.x.shape() {
+    fn with_simd<S: Simd>(mut self, simd: S) -> Result<()> {
+        let route = match self.x.x.shape() {
             (0, _) | (_, 0) => {
-                gram.fill(0.0);
+                self.gram.fill(0.0);
                 return Ok(());
             }
             (_, 1) => narrow::gram::<S, 1>,
@@ -96,6 +163,6 @@ impl WithSimd for Job<'_> {
             (_, 8) => narrow::gram::<S, 8>,
             _ => with_panels!(blocked::gram, S),
         };
-        route(simd, threads, operands, gram)
+        route(simd, self)
     }
 }

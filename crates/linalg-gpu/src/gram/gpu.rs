@@ -44,6 +44,50 @@ pub fn add_panel(
     }
 }
 
+/// Where a panel's Gram goes, as in [`add_panel`].
+pub(crate) struct GramSum<'a> {
+    pub(crate) gram: &'a mut DeviceSlice<f64>,
+    pub(crate) accumulate: bool,
+    pub(crate) non_finite: &'a mut DeviceSlice<u32>,
+}
+
+/// The square that a warp's `Triangle` fills, in kernels/gram/triangle.cuh.
+#[derive(Clone, Copy)]
+pub(crate) struct NarrowTile {
+    pub(crate) edge: usize,
+    pub(crate) is_sm90: bool,
+}
+
+/// `None` for a card without FP64 tensor cores.
+pub(crate) fn narrow_tile(card: &Card, columns: usize) -> Option<NarrowTile> {
+    let is_sm90 = generation(card)? == Generation::Sm90;
+    Some(NarrowTile { edge: columns.next_multiple_of(if is_sm90 { 16 } else { 8 }), is_sm90 })
+}
+
+impl NarrowTile {
+    /// Adds up the blocks' partial `tiles`, in order.
+    pub(crate) fn gather(
+        self,
+        call: &Call,
+        tiles: &DeviceSlice<f64>,
+        columns: usize,
+        sum: GramSum,
+    ) -> Result<()> {
+        assert!(
+            columns <= self.edge
+                && sum.gram.len() == columns * columns
+                && sum.non_finite.len() == 1
+        );
+        let output = Output {
+            gram: sum.gram.address_mut(),
+            non_finite: sum.non_finite.address_mut(),
+            columns: columns as u32,
+            accumulate: sum.accumulate.into(),
+        };
+        fused::gather(call, tiles, 1, [self.edge; 2], bytemuck::Zeroable::zeroed(), output)
+    }
+}
+
 /// True when the route reads each weight once, so that it can read pinned host memory in place.
 pub(crate) fn reads_weights_once(card: &Card, columns: usize) -> bool {
     generation(card).is_some() && plan::is_one_tile(columns)

@@ -9,8 +9,9 @@ mod resident;
 mod sums;
 
 pub use accumulator::GramAccumulator;
+pub(crate) use cpu::{Weigher, weighed_gram};
 pub use cross::xt_diag_y;
-pub(crate) use gpu::scratch_bytes;
+pub(crate) use gpu::{GramSum, narrow_tile, scratch_bytes};
 pub use resident::ResidentGram;
 pub use {cpu::gram as host_gram, gpu::add_panel as add_panel_gram};
 

@@ -1,7 +1,7 @@
 //! The operations of a [`Design`], each of which has twins for the CPU and the GPU.
 
 use super::{Collective, DesignMatrix, Operations, VisitRun, plain};
-use crate::chosen_rows::{self, Entries, Residuals, Slabs};
+use crate::chosen_rows::{self, Entries, Residuals, Slabs, Subset};
 use crate::doubled::Doubled;
 use crate::gradient::{self, Model, Observed};
 use crate::sweep::{self, Sweep, SweepRoom, Swept};
@@ -65,6 +65,11 @@ impl Operations for Design<'_> {
 
     fn for_each_run(&self, rows: Range<usize>, height: usize, visit: VisitRun) -> Result<()> {
         self.for_each_host_run(rows, height, visit)
+    }
+
+    fn subset(&self, rows: &[usize]) -> Result<Option<Subset>> {
+        let copy = || self.lend_on_host(|x| Subset::new(self, x, rows));
+        (!self.placement().is_on_gpu()).then(copy).transpose()
     }
 
     fn cross(&self, weights: &[f64], y: MatRef<f64>, out: MatMut<f64>) -> Result<()> {

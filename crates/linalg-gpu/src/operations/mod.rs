@@ -17,7 +17,7 @@ pub use extended::Extended;
 pub use sharded::Sharded;
 pub use weights::{Weights, compensated_sum};
 
-use crate::chosen_rows::{Entries, Residuals, Slabs};
+use crate::chosen_rows::{Entries, Residuals, Slabs, Subset};
 use crate::design::RowRun;
 use crate::doubled::Doubled;
 use crate::gradient::{Model, Observed};
@@ -85,6 +85,11 @@ pub trait Operations: AsOperations {
     /// The plain form costs a product for each row or column of each run. All that follow rest on it.
     fn for_each_run(&self, rows: Range<usize>, height: usize, visit: VisitRun) -> Result<()> {
         plain::for_each_run(self.as_operations(), rows, height, visit)
+    }
+
+    /// A copy of these `rows`, unless fitting them on the host would cost more than it could save.
+    fn subset(&self, _rows: &[usize]) -> Result<Option<Subset>> {
+        Ok(None)
     }
 
     /// X·`factor`, with each sum in doubled precision. A row that is not finite is no error.

@@ -3,6 +3,13 @@
 use bytemuck::Zeroable;
 use pulp::Simd;
 
+/// Runs `work` with the instructions of `simd`. The bound spares the closure a shim, which an
+/// incremental build would not inline, and so would call each instruction as a function.
+#[inline(always)]
+pub(crate) fn vectorize<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
+}
+
 /// The vector whose lanes are `lane(0)`, `lane(1)` and so on.
 #[inline(always)]
 pub(crate) fn from_lanes<S: Simd>(lane: impl Fn(usize) -> f64) -> S::f64s {

@@ -17,6 +17,13 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Hints that as many entries again as `run` has, which follow it, will be read soon.
+#[inline(always)]
+pub fn prefetch_after(run: &[f64]) {
+    let end = run.as_ptr_range().end.cast::<u8>();
+    (0..size_of_val(run)).step_by(CACHE_LINE).for_each(|at| prefetch(end.wrapping_add(at)));
+}
+
 /// Prefetches a block in memory order, a little at each step of a hot loop.
 ///
 /// A burst of prefetches would stall the core just as the loads themselves do.

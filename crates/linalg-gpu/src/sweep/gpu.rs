@@ -1,44 +1,15 @@
-//! A whole sweep on the device, with one wait. Each panel's Gram is queued right behind its pass,
-//! so a streamed panel crosses the bus once.
+//! A whole sweep on the device, with one wait. Each panel's Gram is formed with its pass or right
+//! behind it, so a streamed panel crosses the bus once.
 
-use super::plan::{Plan, THREADS};
+use super::launch::{DeviceMap, MODULE, OnPanel, THREADS, grid};
 use super::{Hessian, NewtonTerms, Sweep, Swept, Totals, Wants};
 use crate::cholesky::gpu::solve_on_device;
 use crate::design::OnDevice;
-use crate::design::panel::PanelView;
-use crate::gram::add_panel_gram;
+use crate::gram::GramSum;
 use crate::matrix::{download_matrix, upload_matrix, zeros};
 use crate::symmetric::mirror_lower;
 use crate::{Design, DeviceVector, Error, Penalty, ResidentGram, Result};
-use gramlin_device_runtime::internal::{
-    Call, DeviceBuffer, DeviceSlice, Launch, Ptx, Staged, device_vector_in,
-};
-use std::ops::Range;
-
-static MODULE: Ptx = Ptx::new("sweep", include_str!("../../ptx/sweep.ptx"));
-
-/// A [`RowMap`](super::RowMap) as kernels.
-#[derive(Clone, Copy)]
-pub struct DeviceMap<'a> {
-    module: &'static Ptx,
-    argument: [u64; 6],
-    vectors: [Option<&'a [f64]>; 3],
-}
-
-impl<'a> DeviceMap<'a> {
-    /// `vectors` have an entry for each row, and are the same in all the sweeps that share a room.
-    ///
-    /// # Safety
-    /// `module` must hold the `SWEEP_KERNELS` of kernels/gram/sweep.cuh, for a map whose bytes are
-    /// `argument`.
-    pub unsafe fn new(
-        module: &'static Ptx,
-        argument: [u64; 6],
-        vectors: [Option<&'a [f64]>; 3],
-    ) -> Self {
-        Self { module, argument, vectors }
-    }
-}
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, device_vector_in};
 
 /// What stays on the device from sweep to sweep.
 #[derive(Default)]
@@ -127,7 +98,15 @@ pub(super) fn sweep(
     let (mut gram, mut flag) =
         (forms_gram.then(|| call.alloc(p * p)).transpose()?, call.scratch(1)?);
 
-    let on_panel = OnPanel { call, x, map, resident: &resident.vectors, coefficients, step };
+    let on_panel = OnPanel {
+        call,
+        shift: x.shift,
+        map,
+        resident: &resident.vectors,
+        coefficients,
+        step,
+        may_fuse: !design.takes_two_passes,
+    };
     x.for_each_panel(call, |rows, panel| {
         let mut room;
         let weights = match &mut resident.weights {
@@ -137,18 +116,10 @@ pub(super) fn sweep(
                 room.slice_mut()
             }
         };
-        on_panel.pass(rows.clone(), panel, weights, totals)?;
-        if let Some(gram) = &mut gram {
-            add_panel_gram(
-                call,
-                panel,
-                x.shift,
-                weights,
-                gram.slice_mut(),
-                rows.start > 0,
-                flag.slice_mut(),
-            )?;
-        }
+        let (accumulate, non_finite) = (rows.start > 0, flag.slice_mut());
+        let gram =
+            gram.as_mut().map(|gram| GramSum { gram: gram.slice_mut(), accumulate, non_finite });
+        on_panel.sweep((rows.clone(), panel), weights, totals, gram)?;
         weights_to_host.as_mut().map_or(Ok(()), |host| call.download(weights, &mut host[rows]))
     })?;
     let fetched = call.fetch(totals)?;
@@ -172,7 +143,7 @@ pub(super) fn sweep(
                 &mut *rhs,
             );
             // SAFETY: the arguments match the kernel's, and all are of order p, or null if allowed.
-            unsafe { call.launch(&MODULE, "sweep_reduce", blocks(p), arguments) }?;
+            unsafe { call.launch(&MODULE, "sweep_reduce", grid(p, THREADS), arguments) }?;
             let solution = match solve_on_device(call, gram.slice(), rhs) {
                 Err(Error::NotPositiveDefinite { .. } | Error::NonFinite { .. }) => None,
                 solution => Some(solution?),
@@ -187,86 +158,4 @@ pub(super) fn sweep(
         (None, _) => Hessian::Unformed,
     };
     Ok(Swept { totals: Totals::from_values(fetched.read()?.to_vec()), hessian })
-}
-
-/// `SweepPass` in kernels/gram/sweep.cuh.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct PassArgument {
-    x: u64,
-    shift: u64,
-    coefficients: u64,
-    step: u64,
-    vectors: [u64; 3],
-    weights: u64,
-    partials: u64,
-    rows: i32,
-    columns: i32,
-    width: i32,
-    padding: i32,
-}
-
-struct OnPanel<'a> {
-    call: &'a Call<'a>,
-    x: OnDevice<'a>,
-    map: DeviceMap<'a>,
-    resident: &'a [Option<DeviceBuffer<f64>>; 3],
-    coefficients: &'a DeviceSlice<f64>,
-    step: &'a DeviceSlice<f64>,
-}
-
-impl OnPanel<'_> {
-    /// Queues the pass over one panel, which writes `weights` and adds to `totals`.
-    fn pass(
-        &self,
-        rows: Range<usize>,
-        panel: PanelView,
-        weights: &mut DeviceSlice<f64>,
-        totals: &mut DeviceSlice<f64>,
-    ) -> Result<()> {
-        const ENTRIES_PER_GATHER_BLOCK: usize = 8;
-        let Self { call, x, map, .. } = *self;
-        let plan = Plan::new(panel.rows(), panel.columns(), call.card().multiprocessors() as usize);
-        let mut partials = call.scratch::<f64>(plan.blocks * totals.len())?;
-        let vector = |index| self.stage(index, rows.clone());
-        let vectors = [vector(0)?, vector(1)?, vector(2)?];
-        let argument = PassArgument {
-            x: panel.data().address(),
-            shift: x.shift.map_or(0, DeviceSlice::address),
-            coefficients: self.coefficients.address(),
-            step: self.step.address(),
-            vectors: vectors.each_ref().map(|vector| vector.slice().address()),
-            weights: weights.address_mut(),
-            partials: partials.slice_mut().address_mut(),
-            rows: panel.rows() as i32,
-            columns: panel.columns() as i32,
-            width: plan.width as i32,
-            padding: 0,
-        };
-        // SAFETY: the arguments match the kernel's, as the map's maker vouched. Each vector has an
-        // entry for each row or each column of the panel, or is null, and `partials` has totals for
-        // each block.
-        unsafe {
-            call.launch(map.module, plan.kernel, blocks(plan.blocks), (argument, map.argument))
-        }?;
-
-        let (len, accumulate) = (totals.len(), i32::from(rows.start > 0));
-        let arguments = (partials.slice(), plan.blocks as i32, len as i32, accumulate, totals);
-        let shape = blocks(len.div_ceil(ENTRIES_PER_GATHER_BLOCK));
-        // SAFETY: the arguments match the kernel's, and the sizes are those of the slices.
-        unsafe { call.launch(&MODULE, "sweep_gather", shape, arguments) }
-    }
-
-    /// These rows of one of the map's vectors, or null if it has none.
-    fn stage(&self, index: usize, rows: Range<usize>) -> Result<Staged<'_, f64>> {
-        match (&self.resident[index], self.map.vectors[index]) {
-            (Some(buffer), _) => Ok(Staged::InPlace(buffer.slice().range(rows))),
-            (None, Some(values)) => self.call.scratch_from(&values[rows]).map(Staged::Copied),
-            (None, None) => Ok(Staged::InPlace(DeviceSlice::empty())),
-        }
-    }
-}
-
-fn blocks(count: usize) -> Launch {
-    Launch { grid: [count as u32, 1, 1], block: [THREADS as u32, 1, 1], shared_bytes: 0 }
 }

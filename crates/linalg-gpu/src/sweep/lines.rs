@@ -2,10 +2,11 @@
 
 #![allow(clippy::needless_range_loop, reason = "constant trip counts keep arrays in registers")]
 
+use crate::simd::load;
 use faer::MatRef;
-use pulp::Simd;
+use pulp::{Scalar, Simd};
 
-/// Lines are taken this many at a time, which shares the loads and stores of the vectors.
+/// So many lines, or vectors of a line, have enough sums between them to hide their latency.
 const GROUP: usize = 4;
 
 /// The columns of `matrix`, each contiguous, less a shift. It has an entry for each position in a
@@ -42,13 +43,60 @@ impl<'a, const ALONG: bool> Lines<'a, ALONG> {
         factors: [&[f64]; 2],
         mut sums: [&mut [f64]; 2],
     ) {
-        let grouped = self.matrix.ncols() / GROUP * GROUP;
-        for first in (0..grouped).step_by(GROUP) {
-            self.group::<GROUP>(first).add_multiples(simd, factors, &mut sums);
+        let (len, lanes) = (self.matrix.nrows(), S::F64_LANES);
+        assert!(self.matrix.row_stride() == 1 || len <= 1 || self.matrix.ncols() == 0);
+        let mut at = 0;
+        while at < len {
+            let (left, sums) = (len - at, &mut sums);
+            at += match left / lanes {
+                GROUP.. => self.add_strip::<S, GROUP>(simd, at, factors, sums),
+                2.. => self.add_strip::<S, 2>(simd, at, factors, sums),
+                1 => self.add_strip::<S, 1>(simd, at, factors, sums),
+                _ if left > 2 => self.add_strip::<Scalar, 3>(Scalar, at, factors, sums),
+                _ if left == 2 => self.add_strip::<Scalar, 2>(Scalar, at, factors, sums),
+                _ => self.add_strip::<Scalar, 1>(Scalar, at, factors, sums),
+            };
         }
-        for first in grouped..self.matrix.ncols() {
-            self.group::<1>(first).add_multiples(simd, factors, &mut sums);
+    }
+
+    /// [`Self::add_multiples`] for `N` vectors of every line, from position `first`, with their sums
+    /// in registers. It returns the number of positions.
+    #[inline(always)]
+    fn add_strip<S: Simd, const N: usize>(
+        self,
+        simd: S,
+        first: usize,
+        factors: [&[f64]; 2],
+        sums: &mut [&mut [f64]; 2],
+    ) -> usize {
+        let (Self { matrix, shift }, zero) = (self, simd.splat_f64s(0.0));
+        let (positions, lines) = (first..first + N * S::F64_LANES, matrix.ncols());
+        assert!(positions.end <= matrix.nrows());
+        let (mut along, mut totals) = ([zero; N], [[zero; N]; 2]);
+        if ALONG {
+            along.copy_from_slice(S::as_simd_f64s(&shift[positions.clone()]).0);
         }
+        let factors = [&factors[0][..lines], &factors[1][..lines]];
+        for line in 0..lines {
+            let start = matrix.as_ptr().wrapping_offset(line as isize * matrix.col_stride());
+            for k in 0..N {
+                // SAFETY: the line is contiguous, and has these positions.
+                let raw = unsafe { load::<S, true>(start, 1, first + k * S::F64_LANES) };
+                let entries =
+                    simd.sub_f64s(raw, if ALONG { along[k] } else { simd.splat_f64s(shift[line]) });
+                for v in 0..2 {
+                    let factor = simd.splat_f64s(factors[v][line]);
+                    totals[v][k] = simd.mul_add_e_f64s(entries, factor, totals[v][k]);
+                }
+            }
+        }
+        for v in 0..2 {
+            let sums = S::as_mut_simd_f64s(&mut sums[v][positions.clone()]).0;
+            for k in 0..N {
+                sums[k] = simd.add_f64s(sums[k], totals[v][k]);
+            }
+        }
+        positions.len()
     }
 
     #[inline(always)]
@@ -121,37 +169,6 @@ impl<const N: usize, const ALONG: bool> Group<'_, N, ALONG> {
             }
             sums[0][self.first + k] += dot[0];
             sums[1][self.first + k] += dot[1];
-        }
-    }
-
-    #[inline(always)]
-    fn add_multiples<S: Simd>(&self, simd: S, factors: [&[f64]; 2], [a, b]: &mut [&mut [f64]; 2]) {
-        let factors = [&factors[0][self.first..][..N], &factors[1][self.first..][..N]];
-        let mut splats = [[simd.splat_f64s(0.0); 2]; N];
-        for k in 0..N {
-            splats[k] = [simd.splat_f64s(factors[0][k]), simd.splat_f64s(factors[1][k])];
-        }
-        let count = a.len() / S::F64_LANES;
-        let sums = [&mut S::as_mut_simd_f64s(a).0[..count], &mut S::as_mut_simd_f64s(b).0[..count]];
-        self.for_each_vector(
-            simd,
-            count,
-            #[inline(always)]
-            |at, entries| {
-                for v in 0..2 {
-                    let mut sum = sums[v][at];
-                    for k in 0..N {
-                        sum = simd.mul_add_e_f64s(entries[k], splats[k][v], sum);
-                    }
-                    sums[v][at] = sum;
-                }
-            },
-        );
-        for at in count * S::F64_LANES..a.len() {
-            for k in 0..N {
-                a[at] += self.entry(k, at) * factors[0][k];
-                b[at] += self.entry(k, at) * factors[1][k];
-            }
         }
     }
 }

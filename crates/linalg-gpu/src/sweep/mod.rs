@@ -3,16 +3,17 @@
 
 mod cpu;
 mod gpu;
+mod launch;
 mod lines;
 mod plan;
 mod totals;
 
-pub use gpu::DeviceMap;
+pub use launch::{DeviceMap, SweepModules};
 pub use totals::{Scalars, Totals};
 
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::zeros;
-use crate::{Design, DeviceVector, Error, Penalty, ResidentGram, Result, gram};
+use crate::{Design, DeviceVector, Error, Penalty, ResidentGram, Result};
 use faer::Mat;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::{Call, ExecutorInternals, device_vector_on_host};
@@ -75,7 +76,7 @@ pub struct Swept {
 
 /// How far a sweep got with the Hessian.
 pub enum Hessian {
-    /// It was not wanted, or the totals are not finite.
+    /// It was not wanted, or was not worth forming since the totals are not finite.
     Unformed,
     /// G.
     Gram(Mat<f64>),
@@ -122,13 +123,10 @@ pub(crate) fn run(design: &Design, sweep: Sweep, room: &mut SweepRoom) -> Result
     let on_host = |x: OnHost| {
         let (threads, mut room, p) = (design.executor().threads(), room.borrow_mut(), x.x.ncols());
         let weights = room.host_weights(design.nrows())?;
-        let totals = cpu::pass(threads, x, sweep, weights)?;
-        if matches!(sweep.wants, Wants::Totals | Wants::Weights) || !totals.is_finite() {
-            return Ok(Swept { totals, hessian: Hessian::Unformed });
-        }
-        let mut gram = zeros(p, p)?;
-        gram::host_gram(threads, x.x, x.shift, weights, gram.as_mut())?;
-        Ok(Swept { totals, hessian: Hessian::Gram(gram) })
+        let mut gram =
+            matches!(sweep.wants, Wants::Gram | Wants::Step(_)).then(|| zeros(p, p)).transpose()?;
+        let totals = cpu::sweep(threads, x, sweep, weights, gram.as_mut().map(Mat::as_mut))?;
+        Ok(Swept { totals, hessian: gram.map_or(Hessian::Unformed, Hessian::Gram) })
     };
     let on_device = |call: &Call, x: OnDevice| {
         let room = &mut **room.borrow_mut();

@@ -24,5 +24,6 @@ mod sizes;
 mod spd_matrices;
 mod spd_solve;
 mod streaming;
+mod sweep;
 mod weighted;
 mod weighted_routes;

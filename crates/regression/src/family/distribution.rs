@@ -1,9 +1,11 @@
 //! The distributions of the response. kernels/regression/distributions.cuh has the device's.
 //!
-//! Each is written in terms of θ, its mean under the link in which its formulas keep their digits.
+//! Each is written in terms of θ, its mean under the link in which its formulas keep their digits. A
+//! loop over rows vectorises, and then computes both sides of every branch.
 
 use super::link::{Link, logistic};
 use super::listed::listed;
+use super::math::Math;
 
 listed! {
     enum Distribution as "DISTRIBUTION" { Gaussian, Binomial, Poisson, Gamma }
@@ -65,58 +67,78 @@ impl Distribution {
         }
     }
 
+    /// The one exponential that the terms take. A loop of its own makes it, since a chain of
+    /// operations as long as both would not overlap with the next row's.
     #[inline(always)]
-    pub(super) fn terms(self, _parameter: f64, y: f64, theta: f64) -> Terms {
+    pub(crate) fn exponential(self, math: Math, theta: f64) -> f64 {
+        match self {
+            Self::Gaussian => 0.0,
+            Self::Binomial => math.exp(-theta.abs()),
+            Self::Poisson => math.exp(theta),
+            Self::Gamma => math.exp(-theta),
+        }
+    }
+
+    /// `is_whole` promises that `y` is an integer.
+    #[inline(always)]
+    pub(crate) fn terms(
+        self,
+        math: Math,
+        _parameter: f64,
+        (y, is_whole): (f64, bool),
+        (theta, exponential): (f64, f64),
+    ) -> Terms {
         match self {
             Self::Gaussian => Terms::canonical((y - theta) * (y - theta), y - theta, 1.0),
-            Self::Binomial => binomial(y, theta),
-            Self::Poisson => poisson(y, theta),
-            Self::Gamma => gamma(y, theta),
+            Self::Binomial => binomial(math, (y, is_whole), theta, exponential),
+            Self::Poisson => poisson(math, y, theta, exponential),
+            Self::Gamma => gamma(math, y, theta, y * exponential),
         }
     }
 }
 
-/// b·(r − 1 − ln r) for r = a / b, which cancels no digits of a large b when r is near 1.
+/// b·(r − 1 − ln r) for r = a / b, which cancels no digits of a large b when r is near 1. Where r is
+/// out of range, its logarithm is `sign`·(θ − ln y).
 #[inline(always)]
-fn scaled_divergence(a: f64, b: f64, log_ratio: impl FnOnce() -> f64) -> f64 {
-    match a / b {
-        ratio if ratio > 1e-300 && ratio < 1e300 => b * (ratio - 1.0 - ratio.ln()),
-        _ => a - b - b * log_ratio(),
-    }
+fn scaled_divergence(math: Math, [a, b]: [f64; 2], (y, theta, sign): (f64, f64, f64)) -> f64 {
+    let ratio = a / b;
+    let is_in_range = (ratio > 1e-300) & (ratio < 1e300);
+    let logarithm = math.ln(if is_in_range { ratio } else { y });
+    if is_in_range { b * (ratio - 1.0 - logarithm) } else { a - b - b * sign * (theta - logarithm) }
 }
 
 #[inline(always)]
-fn binomial(y: f64, theta: f64) -> Terms {
-    let (mean, rest, odds) = logistic(theta);
-    let mut loss = if theta < 0.0 { -y } else { 1.0 - y } * theta + odds.ln_1p();
-    if y > 0.0 && y < 1.0 {
-        loss += y * y.ln() + (1.0 - y) * (-y).ln_1p();
+fn binomial(math: Math, (y, is_whole): (f64, bool), theta: f64, odds: f64) -> Terms {
+    let (mean, rest) = logistic(theta, odds);
+    let mut loss = if theta < 0.0 { -y } else { 1.0 - y } * theta + math.ln_1p(odds);
+    if !is_whole && y > 0.0 && y < 1.0 {
+        loss += y * math.ln(y) + (1.0 - y) * math.ln_1p(-y);
     }
     Terms::canonical(2.0 * loss, y * rest - (1.0 - y) * mean, mean * rest)
 }
 
 #[inline(always)]
-fn poisson(y: f64, theta: f64) -> Terms {
-    let mean = theta.exp();
-    let loss = if y == 0.0 { mean } else { scaled_divergence(mean, y, || theta - y.ln()) };
-    Terms::canonical(2.0 * loss, y - mean, mean)
+fn poisson(math: Math, y: f64, theta: f64, mean: f64) -> Terms {
+    let divergence = scaled_divergence(math, [mean, y], (y, theta, 1.0));
+    Terms::canonical(2.0 * if y == 0.0 { mean } else { divergence }, y - mean, mean)
 }
 
 #[inline(always)]
-fn gamma(y: f64, theta: f64) -> Terms {
-    let ratio = y * (-theta).exp();
-    let loss = scaled_divergence(ratio, 1.0, || y.ln() - theta);
+fn gamma(math: Math, y: f64, theta: f64, ratio: f64) -> Terms {
+    let loss = scaled_divergence(math, [ratio, 1.0], (y, theta, -1.0));
     Terms { observed: ratio, ..Terms::canonical(2.0 * loss, ratio - 1.0, 1.0) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::family::Pair;
 
     #[test]
     fn a_mean_that_underflows_leaves_the_deviance_finite() {
-        assert_eq!(poisson(1.0, -1000.0).deviance, 1998.0);
-        assert_eq!(gamma(1.0, 1000.0).deviance, 1998.0);
-        assert_eq!(binomial(1.0, -1000.0).deviance, 2000.0);
+        let deviance = |of, theta| Pair::of(of).terms(Math::PLAIN, 1.0, theta).deviance;
+        assert_eq!(deviance(Distribution::Poisson, -1000.0), 1998.0);
+        assert_eq!(deviance(Distribution::Gamma, 1000.0), 1998.0);
+        assert_eq!(deviance(Distribution::Binomial, -1000.0), 2000.0);
     }
 }

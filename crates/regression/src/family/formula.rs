@@ -3,8 +3,9 @@
 use super::custom::{CustomFamily, RowTerms};
 use super::distribution::{Distribution, Terms};
 use super::link::Link;
+use super::math::Math;
 
-/// `Pair` in kernels/regression/glm.cu.
+/// `Pair` in kernels/regression/glm_map.cuh.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Pair {
     pub(crate) distribution: Distribution,
@@ -21,21 +22,27 @@ pub(crate) enum Formula<'a> {
 
 impl Pair {
     /// With the link that the distribution is written in.
+    #[inline(always)]
     pub(crate) fn of(distribution: Distribution) -> Self {
         Self { distribution, parameter: 0.0, link: distribution.traits().scale }
     }
 
     #[inline(always)]
-    pub(crate) fn terms(self, y: f64, eta: f64) -> Terms {
-        let scale = self.distribution.traits().scale;
-        if self.link == scale {
-            return self.distribution.terms(self.parameter, y, eta);
+    pub(crate) fn terms(self, math: Math, y: f64, eta: f64) -> Terms {
+        let Self { distribution, parameter, link } = self;
+        let scale = distribution.traits().scale;
+        let at = |theta: f64| {
+            let theta = (theta, distribution.exponential(math, theta));
+            distribution.terms(math, parameter, (y, false), theta)
+        };
+        if link == scale {
+            return at(eta);
         }
-        let mean = self.link.mean(eta);
-        let theta = scale.eta(mean.value);
+        let mean = self.link.mean(math, eta);
+        let theta = scale.eta(math, mean.value);
         let slope = theta.slope * mean.slope;
         let bend = theta.bend * mean.slope * mean.slope + theta.slope * mean.bend;
-        let terms = self.distribution.terms(self.parameter, y, theta.value);
+        let terms = at(theta.value);
         Terms {
             score: terms.score * slope,
             observed: terms.observed * slope * slope - terms.score * bend,
@@ -47,7 +54,13 @@ impl Pair {
     #[inline(always)]
     pub(crate) fn edge(self, y: f64) -> f64 {
         let [low, high] = self.link.limits();
-        f64::from(i8::from(y == high) - i8::from(y == low))
+        if y == high {
+            1.0
+        } else if y == low {
+            -1.0
+        } else {
+            0.0
+        }
     }
 }
 
@@ -63,14 +76,14 @@ impl Formula<'_> {
 
     pub(crate) fn link(self, mean: f64) -> f64 {
         match self {
-            Self::BuiltIn(pair) => pair.link.eta(mean).value,
+            Self::BuiltIn(pair) => pair.link.eta(Math::PLAIN, mean).value,
             Self::Custom(family) => family.link(mean),
         }
     }
 
     pub(crate) fn mean(self, eta: f64) -> f64 {
         match self {
-            Self::BuiltIn(pair) => pair.link.mean(eta).value,
+            Self::BuiltIn(pair) => pair.link.mean(Math::PLAIN, eta).value,
             Self::Custom(family) => family.mean(eta),
         }
     }
@@ -127,7 +140,7 @@ impl Formula<'_> {
     #[inline(always)]
     pub(crate) fn terms(self, y: f64, eta: f64) -> Terms {
         match self {
-            Self::BuiltIn(pair) => pair.terms(y, eta),
+            Self::BuiltIn(pair) => pair.terms(Math::PLAIN, y, eta),
             Self::Custom(family) => {
                 let RowTerms { deviance, score, weight } = family.terms(y, eta);
                 Terms::canonical(if weight < 0.0 { f64::NAN } else { deviance }, score, weight)
@@ -163,11 +176,12 @@ mod tests {
                 [0.0, 0.25, 1.0, 7.0].into_iter().filter(|&y| distribution.refusal(y).is_none())
             {
                 for mean in [0.1, 0.5, 0.8] {
-                    let eta = link.eta(mean).value;
-                    let [below, at, above] = [-H, 0.0, H].map(|h| pair.terms(y, eta + h));
+                    let (formula, eta) =
+                        (Formula::BuiltIn(pair), link.eta(Math::PLAIN, mean).value);
+                    let [below, at, above] = [-H, 0.0, H].map(|h| formula.terms(y, eta + h));
                     let score = (below.deviance - above.deviance) / (4.0 * H);
                     let observed = (below.score - above.score) / (2.0 * H);
-                    let expected = pair.terms(mean, eta).observed;
+                    let expected = formula.terms(mean, eta).observed;
                     for (found, slope) in
                         [(at.score, score), (at.observed, observed), (at.expected, expected)]
                     {

@@ -1,6 +1,7 @@
 //! The links between a mean μ and a linear predictor η. kernels/regression/links.cuh has the device's.
 
 use super::listed::listed;
+use super::math::Math;
 
 listed! {
     enum Link as "LINK" { Identity, Log, Logit }
@@ -17,12 +18,12 @@ pub(crate) struct Curve {
 impl Link {
     /// μ at η.
     #[inline(always)]
-    pub(crate) fn mean(self, eta: f64) -> Curve {
+    pub(crate) fn mean(self, math: Math, eta: f64) -> Curve {
         let (value, slope, bend) = match self {
             Self::Identity => (eta, 1.0, 0.0),
-            Self::Log => (eta.exp(), eta.exp(), eta.exp()),
+            Self::Log => [math.exp(eta); 3].into(),
             Self::Logit => {
-                let (mean, rest, _) = logistic(eta);
+                let (mean, rest) = logistic(eta, math.exp(-eta.abs()));
                 (mean, mean * rest, mean * rest * (rest - mean))
             }
         };
@@ -31,13 +32,13 @@ impl Link {
 
     /// η at μ.
     #[inline(always)]
-    pub(crate) fn eta(self, mean: f64) -> Curve {
+    pub(crate) fn eta(self, math: Math, mean: f64) -> Curve {
         let (value, slope, bend) = match self {
             Self::Identity => (mean, 1.0, 0.0),
-            Self::Log => (mean.ln(), mean.recip(), -mean.powi(-2)),
+            Self::Log => (math.ln(mean), mean.recip(), -mean.recip() * mean.recip()),
             Self::Logit => {
                 let slope = (mean * (1.0 - mean)).recip();
-                (mean.ln() - (-mean).ln_1p(), slope, (2.0 * mean - 1.0) * slope * slope)
+                (math.ln(mean / (1.0 - mean)), slope, (2.0 * mean - 1.0) * slope * slope)
             }
         };
         Curve { value, slope, bend }
@@ -54,11 +55,10 @@ impl Link {
     }
 }
 
-/// μ, 1 − μ and the odds of the less likely outcome. Taking 1 − μ by subtraction would round to 0,
-/// and separation would look like a solution.
+/// μ and 1 − μ, from the `odds` of the less likely outcome. Taking 1 − μ by subtraction would round
+/// to 0, and separation would look like a solution.
 #[inline(always)]
-pub(super) fn logistic(eta: f64) -> (f64, f64, f64) {
-    let odds = (-eta.abs()).exp();
+pub(super) fn logistic(eta: f64, odds: f64) -> (f64, f64) {
     let likely = 1.0 / (1.0 + odds);
-    if eta < 0.0 { (odds * likely, likely, odds) } else { (likely, odds * likely, odds) }
+    if eta < 0.0 { (odds * likely, likely) } else { (likely, odds * likely) }
 }

@@ -24,8 +24,17 @@ macro_rules! listed {
             $($variant = super::listed::line_of(concat!($kind, "(", stringify!($variant), ")"))),+
         }
 
-        #[cfg(test)]
         impl $name {
+            /// Calls `work` in a branch for each variant, so that inlined, it sees a constant.
+            #[inline(always)]
+            #[allow(dead_code, reason = "not every enum is worth a loop for each variant")]
+            pub(crate) fn as_constant<R>(self, work: impl FnOnce(Self) -> R) -> R {
+                match self {
+                    $(Self::$variant => work(Self::$variant)),+
+                }
+            }
+
+            #[cfg(test)]
             pub(super) const ALL: &[Self] = &[$(Self::$variant),+];
         }
     };

@@ -5,9 +5,12 @@ mod distribution;
 mod formula;
 mod link;
 mod listed;
+mod math;
+
+pub(crate) use math::Math;
 
 pub use custom::{CustomFamily, RowTerms};
-pub(crate) use distribution::Distribution;
+pub(crate) use distribution::{Distribution, Terms};
 pub(crate) use formula::{Formula, Pair};
 
 use std::fmt;

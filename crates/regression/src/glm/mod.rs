@@ -17,7 +17,7 @@ use std::ops::ControlFlow;
 
 /// Minimises the deviance of η = b + Xβ + offset, plus βᵀSβ.
 ///
-/// On a GPU a step reads X twice, moves O(p) bytes and waits once. The host checks the response,
+/// On a GPU a step moves O(p) bytes and waits once, and up to 64 columns it reads X once. The host checks the response,
 /// the weights and the offset once for each fit.
 ///
 /// ```
@@ -85,7 +85,8 @@ impl<'a> Glm<'a> {
     }
 
     /// Where to start: β, then the intercept if there is one, as in [`GlmFit::parameters`]. The
-    /// default is the model with only an intercept.
+    /// default is the model with only an intercept, or for many rows on the CPU, a fit of a sixteenth
+    /// of them.
     pub fn start(self, parameters: &'a (impl AsVector + ?Sized)) -> Self {
         Self {
             settings: Settings { start: Some(RowValues::new(parameters)), ..self.settings },

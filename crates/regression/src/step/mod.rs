@@ -18,6 +18,7 @@ mod problem;
 mod report;
 mod search;
 mod separation;
+mod subset;
 mod system;
 mod walker;
 

@@ -7,6 +7,7 @@ use super::problem::Problem;
 use super::report::{GlmStep, StopReason, Unconverged};
 use super::search::{Line, NOISE, SHORT};
 use super::separation::Suspect;
+use super::subset::guess;
 use super::system::Factored;
 use super::walker::{Walker, blame_start};
 use crate::Result;
@@ -41,7 +42,7 @@ pub(crate) fn minimise(
     on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
 ) -> Result<Result<Optimum, Unconverged>> {
     let mut newton = Newton { limits, on_step, steps: 0, deviance: 0.0 };
-    let first = Walker::new(problem)?.map(|walker| newton.run(walker)).transpose()?;
+    let first = first_walker(problem)?.map(|walker| newton.run(walker)).transpose()?;
     let is_stuck =
         |end: &Unconverged| matches!(end.reason, StopReason::Singular | StopReason::Stalled);
     if problem.may_start_badly()
@@ -55,6 +56,16 @@ pub(crate) fn minimise(
         }
     }
     first.ok_or_else(|| blame_start(problem))
+}
+
+fn first_walker<'a>(problem: &'a Problem<'a>) -> Result<Option<Walker<'a>>> {
+    if let Some(guess) = guess(problem)?
+        && let Some(walker) = Walker::new(problem, &guess.start)?
+        && guess.suits(Measures::of(&walker.here.totals))
+    {
+        return Ok(Some(walker));
+    }
+    Walker::new(problem, &problem.start)
 }
 
 impl Newton<'_> {

@@ -40,7 +40,7 @@ pub(crate) struct Problem<'a> {
     pub(super) unit: f64,
     /// The coefficients, then the intercept of the centred columns.
     pub(super) start: Vec<f64>,
-    is_start_given: bool,
+    pub(super) settings: &'a Settings<'a>,
 }
 
 /// What each local row has beside X.
@@ -49,6 +49,8 @@ pub(super) struct Data<'a> {
     response: Cow<'a, [f64]>,
     pub(super) prior: Weights<'a>,
     has_prior: bool,
+    /// Whether each response is 0 or 1.
+    pub(super) is_binary: bool,
     offset: Option<Cow<'a, [f64]>>,
 }
 
@@ -106,7 +108,6 @@ impl<'a> Problem<'a> {
                 given.get(p).map_or(0.0, |intercept| intercept - origin + dot(&means, &given));
         }
         let given_shift = local.shift().map_or_else(|| vec![0.0; p], <[f64]>::to_vec);
-        let is_start_given = settings.start.is_some();
         Ok(Self {
             design,
             centred,
@@ -118,7 +119,7 @@ impl<'a> Problem<'a> {
             origin,
             unit,
             start,
-            is_start_given,
+            settings,
         })
     }
 
@@ -146,7 +147,7 @@ impl<'a> Problem<'a> {
 
     /// Whether our own start may be far from some rows' responses, because they have offsets.
     pub(super) fn may_start_badly(&self) -> bool {
-        self.data.offset.is_some() && !self.is_start_given
+        self.data.offset.is_some() && self.settings.start.is_none()
     }
 
     /// For each row, the η of a mean half way from its response to that of all rows, less its offset.
@@ -176,8 +177,11 @@ impl<'a> Data<'a> {
             .offset
             .as_ref()
             .map(|offset| row_values(OFFSET, &prior.values, offset.operand()));
+        let is_binary = formula.is(Distribution::Binomial)
+            && response.iter().fold(true, |all, &y| all & ((y == 0.0) | (y == 1.0)));
         Ok(Self {
             response,
+            is_binary,
             offset: offset.transpose()?,
             prior,
             has_prior: settings.weights.is_some(),
@@ -191,7 +195,7 @@ impl<'a> Data<'a> {
         (self.response[row], self.prior.values[row], offset)
     }
 
-    /// Those of [`Self::row`] that the device needs.
+    /// Those of [`Self::row`] that the fit was given.
     pub(super) fn vectors(&self) -> [Option<&[f64]>; 3] {
         let prior = self.has_prior.then_some(&*self.prior.values);
         [Some(&self.response), prior, self.offset.as_deref()]

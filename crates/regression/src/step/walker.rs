@@ -83,12 +83,14 @@ pub(super) struct Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    /// At the problem's start, unless the totals overflow there.
-    pub(super) fn new(problem: &'a Problem<'a>) -> Result<Option<Self>> {
+    /// At `start`, for the problem's centred columns, unless the totals overflow there.
+    pub(super) fn new(problem: &'a Problem<'a>, start: &[f64]) -> Result<Option<Self>> {
         let frame = Frame::new(problem.centred(), problem.has_intercept, problem.penalty)?;
         // A matrix penalty must first be compared with a Gram, on the host.
         let is_matrix = matches!(problem.penalty, Penalty::Matrix(_));
-        let Some(mut walker) = Self::at(problem, frame, &problem.start, is_matrix)? else {
+        let step = start.iter().zip(&problem.start).map(|(to, from)| to - from).collect();
+        let point = Point::new(&frame, &problem.start, step);
+        let Some(mut walker) = Self::at(problem, frame, point, is_matrix)? else {
             return Ok(None);
         };
         walker.is_careful = false;
@@ -102,17 +104,17 @@ impl<'a> Walker<'a> {
         let Some(start) = evaluation.step(&frame, &vec![0.0; problem.columns()])? else {
             return Ok(None);
         };
-        Self::at(problem, frame, &start, true)
+        let point = Point::at(&frame, &start);
+        Self::at(problem, frame, point, true)
     }
 
     fn at(
         problem: &'a Problem<'a>,
         frame: Frame<'a>,
-        start: &[f64],
+        point: Point,
         is_careful: bool,
     ) -> Result<Option<Self>> {
-        let (point, mut room, curvature) =
-            (Point::at(&frame, start), SweepRoom::default(), Curvature::Observed);
+        let (mut room, curvature) = (SweepRoom::default(), Curvature::Observed);
         let here = evaluate(
             problem,
             &frame,

@@ -70,7 +70,10 @@ stand_ins!(
         uses.extend(words.filter_map(|&word| machine.memory.block_at(u64::from_ne_bytes(word))));
         let name = kernel.name().to_owned();
         machine.log.note_module(kernel.source());
-        machine.submit(context, stream, Work::kernel(uses, move |m| kernel.run(&launch, m)))?;
+        let loaded = machine.log.bytes_loaded.clone();
+        let count = move |bytes| _ = loaded.fetch_add(bytes, std::sync::atomic::Ordering::Relaxed);
+        let work = Work::kernel(uses, move |memory| kernel.run(&launch, memory).map(count));
+        machine.submit(context, stream, work)?;
         machine.launch_count += 1;
         machine.log.launched.push(name);
         Ok(())

@@ -4,6 +4,7 @@ use crate::error::{Code, Error};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 const MAX_RECENT: usize = 65_536;
 const MAX_VIOLATIONS: usize = 100;
@@ -31,6 +32,8 @@ pub(crate) struct Log {
     pub calls: Recent<&'static str>,
     pub launched: Recent<String>,
     pub launched_modules: Vec<Arc<str>>,
+    /// Kernels add to it when they run, which is after their launch has returned.
+    pub bytes_loaded: Arc<AtomicU64>,
     pub opened: Vec<String>,
     pub violations: Vec<String>,
     /// The detail of the latest error with each code.

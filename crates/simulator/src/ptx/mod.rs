@@ -144,7 +144,8 @@ impl Kernel {
     }
 
     /// Runs the whole grid, one block after another, and stops at the first fault.
-    pub(crate) fn run(&self, launch: &Launch, memory: &dyn GlobalMemory) -> Result<(), Fault> {
+    /// It returns the bytes that the threads loaded from global memory.
+    pub(crate) fn run(&self, launch: &Launch, memory: &dyn GlobalMemory) -> Result<u64, Fault> {
         execute::grid(self, launch, memory, INSTRUCTION_BUDGET)
     }
 }

@@ -80,19 +80,15 @@ fn passes_and_reaches_every_module(card: Card, architecture: u32, unused: &[&str
     let forgotten: Vec<_> = wanted.difference(&reached).collect();
     assert!(forgotten.is_empty(), "give the doctor a case for each of {forgotten:?}");
     assert_eq!(modules.iter().filter(is_launched).count(), launched.len(), "one was not listed");
-    let ks = simulator.launched();
-    for m in modules.iter().filter(is_launched) {
-        println!(
-            "TMP {} {:?}",
-            m.name,
-            m.kernels().into_iter().filter(|k| !ks.iter().any(|l| l == k)).collect::<Vec<_>>()
-        );
-    }
 }
 
 #[test]
 fn on_an_h100() {
-    passes_and_reaches_every_module(Card::h100(), 90, &["gram_blas"]);
+    passes_and_reaches_every_module(
+        Card::h100(),
+        90,
+        &["gram_blas", "glm_8_sm80", "glm_24_sm80", "glm_40_sm80", "glm_56_sm80"],
+    );
 }
 
 #[test]

@@ -31,6 +31,12 @@ pub fn table() -> Vec<Gate> {
         gate("gram_narrow_*/gram_slim_*", EVERY_CARD, &[Registers.at_most(128)]),
 
         gate("glm/sweep_pass*", EVERY_CARD, &[Registers.at_most(168)]),
+        // A band is in registers before its products start, and its refill is under way beside them.
+        gate("glm_*/sweep_narrow", EVERY_CARD, &[SpilledBytes.exactly(0)]),
+        gate("glm_16_sm90/sweep_narrow", &[90], &[Registers.at_most(128), InKernel("DMMA").exactly(2)]),
+        gate("glm_32_sm90/sweep_narrow", &[90], &[Registers.at_most(168), InKernel("DMMA").exactly(6)]),
+        gate("glm_48_sm90/sweep_narrow", &[90], &[InKernel("DMMA").exactly(12)]),
+        gate("glm_64_sm90/sweep_narrow", &[90], &[InKernel("DMMA").exactly(20), InLoop("LDGSTS.128").exactly(8), InLoop(ANY).at_most(220)]),
     ];
     gates.extend(LU_PROBE.into_iter().flat_map(beside_lu_probe));
     gates

@@ -6,13 +6,12 @@
 use super::assemble::assemble;
 use super::micro_kernel::{Cell, GROUP, PanelRow, multiply_group, panel_rows};
 use super::pack::{pack, weigh, with_buffer};
-use super::plan::{Work, triangle};
-use super::{Operands, plan};
-use crate::simd::{Lookahead, pieces};
-use faer::MatMut;
+use super::plan::triangle;
+use super::{Job, Operands, Weigher};
+use crate::design::OnHost;
+use crate::simd::{Lookahead, pieces, vectorize};
 use gramlin_core::Result;
 use gramlin_core::internal::{checked_size, zeroed_vec};
-use gramlin_device_runtime::internal::Threads;
 use pulp::Simd;
 use std::ops::Range;
 
@@ -23,31 +22,28 @@ pub(super) const PANEL_LEN: usize = 544;
 /// The panels that are packed together.
 pub(super) const BLOCK_PANELS: usize = 43 * GROUP;
 
+#[allow(clippy::extra_unused_type_parameters, reason = "it is chosen as the routes are")]
+pub(super) fn panel_count<S: Simd, const V: usize, const W: usize>(columns: usize) -> usize {
+    columns.div_ceil(W)
+}
+
 /// Panels are W columns wide, which is V vectors.
-pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
-    simd: S,
-    threads: &Threads,
-    operands: Operands<'_>,
-    gram: MatMut<'_, f64>,
-) -> Result<()> {
-    let (n, p) = operands.x.shape();
-    let panels = p.div_ceil(W);
-    let work = Work::gram(n, p);
-    let chunks = pieces(0..n, work.chunk_rows());
-    let band_count = work.band_count(|| threads.count());
-    let len = checked_size("the Gram's partial sums", chunks.len() * W * W, triangle(panels))?;
+pub(super) fn gram<S: Simd, const V: usize, const W: usize>(simd: S, job: Job) -> Result<()> {
+    let Job { threads, x, plan, weighers, gram } = job;
+    let panels = x.x.ncols().div_ceil(W);
+    let len = checked_size("the Gram's partial sums", plan.chunks.len() * W * W, triangle(panels))?;
     let mut partial_sums = zeroed_vec(len)?;
 
-    let mut tasks = Vec::with_capacity(chunks.len() * band_count);
     let mut rest = panel_rows::<S, V>(&mut partial_sums).as_chunks_mut().0;
-    for rows in chunks {
-        for band in plan::bands(panels, band_count) {
-            let cells;
-            (cells, rest) = rest.split_at_mut(triangle(band.end) - triangle(band.start));
-            tasks.push(Task::<S, V, W> { simd, chunk: operands.rows(rows.clone()), band, cells });
-        }
-    }
-    threads.try_for_each(tasks.into_iter(), Task::run)?;
+    let task = |((rows, band), weigher): ((Range<usize>, usize), _)| {
+        let band = plan.bands[band].clone();
+        let cells = rest.split_off_mut(..triangle(band.end) - triangle(band.start));
+        let (chunk, cells) =
+            (OnHost { x: x.x.get(rows, ..), ..x }, cells.expect("the bands fill the triangle"));
+        (Task::<S, V, W> { simd, chunk, band, cells }, weigher)
+    };
+    let tasks: Vec<_> = plan.tasks().zip(weighers).map(task).collect();
+    threads.try_for_each(tasks.into_iter(), |(task, weigher)| task.run(weigher))?;
     assemble::<W>(threads, partial_sums.as_chunks().0.as_chunks().0, gram);
     Ok(())
 }
@@ -55,7 +51,7 @@ pub(super) fn gram<S: Simd, const V: usize, const W: usize>(
 /// One chunk's share of one band of the triangle.
 struct Task<'a, S: Simd, const V: usize, const W: usize> {
     simd: S,
-    chunk: Operands<'a>,
+    chunk: OnHost<'a>,
     /// The rows of cells, which are also the panels to weigh.
     band: Range<usize>,
     cells: &'a mut [Cell<S, V, W>],
@@ -69,7 +65,7 @@ struct Step {
 }
 
 impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
-    fn run(mut self) -> Result<()> {
+    fn run(mut self, weigher: &mut dyn Weigher) -> Result<()> {
         let depth = self.chunk.x.nrows().min(PANEL_LEN / W);
         let block_len = depth * self.band.end.min(BLOCK_PANELS);
         let only_diagonal = self.band.start == 0 && self.band.end <= BLOCK_PANELS;
@@ -77,9 +73,10 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
         with_buffer((GROUP * depth + blocks * block_len) * W, |buffer| {
             let (group, buffer) = panel_rows::<S, V>(buffer).split_at_mut(GROUP * depth);
             let (diagonal, left) = buffer.split_at_mut(block_len);
-            self.simd.vectorize(
+            vectorize(
+                self.simd,
                 #[inline(always)]
-                || self.add_steps(depth, group, diagonal, left),
+                || self.add_steps(weigher, depth, group, diagonal, left),
             );
         })
     }
@@ -87,6 +84,7 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
     #[inline(always)]
     fn add_steps(
         &mut self,
+        weigher: &mut dyn Weigher,
         depth: usize,
         group: &mut [PanelRow<S, V>],
         diagonal: &mut [PanelRow<S, V>],
@@ -95,7 +93,9 @@ impl<S: Simd, const V: usize, const W: usize> Task<'_, S, V, W> {
         let x = self.chunk.x;
         let mut steps = steps(x.nrows(), depth, self.band.clone()).peekable();
         while let Some(step) = steps.next() {
-            let (simd, block) = (self.simd, self.chunk.rows(step.rows.clone()));
+            let (simd, weights) = (self.simd, weigher.weigh(step.rows.clone()));
+            let block =
+                Operands { x: x.get(step.rows.clone(), ..), shift: self.chunk.shift, weights };
             let next = steps.peek().map_or(x.get(..0, ..0), |Step { rows, plain, .. }| {
                 x.get(rows.clone(), plain.start * W..x.ncols().min(plain.end * W))
             });

@@ -10,7 +10,7 @@ use super::pack::{pack, with_buffer};
 use super::plan::Work;
 use super::{Operands, with_panels};
 use crate::design::OnHost;
-use crate::simd::{Lookahead, pieces};
+use crate::simd::{Lookahead, pieces, vectorize};
 use faer::{MatMut, MatRef};
 use gramlin_core::Result;
 use gramlin_core::internal::{checked_size, zeroed_vec};
@@ -119,7 +119,8 @@ impl<'a, S: Simd, const V: usize, const W: usize> Task<'a, S, V, W> {
                 steps(self.x.weights.len(), depth, self.band.clone(), across).peekable();
             while let Some(step) = steps.next() {
                 let ahead = self.ahead(&step, steps.peek());
-                self.simd.vectorize(
+                vectorize(
+                    self.simd,
                     #[inline(always)]
                     || self.add_step(&step, group, block, ahead),
                 );

@@ -2,7 +2,7 @@
 //!
 //! A panel is W adjacent columns of X, packed row by row; each row is V vectors.
 
-use crate::simd::{Lookahead, prefetch};
+use crate::simd::{Lookahead, prefetch, vectorize};
 use pulp::Simd;
 
 /// The most weighted panels that the micro-kernel takes at once.
@@ -49,7 +49,8 @@ fn multiply<S: Simd, const V: usize, const W: usize, const PANELS: usize>(
     lookahead: &mut Lookahead,
 ) {
     let at: [usize; PANELS] = std::array::from_fn(at);
-    simd.vectorize(
+    vectorize(
+        simd,
         #[inline(always)]
         || {
             for at in at {

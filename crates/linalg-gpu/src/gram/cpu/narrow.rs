@@ -2,34 +2,30 @@
 //!
 //! So few columns cannot fill a vector, so each lane takes its own row.
 
-use super::Operands;
-use super::plan::Work;
-use crate::simd::{load, pieces, prefetch};
-use faer::MatMut;
+use super::{Job, Operands};
+use crate::simd::{load, pieces, prefetch, vectorize};
 use gramlin_core::Result;
-use gramlin_device_runtime::internal::Threads;
 use pulp::{Scalar, Simd};
 
+pub(super) const MOST_COLUMNS: usize = 8;
 /// How far ahead of the loads the prefetches run.
 const ROWS_AHEAD: usize = 128;
 /// A lane starts a new sum after this many rows. Where values repeat, as indicators do, a sum's
 /// error grows as its length, and a long one would pass dependent columns for independent.
 const RUN: usize = 512;
 
-pub(super) fn gram<S: Simd, const P: usize>(
-    simd: S,
-    threads: &Threads,
-    operands: Operands<'_>,
-    mut gram: MatMut<'_, f64>,
-) -> Result<()> {
-    let n = operands.x.nrows();
-    let chunks = pieces(0..n, Work::gram(n, P).chunk_rows());
-    let mut partial_sums = vec![[[0.0; P]; P]; chunks.len()];
-    threads.for_each(chunks.zip(&mut partial_sums), |(rows, sums)| {
-        let tail = rows.end - rows.len() % S::F64_LANES;
-        for run in pieces(rows.start..tail, RUN * S::F64_LANES) {
-            let body = operands.rows(run);
-            simd.vectorize(
+pub(super) fn gram<S: Simd, const P: usize>(simd: S, job: Job) -> Result<()> {
+    let Job { threads, x, plan, weighers, mut gram } = job;
+    let mut partial_sums = vec![[[0.0; P]; P]; plan.chunks.len()];
+    let tasks = plan.chunks.iter().zip(weighers).zip(&mut partial_sums);
+    threads.for_each(tasks, |((rows, weigher), sums)| {
+        let (chunk, shift) = (x.x.get(rows.clone(), ..), x.shift);
+        let tail = rows.len() - rows.len() % S::F64_LANES;
+        for run in pieces(0..tail, RUN * S::F64_LANES) {
+            let body =
+                Operands { x: chunk.get(run.clone(), ..), shift, weights: weigher.weigh(run) };
+            vectorize(
+                simd,
                 #[inline(always)]
                 || match body.x.row_stride() {
                     1 => add_rows::<S, P, true>(simd, body, sums),
@@ -37,7 +33,14 @@ pub(super) fn gram<S: Simd, const P: usize>(
                 },
             );
         }
-        add_rows::<Scalar, P, false>(Scalar, operands.rows(tail..rows.end), sums);
+        if tail < rows.len() {
+            let weights = weigher.weigh(tail..rows.len());
+            add_rows::<Scalar, P, false>(
+                Scalar,
+                Operands { x: chunk.get(tail.., ..), shift, weights },
+                sums,
+            );
+        }
     });
     for i in 0..P {
         for j in 0..=i {

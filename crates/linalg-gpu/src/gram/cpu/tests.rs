@@ -1,4 +1,5 @@
-use super::{Job, Operands};
+use super::{Job, Planning, Weigher};
+use crate::design::OnHost;
 use crate::simd::testing::{Level, for_each_layout, integers, matrix, reals, repeated, threads};
 use faer::{Mat, MatRef, mat};
 use gramlin_cpu_reference as reference;
@@ -13,8 +14,12 @@ fn gram(
     weights: &[f64],
 ) -> Mat<f64> {
     let mut gram = Mat::full(x.ncols(), x.ncols(), f64::NAN);
-    let operands = Operands { x, shift, weights };
-    level.dispatch(Job { threads, operands, gram: gram.as_mut() }).unwrap();
+    let plan = &level.dispatch(Planning { threads, shape: x.shape() });
+    let mut weighers: Vec<&[f64]> = plan.tasks().map(|(rows, _)| &weights[rows]).collect();
+    let weighers = weighers.iter_mut().map(|weigher| weigher as &mut dyn Weigher).collect();
+    level
+        .dispatch(Job { threads, x: OnHost { x, shift }, plan, weighers, gram: gram.as_mut() })
+        .unwrap();
     gram
 }
 

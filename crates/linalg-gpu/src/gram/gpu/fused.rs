@@ -1,7 +1,7 @@
 //! Launches the kernels that weigh X on the fly and compute one triangle.
 
 use super::plan::{self, Generation, Pass, Tile};
-use super::{Operands, ptx, shape};
+use super::{Operands, Output, ptx, shape};
 use gramlin_core::Result;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Ptx};
 
@@ -28,7 +28,8 @@ pub(super) fn add_panel(
     for pass in &passes {
         let partials = scratch.slice_mut().range_mut(0..pass.partials());
         multiply(call, generation, operands, pass, partials)?;
-        gather(call, operands, pass, partials)?;
+        let tile = [pass.kernel.height, pass.kernel.width];
+        gather(call, partials, pass.tiles, tile, pass.first_tile, operands.output())?;
     }
     Ok(())
 }
@@ -72,16 +73,18 @@ fn multiply(
     unsafe { call.launch(module, pass.kernel.name, shape, (argument,)) }
 }
 
-fn gather(
+/// `partials` holds some splits of so many `tiles`.
+pub(super) fn gather(
     call: &Call,
-    operands: &mut Operands,
-    pass: &Pass,
     partials: &DeviceSlice<f64>,
+    tiles: usize,
+    [height, width]: [usize; 2],
+    first_tile: Tile,
+    output: Output,
 ) -> Result<()> {
-    let (grid, block) = pass.gather_shape();
-    let [splits, height, width] =
-        [pass.splits, pass.kernel.height, pass.kernel.width].map(|count| count as u32);
-    let arguments = (partials, splits, height, width, pass.first_tile, operands.output());
+    let splits = partials.len() / (tiles * height * width);
+    let (grid, block) = plan::gather_shape(tiles, splits, height * width);
+    let arguments = (partials, splits as u32, height as u32, width as u32, first_tile, output);
     // SAFETY: the kernel reads the partial tiles of this pass, and writes only within the Gram.
     unsafe { call.launch(&GATHER, "gram_gather", shape(grid, block, 0), arguments) }
 }

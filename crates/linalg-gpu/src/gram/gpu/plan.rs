@@ -156,10 +156,6 @@ impl Pass {
     pub(super) fn partials(&self) -> usize {
         self.tiles * self.splits * self.kernel.height * self.kernel.width
     }
-
-    pub(super) fn gather_shape(&self) -> ([usize; 3], [usize; 3]) {
-        gather_shape(self.tiles, self.splits, self.kernel.height * self.kernel.width)
-    }
 }
 
 /// A gather's grid and block, for partial tiles of `entries` entries. A warp takes 32 entries and
@@ -352,7 +348,8 @@ mod tests {
         for kernel in ON_DIAGONAL.iter().chain(&BELOW_DIAGONAL) {
             for splits in 1..600 {
                 let pass = Pass { kernel, first_tile: Tile::new(0, 0), tiles: 1, splits };
-                let (grid, block) = pass.gather_shape();
+                let (grid, block) =
+                    gather_shape(pass.tiles, pass.splits, pass.kernel.height * pass.kernel.width);
                 assert!(block.iter().product::<usize>() <= 1024);
                 assert!(grid[0] * block[2] * 32 >= kernel.height * kernel.width);
             }

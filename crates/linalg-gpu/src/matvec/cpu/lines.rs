@@ -1,6 +1,6 @@
 //! One thread's share of a product with a vector, line by line.
 
-use crate::simd::{load, pieces, prefetch};
+use crate::simd::{load, pieces, prefetch, vectorize};
 use faer::MatRef;
 use pulp::Simd;
 use std::ops::Range;
@@ -46,7 +46,8 @@ impl<'a> Lines<'a> {
     /// Overwrites `out` with each line's dot product with `factors`.
     pub(super) fn dot_each<S: Simd>(self, simd: S, factors: &[f64], out: &mut [f64]) {
         assert_eq!(self.matrix.shape(), (factors.len(), out.len()));
-        simd.vectorize(
+        vectorize(
+            simd,
             #[inline(always)]
             || match self.matrix.row_stride() {
                 1 => self.dot_stretches::<S, true>(simd, factors, out),
@@ -58,7 +59,8 @@ impl<'a> Lines<'a> {
     /// Overwrites `out` with the sum of the lines, each times its factor.
     pub(super) fn combine<S: Simd>(self, simd: S, factors: &[f64], out: &mut [f64]) {
         assert_eq!(self.matrix.shape(), (out.len(), factors.len()));
-        simd.vectorize(
+        vectorize(
+            simd,
             #[inline(always)]
             || match self.matrix.row_stride() {
                 1 => self.combine_stretches::<S, true>(simd, factors, out),

@@ -3,9 +3,12 @@
 use super::{FAMILIES, Sample, assert_same_fit, fit};
 use faer::Mat;
 use gramlin_linalg_gpu::Stats;
-use gramlin_regression::{Design, DeviceVector, Executor, Family, Glm, GlmFit, Penalty};
+use gramlin_linalg_gpu::internal::in_two_passes;
+use gramlin_regression::{
+    Design, DeviceVector, Executor, Family, Glm, GlmFit, GlmOutcome, Penalty,
+};
 use gramlin_simulator::{Card, Simulator};
-use gramlin_testkit::{assert_close_vector, device, device_builder, simulated};
+use gramlin_testkit::{assert_close_vector, device, device_builder, expect, simulated};
 use std::ops::ControlFlow;
 
 /// The fit, and what each of its steps but the first asked of the device.
@@ -38,23 +41,72 @@ fn a_step_moves_order_p_bytes_waits_once_and_allocates_nothing() {
     }
 }
 
+/// The parameters after one step, which rest on every total and on the Gram.
+fn first_step(glm: Glm, design: &Design, y: &[f64]) -> Vec<f64> {
+    match glm.max_steps(1).fit_with_callback(design, y, |_| ControlFlow::Continue(())) {
+        Ok(GlmOutcome::Unconverged(end)) => {
+            [end.coefficients(), &[end.intercept(), end.deviance()]].concat()
+        }
+        outcome => panic!("{outcome:?}"),
+    }
+}
+
 #[test]
-fn a_step_reads_the_design_twice() {
-    let (sample, simulator) =
-        (Sample::new(&Family::Poisson, (100, 64), 2), Simulator::new(Card::h100()));
-    let glm = sample.model(&Family::Poisson).penalty(Penalty::Ridge(9.0));
-    let mut launched = Vec::new();
-    let design = Design::new(&simulated(&simulator), &sample.x).unwrap();
-    let outcome = glm.fit_with_callback(&design, &sample.y, |_| {
-        launched.push(simulator.launched());
-        ControlFlow::Continue(())
-    });
-    outcome.unwrap().converged().unwrap();
-    let step = &launched[1][launched[0].len()..];
-    let expected =
-        ["sweep_pass", "sweep_gather", "gram_", "gram_gather", "sweep_reduce", "cholesky_factor"];
-    assert_eq!(step.len(), expected.len(), "{step:?}");
-    assert!(step.iter().zip(expected).all(|(name, start)| name.starts_with(start)), "{step:?}");
+fn a_step_of_up_to_64_columns_reads_the_design_once() {
+    let n = 1024;
+    for (card, p, is_fused) in [
+        (Card::h100(), 16, true),
+        (Card::h100(), 64, true),
+        (Card::a100(), 40, true),
+        (Card::h100(), 64, false),
+    ] {
+        let (sample, simulator) = (
+            Sample::new(&Family::Poisson, (n, p), 2),
+            Simulator::new(card.with_multiprocessors(1)),
+        );
+        let design = Design::new(&simulated(&simulator), &sample.x).unwrap();
+        let mut loaded = Vec::new();
+        let design = if is_fused { design } else { in_two_passes(&design) };
+        let outcome =
+            Glm::new(Family::Poisson).max_steps(2).fit_with_callback(&design, &sample.y, |_| {
+                loaded.push(simulator.bytes_loaded());
+                ControlFlow::Continue(())
+            });
+        assert!(outcome.is_ok());
+        // The rest is the response, and a few matrices of order p.
+        let readings = (loaded[1] - loaded[0]) as f64 / (8 * n * p) as f64;
+        assert!(
+            (0.0..0.5).contains(&(readings - if is_fused { 1.0 } else { 2.0 })),
+            "{p}: {readings}"
+        );
+    }
+}
+
+#[test]
+fn every_width_takes_the_cpus_step_on_either_route() {
+    let cards = [
+        (Card::h100(), &[1, 2, 15, 17, 34, 49, 64, 66, 130, 200, 384, 390][..]),
+        (Card::rtx3090(), &[1, 7, 16, 23, 31, 34, 48, 55, 63]),
+    ];
+    let cases =
+        cards.into_iter().flat_map(|(card, widths)| widths.iter().map(move |&p| (card.clone(), p)));
+    for ((card, p), family) in cases.zip(FAMILIES.iter().cycle()) {
+        // With one multiprocessor a warp takes several stages, of which the last is ragged.
+        let n = if p <= 64 { 300 + 4000 / (p + 8) } else { 45 };
+        let (sample, simulator) =
+            (Sample::new(family, (n, p), 5), Simulator::new(card.with_multiprocessors(1)));
+        let glm = sample.model(family).penalty(Penalty::Ridge(9.0)).intercept(p % 3 != 0);
+        let expected =
+            first_step(glm.clone(), &Design::new(&Executor::cpu(), &sample.x).unwrap(), &sample.y);
+        let design = Design::new(&simulated(&simulator), &sample.x).unwrap();
+        for design in
+            [design.clone(), in_two_passes(&design)].iter().take(if p <= 34 { 2 } else { 1 })
+        {
+            let found = first_step(glm.clone(), design, &sample.y);
+            assert_close_vector(&found, &expect::scaled_vector(&expected, |_| 1.0), 1e-12);
+        }
+        assert_eq!(simulator.launched().iter().any(|kernel| kernel == "sweep_narrow"), p <= 64);
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod hard_inputs;
 mod heavy_penalties;
 mod oracle;
 mod reference_data;
+mod subset_start;
 mod sweeps;
 
 use faer::Mat;

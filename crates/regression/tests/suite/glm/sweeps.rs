@@ -56,10 +56,10 @@ fn every_width_of_the_kernel_agrees_with_the_cpu() {
 }
 
 #[test]
-fn past_256_columns_every_family_agrees_with_the_oracle() {
+fn past_384_columns_every_family_agrees_with_the_oracle() {
     // Some blocks take a second tile, and the last tile is ragged.
     const ROWS: usize = 157;
-    for (family, p) in FAMILIES.iter().zip([257, 258, 259, 290]) {
+    for (family, p) in FAMILIES.iter().zip([385, 386, 387, 418]) {
         let sample = Sample::new(family, (ROWS, p), 9);
         let oracle =
             Oracle::new(family, &sample, true, (Mat::<f64>::identity(p, p) * 20.0).as_ref());
@@ -71,7 +71,7 @@ fn past_256_columns_every_family_agrees_with_the_oracle() {
     }
     let simulator = Simulator::new(Card::h100());
     let glm = Glm::new(Family::Gaussian).penalty(Penalty::Ridge(1.0));
-    fit(&glm, &simulated(&simulator), &Mat::identity(2, 257), &[1.0, 2.0]).unwrap();
+    fit(&glm, &simulated(&simulator), &Mat::identity(2, 385), &[1.0, 2.0]).unwrap();
     assert!(simulator.launched().iter().any(|kernel| kernel == "sweep_pass_wide"));
 }
 

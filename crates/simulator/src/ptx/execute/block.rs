@@ -20,7 +20,7 @@ pub(super) struct Block<'a> {
     program: &'a Program,
     threads: usize,
     warps: Vec<Warp<'a>>,
-    memory: Memory<'a>,
+    pub memory: Memory<'a>,
     barriers: [Option<Barrier>; BARRIERS],
     /// Masks of warps.
     runnable: u32,

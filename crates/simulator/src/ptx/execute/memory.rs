@@ -24,6 +24,8 @@ pub(super) struct Memory<'a> {
     pub shared: Vec<u8>,
     pub dynamic_shared_address: u64,
     pub races: Races,
+    /// From global memory, by every block so far.
+    pub bytes_loaded: u64,
 }
 
 /// Where the lanes of an access were found to be allowed to go.
@@ -67,6 +69,7 @@ impl<'a> Memory<'a> {
             races: Races::new(shared_layout.len(), smallest_shared_access(program), threads),
             shared_layout,
             dynamic_shared_address,
+            bytes_loaded: 0,
         })
     }
 
@@ -113,6 +116,9 @@ impl<'a> Memory<'a> {
                 *bytes = if u64::from(found) >> lane & 1 == 1 { here } else { *bytes };
             }
             places.shared |= if space == Space::Shared { found } else { 0 };
+            if !writes && matches!(space, Space::Generic | Space::Global) {
+                self.bytes_loaded += u64::from(found.count_ones()) * size as u64;
+            }
             rest &= !found;
         }
         Ok(places)
@@ -131,7 +137,10 @@ impl<'a> Memory<'a> {
             if size == 0 {
                 return Ok(std::ptr::dangling());
             }
-            let (_, region) = self.region(space, address, false);
+            let (space, region) = self.region(space, address, false);
+            if matches!(space, Space::Generic | Space::Global) {
+                self.bytes_loaded += size as u64;
+            }
             let offset = address.wrapping_sub(region.base) as usize;
             if size <= region.len.saturating_sub(offset) {
                 return Ok(region.bytes.wrapping_add(offset));

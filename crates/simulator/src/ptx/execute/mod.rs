@@ -33,7 +33,7 @@ pub(super) fn grid(
     launch: &Launch,
     global: &dyn GlobalMemory,
     budget: u32,
-) -> Result<(), Fault> {
+) -> Result<u64, Fault> {
     let fault = |place, what| Fault { kernel: kernel.name.clone(), place, what };
     let mut block = check(kernel, launch)
         .and_then(|()| Block::new(&kernel.program, launch, global))
@@ -52,7 +52,7 @@ pub(super) fn grid(
             )
         })?;
     }
-    Ok(())
+    Ok(block.memory.bytes_loaded)
 }
 
 fn check(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
