@@ -78,7 +78,12 @@ struct Exchange {
         sums = {sum_in_warp(sums.x, pass.team), sum_in_warp(sums.y, pass.team)};
         if (leads_a_row()) {
             if (tile_start + row < pass.rows) {
+                if (pass.scores) {
+                    sums.x += pass.scores[tile_start + row];
+                    sums.y += pass.weights[tile_start + row];
+                }
                 factor = map.apply(entries, sums, scalars);
+                if (pass.scores) pass.scores[tile_start + row] = factor.x;
                 pass.weights[tile_start + row] = factor.y;
             }
             factors()[row] = factor;

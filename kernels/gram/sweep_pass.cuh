@@ -12,7 +12,9 @@
 // `shift` and any of the map's `vectors` may be null.
 struct SweepPass {
     const double *x, *shift, *coefficients, *step, *vectors[3];
-    double *weights, *partials;
+    // For sweep.cuh, `scores` may be given. It and `weights` then come in as the products of other
+    // columns with their coefficients and their step.
+    double *scores, *weights, *partials;
     int rows, columns;
     // For sweep.cuh: the threads that share a row to read it, and to add up its products.
     int width, team;

@@ -1,7 +1,7 @@
 //! The command line.
 
 use crate::harness::{Bench, Format};
-use crate::{arrow, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
+use crate::{arrow, blocks, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ struct Options {
     /// Prints one JSON object a line, not a table.
     #[arg(long)]
     json: bool,
-    /// A Python with numpy, tabmat, scikit-learn and glum installed, to time them too.
+    /// A Python with the peers that crates/bench/README.md lists, to time them too.
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
 }
@@ -37,6 +37,8 @@ enum Suite {
     Lu,
     /// Ridge paths and generalised linear models.
     Regression,
+    /// Grams and fits on factors and sparse columns.
+    Blocks,
     /// Arrow systems: the product with S, the preconditioners and the ridge ladder.
     Arrow,
     /// Time and peak memory at ten times the other suites' sizes. It takes up to 10 GiB.
@@ -69,6 +71,7 @@ pub fn run_command_line() -> Result<()> {
                 Suite::Dispatch => dispatch::run(&mut bench)?,
                 Suite::Lu => lu::run(&mut bench, python)?,
                 Suite::Regression => regression::run(&mut bench, python)?,
+                Suite::Blocks => blocks::run(&mut bench, python)?,
                 Suite::Arrow => arrow::run(&mut bench)?,
                 Suite::Scale => scale::run(&mut bench)?,
             }

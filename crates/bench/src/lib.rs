@@ -2,6 +2,7 @@
 
 mod arrow;
 mod bandwidth;
+mod blocks;
 mod cholesky;
 mod command;
 mod dispatch;

@@ -46,11 +46,13 @@ pub enum Error {
         pivot: usize,
     },
     /// A design's columns are linearly dependent, so its coefficients are not determined.
-    #[error("column {column} of the design depends on the intercept or on other columns")]
+    #[error("{reason}")]
     #[non_exhaustive]
     RankDeficient {
         /// A column that the others, with any intercept, reproduce up to rounding.
         column: usize,
+        /// The same in words, with the column's name if it has one.
+        reason: String,
     },
     /// An iteration reached its limit without converging.
     #[error("{what} did not converge")]
@@ -151,6 +153,8 @@ pub enum Place {
     Row(usize),
     /// A block in a list of blocks.
     Block(usize),
+    /// A block of a design, and a row of it.
+    BlockRow(usize, usize),
 }
 
 impl fmt::Display for Place {
@@ -163,6 +167,7 @@ impl fmt::Display for Place {
             }
             Self::Row(row) => write!(f, "row {row}"),
             Self::Block(block) => write!(f, "block {block}"),
+            Self::BlockRow(block, row) => write!(f, "block {block}, row {row}"),
         }
     }
 }

@@ -20,7 +20,13 @@ pub fn singular(pivot: usize) -> Error {
 }
 
 pub fn rank_deficient(column: usize) -> Error {
-    Error::RankDeficient { column }
+    let reason =
+        format!("column {column} of the design depends on the intercept or on other columns");
+    rank_deficient_because(column, reason)
+}
+
+pub fn rank_deficient_because(column: usize, reason: String) -> Error {
+    Error::RankDeficient { column, reason }
 }
 
 pub fn no_convergence(what: &'static str) -> Error {

@@ -11,13 +11,14 @@ pub mod ridge;
 pub mod sae;
 pub mod table;
 
-pub use dataset::Dataset;
+pub use dataset::{Dataset, Factor};
 pub use program::run_program;
 
 /// The manual's programs run as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/designs.md")]
+#[doc = include_str!("../../../docs/blocks.md")]
 #[doc = include_str!("../../../docs/factorizations.md")]
 #[doc = include_str!("../../../docs/products.md")]
 #[doc = include_str!("../../../docs/streaming.md")]

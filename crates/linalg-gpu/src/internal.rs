@@ -1,6 +1,6 @@
 //! What the sibling crates need. Nothing here is a stable API.
 
-pub use crate::cholesky::check_order;
+pub use crate::blocks::{Coupling, Levels, Schema};
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
 pub use crate::cholesky::cpu::{factor_from_lower, factor_in_basis};
@@ -8,6 +8,7 @@ pub use crate::cholesky::gpu::factor as factor_on_device;
 pub use crate::cholesky::penalty_rounding;
 pub use crate::cholesky::pivot_tolerance;
 pub use crate::cholesky::solve_with_factor;
+pub use crate::cholesky::{Implicit, check_order, implicit_factor};
 pub use crate::chosen_rows::{Entries, Hat, Residuals, Slabs, Subset};
 pub use crate::design::RowRun;
 pub use crate::design::panel::{PanelView, stride_for};

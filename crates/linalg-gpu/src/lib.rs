@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod blocks;
 mod cholesky;
 mod chosen_rows;
 mod construct;
@@ -23,6 +24,7 @@ mod solver;
 mod sweep;
 mod symmetric;
 
+pub use blocks::{Block, IntoSparse};
 pub use cholesky::{
     CholeskyFactor, Penalty, SolveRoute, cholesky, cholesky_batch, spd_solve, spd_solve_or_qr,
 };

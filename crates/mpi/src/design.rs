@@ -65,7 +65,7 @@ impl<'a> ShardedDesign<'a> {
     ///
     /// # Errors
     /// Any rank's `local`; `ShapeMismatch` on a rank whose number of columns is not rank 0's; and
-    /// `InvalidArgument` for a [shift](Design::shifted) unlike rank 0's, for an inter-communicator,
+    /// `InvalidArgument` for a [shift](Design::shifted), blocks, levels or names unlike rank 0's, for an inter-communicator,
     /// or when MPI is not running.
     pub fn from_local(
         communicator: &(impl Communicator + ?Sized),
@@ -77,6 +77,8 @@ impl<'a> ShardedDesign<'a> {
         team.agree(check_len("the number of columns", shapes[1] as usize, local.ncols()))?;
         // The fits centre the rows as they are stored, and then allow for one shift.
         team.meet(step.with_numbers(local.shift().unwrap_or_default()), Ok(()))?;
+        let blocks = local.schema().map(|schema| schema.digest()).unwrap_or_default();
+        team.meet(step.with_numbers(&blocks), Ok(()))?;
         let count = |shapes: &[u64]| {
             let add = |sum: usize, &rows| sum.checked_add(rows as usize);
             let sum = shapes.iter().step_by(2).try_fold(0, add);

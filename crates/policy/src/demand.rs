@@ -95,6 +95,7 @@ impl Demand {
             Potrf { .. } => (1, 1.0),
             XtDiagX { p: ..=64, .. } => (2, 1.0),
             XtDiagX { .. } => (3, 1.0),
+            BlockXtDiagX { .. } => (6, 2.0),
             XtDiagY { .. } => (4, 1.0),
             JointHessian2x2 { .. } => (5, 2.0),
             SmallDenseBatchedPotrf { p, .. } => class(16, p),
@@ -220,6 +221,8 @@ impl From<DispatchOp> for Demand {
                 in_place(demand, bytes([1, p, p])).occupies(eigen_bytes(p)).needs(Library::Solver)
             }
             XtDiagX { n, p } => designs(n, p, 1, [p, p]),
+            BlockXtDiagX { n, dense, entries, products } => designs(n, dense, 1, [dense; 2])
+                .one_off_upload(bytes([1, 1, entries.saturating_add(products)])),
             XtDiagY { n, px, q } => designs(n, px.saturating_add(q), 1, [px, q]),
             JointHessian2x2 { n, pa, pb } => {
                 let p = pa.saturating_add(pb);

@@ -120,9 +120,11 @@ impl Verdict {
 
 impl Services {
     fn needed_by(demand: &Demand, machine: &Machine) -> Self {
-        use DispatchOp::{JointHessian2x2, XtDiagX, XtDiagY};
-        let is_weighted =
-            matches!(demand.op, XtDiagX { .. } | XtDiagY { .. } | JointHessian2x2 { .. });
+        use DispatchOp::{BlockXtDiagX, JointHessian2x2, XtDiagX, XtDiagY};
+        let is_weighted = matches!(
+            demand.op,
+            XtDiagX { .. } | BlockXtDiagX { .. } | XtDiagY { .. } | JointHessian2x2 { .. }
+        );
         let lacks_kernels = machine.card.is_some_and(|card| card.compute_capability < (8, 0));
         let calls = |library: Library| demand.libraries[library as usize];
         let calls_blas = calls(Library::Blas) || is_weighted && lacks_kernels;

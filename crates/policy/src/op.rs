@@ -19,6 +19,9 @@ pub enum DispatchOp {
     Gemv { m: usize, k: usize },
     /// Xᵀ diag(w) X, where X is `n × p`.
     XtDiagX { n: usize, p: usize },
+    /// The same for `n` rows of `dense` columns, and of factors and sparse columns that have so many
+    /// `entries`, and `products` of two entries of a row.
+    BlockXtDiagX { n: usize, dense: usize, entries: usize, products: usize },
     /// Xᵀ diag(w) Y, where X is `n × px` and Y is `n × q`.
     XtDiagY { n: usize, px: usize, q: usize },
     /// The 2 × 2 block Hessian of two designs, `n × pa` and `n × pb`.
@@ -46,6 +49,12 @@ impl DispatchOp {
             Self::Trsm { m, n } => product(&[m, m, n]),
             Self::Gemv { m, k } => product(&[2, m, k]),
             Self::XtDiagX { n, p } => product(&[2, n, p, p]),
+            Self::BlockXtDiagX { n, dense, entries, products } => {
+                let with_dense = product(&[4, entries, dense.saturating_add(1)]);
+                product(&[2, n, dense, dense])
+                    .saturating_add(with_dense)
+                    .saturating_add(product(&[4, products]))
+            }
             Self::XtDiagY { n, px, q } => product(&[2, n, px, q]),
             Self::JointHessian2x2 { n, pa, pb } => {
                 let p = pa as u128 + pb as u128;

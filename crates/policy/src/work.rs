@@ -13,6 +13,11 @@ const SMALL_SYSTEMS_SHARE: f64 = 0.06;
 /// From this many right-hand sides for each row of each system, those kernels share them out.
 const SHARED_OUT_FROM: f64 = 128.0;
 
+/// A sum at a scattered place costs a CPU about so many flops of a large product,
+const SCATTERED_FLOPS: f64 = 32.0;
+/// and a card so many entries: a row's number, and a whole sector for its weight.
+const GATHERED_ENTRIES: f64 = 4.5;
+
 pub(crate) struct Work {
     /// Only one triangle of a symmetric result counts.
     flops: f64,
@@ -20,6 +25,8 @@ pub(crate) struct Work {
     gpu_flops: f64,
     /// The entries that pass through memory.
     entries: f64,
+    /// Those that a card reads as well.
+    gathered: f64,
     /// The share of a thread's rate in a large product that it reaches.
     cpu_share: f64,
     /// The most threads that it keeps busy.
@@ -75,6 +82,17 @@ impl Work {
                 }
             }
             XtDiagX { n, p } => Self::gram(real(n), real(p), gram_products(real(p), capability)),
+            BlockXtDiagX { n, dense, entries, products } => {
+                let [n, dense, entries, products] = [n, dense, entries, products].map(real);
+                let gram = Self::gram(n, dense, gram_products(dense, capability));
+                let scattered = entries * (1.0 + dense / 4.0) + products;
+                Self {
+                    flops: gram.flops + SCATTERED_FLOPS * scattered * gram.cpu_share,
+                    entries: gram.entries + entries,
+                    gathered: entries * dense + GATHERED_ENTRIES * (entries + products),
+                    ..gram
+                }
+            }
             JointHessian2x2 { n, pa, pb } => {
                 let [n, pa, pb] = [n, pa, pb].map(real);
                 let grams = gram_products(pa, capability) + gram_products(pb, capability);
@@ -99,6 +117,7 @@ impl Work {
             flops,
             gpu_flops: flops,
             entries,
+            gathered: 0.0,
             cpu_share,
             most_threads: f64::INFINITY,
             gpu_share: 1.0,
@@ -132,14 +151,19 @@ impl Work {
             true => (4.0, 2.0, speeds.gpu_single_flops),
             false => (8.0, 1.0, speeds.gpu_double_flops),
         };
-        let bound = |work: f64, flops: f64, bandwidth: f64| {
-            (work / flops).max(self.entries * entry_bytes / bandwidth)
+        let bound = |(work, entries): (f64, f64), flops: f64, bandwidth: f64| {
+            (work / flops).max(entries * entry_bytes / bandwidth)
         };
         let busy_threads = self.most_threads.min(threads as f64).max(1.0);
         let cpu_flops = busy_threads * speeds.flops_a_thread * cpu_lanes * self.cpu_share;
         let busy_share = (self.most_blocks.max(1.0) / speeds.multiprocessors).min(1.0);
         let gpu_flops = busy_share * gpu_flops.min(speeds.gpu_single_flops * self.gpu_share);
-        let on_card = self.serial_seconds + bound(self.gpu_flops, gpu_flops, speeds.gpu_bandwidth);
-        [bound(self.flops, cpu_flops, speeds.cpu_bandwidth), on_card]
+        let on_card = self.serial_seconds
+            + bound(
+                (self.gpu_flops, self.entries + self.gathered),
+                gpu_flops,
+                speeds.gpu_bandwidth,
+            );
+        [bound((self.flops, self.entries), cpu_flops, speeds.cpu_bandwidth), on_card]
     }
 }

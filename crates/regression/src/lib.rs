@@ -19,7 +19,7 @@ pub use gramlin_device_runtime::{
 #[cfg(feature = "ndarray")]
 pub use gramlin_linalg_gpu::ndarray;
 pub use gramlin_linalg_gpu::{
-    AsMatrix, CholeskyFactor, Design, DesignMatrix, DeviceMatrix, Penalty, faer,
+    AsMatrix, Block, CholeskyFactor, Design, DesignMatrix, DeviceMatrix, Penalty, faer,
 };
 pub use least_squares::{LeastSquares, LeastSquaresFit, LeastSquaresRoute};
 pub use ridge::{

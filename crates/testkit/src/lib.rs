@@ -3,6 +3,8 @@
 #[cfg(feature = "arrow")]
 pub mod arrow;
 mod assertions;
+#[cfg(feature = "blocks")]
+pub mod blocks;
 mod executors;
 pub mod expect;
 pub mod heap;

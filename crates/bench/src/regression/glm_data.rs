@@ -32,14 +32,14 @@ impl Response {
         })
     }
 
-    fn mean(self, eta: f64) -> f64 {
+    pub fn mean(self, eta: f64) -> f64 {
         match self {
             Self::Poisson => eta.exp(),
             Self::Binomial => 1.0 / (1.0 + (-eta).exp()),
         }
     }
 
-    fn draw(self, mean: f64, rng: &mut Rng) -> f64 {
+    pub fn draw(self, mean: f64, rng: &mut Rng) -> f64 {
         let Self::Poisson = self else { return f64::from(rng.unit() < mean) };
         // The number of exponential gaps that fit into the mean.
         let (mut left, mut count) = (mean + rng.unit().ln(), 0.0);

@@ -5,6 +5,7 @@ mod glm_data;
 mod glm_step;
 mod ridge;
 
+pub use glm_data::Response;
 pub use glm_step::step_on_gpu;
 
 use crate::harness::{Bench, real_gpu};

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use faer::{Mat, MatRef};
 use gramlin_arrow_schur::{ArrowProblem, ArrowSystem, Method, Pcg, Ridges};
 use gramlin_batched_lu::{BatchedCholesky, CooperativeLUpp, Layout};
-use gramlin_linalg_gpu::{Design, Executor};
+use gramlin_linalg_gpu::{Block, Design, Executor};
 use gramlin_regression::{Criterion, Family, Glm, LeastSquares, Ridge};
 use gramlin_testkit::{Answer, Rng};
 
@@ -48,6 +48,8 @@ pub const CASES: &[Case] = &[
     tall("least squares", 500_000, 64, least_squares),
     tall("ridge path", 100_000, 256, ridge),
     tall("glm", 500_000, 64, glm),
+    tall("glm on a factor", 1_000_000, 10, glm_on_levels::<false>),
+    tall("glm, levels too", 1_000_000, 10, glm_on_levels::<true>),
     batch("lu", 1 << 23, 3, lu),
     batch("lu", 1 << 23, 16, lu),
     batch("lu", 1 << 23, 121, lu),
@@ -114,6 +116,27 @@ fn ridge(exec: &Executor, case: &Case, copies: usize) -> Result<Work> {
 fn glm(exec: &Executor, case: &Case, copies: usize) -> Result<Work> {
     let (design, y) = case.design(exec, copies)?;
     Ok(Box::new(move || Ok(Glm::new(Family::Poisson).fit(&design, &y)?.parameters().to_vec())))
+}
+
+/// A level has ten rows of each copy, or with `GROWS`, each copy has levels of its own. The answer is
+/// the slopes.
+fn glm_on_levels<const GROWS: bool>(exec: &Executor, case: &Case, copies: usize) -> Result<Work> {
+    let (mut rng, rows, width, exec) = (Rng::new(1), case.rows, case.width, exec.clone());
+    let (x, y) = (rng.vector(rows * width).repeat(copies), rng.weights(rows).repeat(copies));
+    let levels = rows.div_ceil(10);
+    let code = |row: usize| {
+        (row % rows * 7919 % levels + if GROWS { row / rows * levels } else { 0 }) as u32
+    };
+    let codes: Vec<u32> = (0..y.len()).map(code).collect();
+    Ok(Box::new(move || {
+        let factor =
+            Block::factor(&codes, if GROWS { copies * levels } else { levels }).with_reference(0);
+        let design = Design::from_blocks(
+            &exec,
+            [Block::dense(MatRef::from_row_major_slice(&x, y.len(), width)), factor],
+        )?;
+        Ok(Glm::new(Family::Poisson).fit(&design, &y)?.coefficients()[..width].to_vec())
+    }))
 }
 
 /// The answer is the last system's, which lies furthest into the batch.

@@ -3,7 +3,7 @@
 use super::{Family, Model};
 use crate::Dataset;
 use anyhow::{Error, Result, anyhow, ensure};
-use gramlin_regression::{StopReason, Unconverged};
+use gramlin_regression::{Design, StopReason, Unconverged};
 
 /// Squares of numbers that vary less than this could underflow, and of its inverse, overflow.
 const LEAST_SPREAD: f64 = 1e-130;
@@ -70,8 +70,8 @@ pub(super) fn check_response(data: &Dataset, family: Family) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn warning(data: &Dataset, inflation: &[f64]) -> Option<String> {
-    let (name, &factor) = data.terms.iter().zip(inflation).max_by(|a, b| a.1.total_cmp(b.1))?;
+pub(super) fn warning(terms: &[String], inflation: &[f64]) -> Option<String> {
+    let (name, &factor) = terms.iter().zip(inflation).max_by(|a, b| a.1.total_cmp(b.1))?;
     (factor > NEARLY_COLLINEAR).then(|| {
         format!(
             "column {name:?} is nearly collinear with others (variance inflation {factor:.0e}), \
@@ -81,12 +81,12 @@ pub(super) fn warning(data: &Dataset, inflation: &[f64]) -> Option<String> {
 }
 
 /// Puts the library's error in terms of the table and the command line.
-pub(super) fn explain(data: &Dataset, error: gramlin_regression::Error) -> Error {
+pub(super) fn explain(data: &Dataset, terms: &[String], error: gramlin_regression::Error) -> Error {
     match error {
         gramlin_regression::Error::RankDeficient { column, .. } => anyhow!(
             "column {:?} is collinear with other columns, to within rounding; leave it out with \
              --columns, or raise --ridge",
-            data.terms[column]
+            terms[column]
         ),
         // The columns have passed their check, which leaves the response to overflow.
         gramlin_regression::Error::NonFinite { place: None, .. } => Error::new(error)
@@ -95,9 +95,14 @@ pub(super) fn explain(data: &Dataset, error: gramlin_regression::Error) -> Error
     }
 }
 
-pub(super) fn not_converged(data: &Dataset, family: Family, end: &Unconverged) -> Error {
+pub(super) fn not_converged(
+    data: &Dataset,
+    design: (&Design, &[String]),
+    family: Family,
+    end: &Unconverged,
+) -> Error {
     let reason = match end.reason() {
-        StopReason::Separation => return separation(data, family, end),
+        StopReason::Separation => return separation(data, design, family, end),
         StopReason::StepLimit => format!("it was still moving after {} steps", end.steps()),
         StopReason::Singular => "the weights made the columns collinear".to_owned(),
         _ => "no step lowered the deviance".to_owned(),
@@ -106,19 +111,27 @@ pub(super) fn not_converged(data: &Dataset, family: Family, end: &Unconverged) -
 }
 
 /// The slope that separates the rows is the one that has travelled furthest.
-fn separation(data: &Dataset, family: Family, end: &Unconverged) -> Error {
-    let (beta, spreads) = (end.coefficients(), spreads(data));
-    let is_exact = |&(row, &y): &(&[f64], &f64)| {
-        let eta = end.intercept() + row.iter().zip(beta).map(|(x, beta)| x * beta).sum::<f64>();
+fn separation(
+    data: &Dataset,
+    (design, terms): (&Design, &[String]),
+    family: Family,
+    end: &Unconverged,
+) -> Error {
+    let (beta, mut spreads) = (end.coefficients(), spreads(data));
+    for factor in data.factors.iter().rev() {
+        spreads.splice(factor.before..factor.before, vec![1.0; factor.levels.len() - 1]);
+    }
+    let is_exact = |&(product, &y): &(f64, &f64)| {
+        let eta = end.intercept() + product;
         family.is_edge(y) && (if y == 0.0 { eta } else { -eta }).exp() < VANISHING_RESIDUAL
     };
-    let exact = data.rows.chunks_exact(data.terms.len()).zip(&data.y).filter(is_exact).count();
+    let exact = design.mul(beta).into_iter().flatten().zip(&data.y).filter(is_exact).count();
     let reach = |j: usize| (beta[j] * spreads[j]).abs();
     let column = (0..beta.len()).max_by(|&a, &b| reach(a).total_cmp(&reach(b))).unwrap_or(0);
     anyhow!(
         "separation: the columns predict {exact} of the {} responses exactly, so the coefficient \
          of {:?} grows without bound; leave it out with --columns, or raise --ridge",
         data.y.len(),
-        data.terms[column]
+        terms[column]
     )
 }

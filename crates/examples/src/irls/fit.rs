@@ -55,7 +55,9 @@ impl Step {
 /// A fit that has converged.
 #[derive(Clone, Debug)]
 pub struct Fit {
-    /// One for each of the dataset's terms, so the intercept is last.
+    /// The name of each coefficient. The intercept is last.
+    pub terms: Vec<String>,
+    /// One for each term.
     pub coefficients: Vec<f64>,
     /// The roots of the diagonal of dispersion · (XᵀWX + penalty)⁻¹.
     pub standard_errors: Vec<f64>,
@@ -80,18 +82,26 @@ pub fn fit(
     model: Model,
     mut on_step: impl FnMut(&Step) -> io::Result<()>,
 ) -> Result<Fit> {
-    let ((n, p), stats_before) = (data.x().shape(), executor.stats());
+    let (n, p, stats_before) = (data.y.len(), data.columns(), executor.stats());
     checks::check_ridge(model.ridge)?;
     checks::check_shape(n, p, model)?;
     checks::check_columns(data, model.ridge)?;
     checks::check_response(data, model.family)?;
 
-    // The fit has its own intercept, so the column of ones stays behind.
-    let design = Design::new(executor, data.x().subcols(0, p - 1))?;
-    let glm = Glm::new(model.family.into())
+    let design = Design::from_blocks(executor, data.blocks())?;
+    let terms: Vec<String> = (0..p)
+        .map(|j| design.column_name(j).unwrap_or_else(|| Dataset::INTERCEPT.into()))
+        .collect();
+    let mut glm = Glm::new(model.family.into())
         .penalty(Penalty::Ridge(model.ridge))
         .max_steps(model.max_steps)
         .tolerance(TOLERANCE);
+    if let Some(weights) = &data.weights {
+        glm = glm.weights(weights);
+    }
+    if let Some(offset) = &data.offset {
+        glm = glm.offset(offset);
+    }
 
     let (mut steps, mut reported, mut started) = (Vec::new(), Ok(()), Instant::now());
     let outcome = glm.fit_with_callback(&design, &data.y, |step| {
@@ -101,9 +111,9 @@ pub fn fit(
         if reported.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     reported?;
-    let fit = match outcome.map_err(|error| checks::explain(data, error))? {
+    let fit = match outcome.map_err(|error| checks::explain(data, &terms, error))? {
         GlmOutcome::Unconverged(end) => {
-            return Err(checks::not_converged(data, model.family, &end));
+            return Err(checks::not_converged(data, (&design, &terms), model.family, &end));
         }
         outcome => outcome.converged()?,
     };
@@ -120,7 +130,8 @@ pub fn fit(
         deviance: fit.deviance(),
         dispersion,
         steps,
-        warning: checks::warning(data, fit.variance_inflation()),
+        warning: checks::warning(&terms, fit.variance_inflation()),
+        terms,
         placement: design.placement().clone(),
         stats: executor.stats().since(&stats_before),
     })

@@ -29,7 +29,7 @@ pub fn generate(rows: usize, columns: usize, family: Family) -> Result<Dataset> 
         y.push(response(&mut random, family, eta));
     }
     let terms = (1..columns).map(|j| format!("x{j}")).chain([Dataset::INTERCEPT.into()]).collect();
-    Ok(Dataset { response: "y".into(), terms, rows: x, y, left_out: 0 })
+    Ok(Dataset { response: "y".into(), terms, rows: x, y, ..Dataset::default() })
 }
 
 /// Room for X and y. Linux grants more than it has and kills the process later, so ask it first.

@@ -20,6 +20,15 @@ pub struct Options {
     /// The predictors; a range includes both ends [default: all other columns that have a name]
     #[arg(long, value_name = "A,B,FIRST..LAST", value_delimiter = ',', requires = "file")]
     columns: Vec<String>,
+    /// Columns of numbers that are categories, as columns of text are
+    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "file")]
+    factors: Vec<String>,
+    /// The column of prior weights; for binomial, the number of trials behind each proportion
+    #[arg(long, value_name = "COLUMN", requires = "file")]
+    weights: Option<String>,
+    /// The column to add to the linear predictor, such as the log of an exposure
+    #[arg(long, value_name = "COLUMN", requires = "file")]
+    offset: Option<String>,
     /// The distribution of the response
     #[arg(long, value_enum, ignore_case = true, default_value_t = Family::Poisson)]
     family: Family,
@@ -47,11 +56,22 @@ impl Options {
     pub fn dataset(&self) -> Result<Dataset> {
         let Some(path) = &self.file else {
             // clap waives `requires` when an option that conflicts with the file is present.
-            let selects = self.response.is_some() || !self.columns.is_empty();
-            anyhow::ensure!(!selects, "--response and --columns need a file");
+            let names = [&self.response, &self.weights, &self.offset].into_iter().flatten();
+            let selects = names.chain(&self.columns).chain(&self.factors).next().is_some();
+            anyhow::ensure!(
+                !selects,
+                "--response, --columns and the other options that name columns need a file"
+            );
             return generate(self.rows, self.cols, self.family);
         };
-        let selection = Selection { response: self.response.as_deref(), columns: &self.columns };
+        let selection = Selection {
+            response: self.response.as_deref(),
+            columns: &self.columns,
+            factors: Some(&self.factors),
+            weights: self.weights.as_deref(),
+            offset: self.offset.as_deref(),
+            ..Selection::default()
+        };
         table::read_file(path, selection, |y| self.family.check_response(y))
     }
 }

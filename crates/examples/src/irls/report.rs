@@ -8,7 +8,7 @@ use std::io::{Result, Write};
 
 /// What is about to be fitted.
 pub fn write_heading(out: &mut dyn Write, data: &Dataset, model: Model) -> Result<()> {
-    let ((n, p), Model { family, ridge, .. }) = (data.x().shape(), model);
+    let (n, p, Model { family, ridge, .. }) = (data.y.len(), data.columns(), model);
     writeln!(
         out,
         "{family} fit of {:?}: {n} rows{} × {p} columns with the intercept, ridge {ridge:?}",
@@ -29,9 +29,9 @@ pub fn write_step(out: &mut dyn Write, step: &Step) -> Result<()> {
 
 /// The coefficients, where the fit ran, and the bytes that it moved.
 pub fn write_summary(out: &mut dyn Write, data: &Dataset, fit: &Fit) -> Result<()> {
-    let width = data.terms.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
+    let width = fit.terms.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
     writeln!(out, "\n{:width$}  {:>18}  {:>18}", "term", "coefficient", "standard error")?;
-    for (name, coefficient, error) in terms(data, fit) {
+    for (name, coefficient, error) in terms(fit) {
         writeln!(out, "{name:width$}  {:>18}  {:>18}", digits(coefficient), digits(error))?;
     }
     let (steps, deviance, dispersion) =
@@ -49,7 +49,8 @@ pub fn write_summary(out: &mut dyn Write, data: &Dataset, fit: &Fit) -> Result<(
         )?;
     }
     let (sent, received) = (fit.stats.bytes_to_device, fit.stats.bytes_to_host);
-    let x_bytes = size_of_val(&data.rows[..]);
+    let x_bytes = size_of_val(&data.rows[..])
+        + data.factors.iter().map(|factor| size_of_val(&factor.codes[..])).sum::<usize>();
     writeln!(out, "moved {sent} bytes to the device and {received} back; X is {x_bytes} bytes")
 }
 
@@ -71,8 +72,8 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
         "response": data.response,
         "rows": data.y.len(),
         "rows_left_out": data.left_out,
-        "columns": data.terms.len(),
-        "terms": terms(data, fit).map(term).collect::<Vec<_>>(),
+        "columns": fit.terms.len(),
+        "terms": terms(fit).map(term).collect::<Vec<_>>(),
         "deviance": fit.deviance,
         "dispersion": fit.dispersion,
         "steps": fit.steps.iter().map(step).collect::<Vec<_>>(),
@@ -86,8 +87,8 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
     writeln!(out, "{document:#}")
 }
 
-fn terms<'a>(data: &'a Dataset, fit: &'a Fit) -> impl Iterator<Item = (&'a str, f64, f64)> {
+fn terms<'a>(fit: &'a Fit) -> impl Iterator<Item = (&'a str, f64, f64)> {
     let term =
         |(j, name): (usize, &'a String)| (&**name, fit.coefficients[j], fit.standard_errors[j]);
-    data.terms.iter().enumerate().map(term)
+    fit.terms.iter().enumerate().map(term)
 }

@@ -1,7 +1,7 @@
 //! The fit, and what the reports need of it.
 
 use crate::Dataset;
-use crate::table::FoldLabels;
+use crate::table::Levels;
 use anyhow::{Result, anyhow, ensure};
 use gramlin_linalg_gpu::Placement;
 use gramlin_regression::faer::{ColRef, MatRef};
@@ -52,7 +52,7 @@ impl Curve {
     pub fn new(
         executor: &Executor,
         data: &Dataset,
-        folds: Option<FoldLabels>,
+        folds: Option<Levels>,
         lambdas: &[f64],
     ) -> Result<Self> {
         let x = predictors(data);
@@ -68,7 +68,7 @@ impl Curve {
         ];
 
         let mut ridge = Ridge::new(&lambdas);
-        if let Some(FoldLabels { names, of_rows, .. }) = &folds {
+        if let Some(Levels { names, of_rows, .. }) = &folds {
             ensure!(
                 names.len() > 1,
                 "every row is in fold {:?}; --folds needs two labels or more",

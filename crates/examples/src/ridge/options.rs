@@ -1,10 +1,10 @@
 //! The command line of `ridge`.
 
 use super::{Curve, plot, report};
-use crate::table::{self, Rows, Selection};
+use crate::table::{self, Selection};
 use anyhow::{Context, Result, ensure};
 use gramlin_regression::Executor;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -43,10 +43,15 @@ pub struct Options {
 impl Options {
     /// Reads the file, fits, draws any plot, and only then prints.
     pub fn run(&self, executor: &Executor, out: &mut dyn Write) -> Result<()> {
-        let selection = Selection { response: Some(&self.response), columns: &self.columns };
-        let rows = Rows { first: self.first.map(usize::from), folds: self.folds.as_deref() };
-        let read = || table::read_rows(File::open(&self.file)?, selection, rows, |_| Ok(()));
-        let (data, folds) = read().with_context(|| self.file.display().to_string())?;
+        let selection = Selection {
+            response: Some(&self.response),
+            columns: &self.columns,
+            folds: self.folds.as_deref(),
+            first: self.first.map(usize::from),
+            ..Selection::default()
+        };
+        let mut data = table::read_file(&self.file, selection, |_| Ok(()))?;
+        let folds = data.groups.take();
         let curve = Curve::new(executor, &data, folds, &self.lambdas)?;
 
         if let Some(path) = &self.plot {

@@ -2,41 +2,60 @@
 
 use super::header::{Columns, Header};
 use super::number::{Numbers, is_missing};
+use super::predictor::Predictor;
 use super::records::Record;
 use super::summary::{self, Labels};
-use super::{FoldLabels, index};
-use crate::Dataset;
+use super::{Levels, index};
+use crate::{Dataset, Factor};
 use anyhow::{Context, Result, bail, ensure};
+
+/// A text column with more levels than this share of its rows names them, and does not group them.
+const MOST_LEVELS_A_ROW: f64 = 0.9;
 
 pub(super) struct Body<'a> {
     header: &'a Header,
     columns: Columns,
     numbers: Numbers,
-    /// Rows with gaps stay until the end, with NaN, since a spreadsheet's totals include them.
+    /// One for each predictor, if they may be factors.
+    predictors: Vec<Predictor>,
+    /// Rows with gaps stay until the end, with NaN, since a spreadsheet's totals include them. So do the
+    /// columns of factors, and after the predictors, any weights and offset.
     data: Dataset,
     lines: Vec<u64>,
     is_complete: Vec<bool>,
     /// The number of missing values in each of the header's columns.
     gaps: Vec<usize>,
     labels: Labels,
-    folds: FoldLabels,
+    groups: Levels,
 }
 
 impl<'a> Body<'a> {
     pub(super) fn new(header: &'a Header, columns: Columns, numbers: Numbers) -> Self {
-        let names = columns.predictors.iter().map(|&at| header.name(at));
+        let names = columns
+            .predictors
+            .iter()
+            .chain(columns.weights.iter())
+            .chain(&columns.offset)
+            .map(|&at| header.name(at));
         let terms = names.chain([Dataset::INTERCEPT]).map(String::from).collect();
-        let response = header.name(columns.response).into();
+        let of_forced = |forced: &Vec<usize>| {
+            columns.predictors.iter().map(|at| Predictor::new(forced.contains(at))).collect()
+        };
         Self {
             header,
-            columns,
             numbers,
-            data: Dataset { response, terms, rows: Vec::new(), y: Vec::new(), left_out: 0 },
+            predictors: columns.factors.as_ref().map_or_else(Vec::new, of_forced),
+            data: Dataset {
+                response: header.name(columns.response).into(),
+                terms,
+                ..Dataset::default()
+            },
+            columns,
             lines: Vec::new(),
             is_complete: Vec::new(),
             gaps: vec![0; header.len()],
             labels: Labels::default(),
-            folds: FoldLabels::default(),
+            groups: Levels::default(),
         }
     }
 
@@ -45,7 +64,7 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn push(&mut self, record: &Record) -> Result<()> {
-        let Self { header, columns, data: Dataset { rows, y, terms, .. }, .. } = self;
+        let Self { header, columns, numbers, data: Dataset { rows, y, terms, .. }, .. } = self;
         if record.len() != header.len() {
             bail!(header.wrong_length(record.line_of(0), record.len()));
         }
@@ -55,21 +74,31 @@ impl<'a> Body<'a> {
         }
         columns.unnamed.iter_mut().try_for_each(|column| column.check(record))?;
         let place = |at| format!("line {}, column {:?}", record.line_of(at), header.name(at));
-        let mut cell = |at| self.numbers.parse(record.field(at), || place(at));
-        y.push(cell(columns.response)?);
-        for &at in &columns.predictors {
-            rows.push(cell(at)?);
+        y.push(numbers.parse(record.field(columns.response), || place(columns.response))?);
+        let terms = columns.predictors.iter().chain(&columns.weights).chain(&columns.offset);
+        for (j, &at) in terms.clone().enumerate() {
+            let value = match self.predictors.get_mut(j) {
+                Some(predictor) => predictor.read(record.field(at), numbers, || place(at))?,
+                None => numbers.parse(record.field(at), || place(at))?,
+            };
+            if Some(at) == columns.weights && j >= columns.predictors.len() && value < 0.0 {
+                bail!("{}: the weight is {value}, and must not be negative", place(at));
+            }
+            rows.push(value);
         }
         rows.push(1.0);
 
-        let used = columns.predictors.iter().chain([&columns.response]).chain(&columns.folds);
         let mut is_complete = true;
-        for &at in used.filter(|&&at| is_missing(record.field(at))) {
+        for &at in terms
+            .chain([&columns.response])
+            .chain(&columns.groups)
+            .filter(|&&at| is_missing(record.field(at)))
+        {
             self.gaps[at] += 1;
             is_complete = false;
         }
-        if let Some(at) = columns.folds.filter(|_| is_complete) {
-            self.folds.push(record.field(at));
+        if let Some(at) = columns.groups.filter(|_| is_complete) {
+            self.groups.push(record.field(at));
         }
         self.labels.note(self.lines.len(), record.fields());
         self.lines.push(record.line_of(columns.response));
@@ -78,22 +107,35 @@ impl<'a> Body<'a> {
     }
 
     /// The complete rows, if the table as a whole holds only data.
-    pub(super) fn finish(
-        self,
-        check_response: impl Fn(f64) -> Result<()>,
-    ) -> Result<(Dataset, Option<FoldLabels>)> {
+    pub(super) fn finish(self, check_response: impl Fn(f64) -> Result<()>) -> Result<Dataset> {
         let Self { header, columns, mut data, lines, is_complete, gaps, .. } = self;
+        let mut is_number = vec![true; data.terms.len()];
+        for (j, predictor) in self.predictors.into_iter().enumerate() {
+            if let Some((levels, codes)) =
+                predictor.finish()?.map(|levels| levels.sorted(&is_complete))
+            {
+                let (name, before) = (data.terms[j].clone(), j - data.factors.len());
+                data.factors.push(Factor { name, before, levels, codes });
+                is_number[j] = false;
+            }
+        }
         self.numbers.finish()?;
+        data.retain_columns(&is_number);
         if let Some(row) = summary::find(&data, &self.labels) {
             bail!("line {} holds the totals or means of other rows; remove it", lines[row]);
         }
+        data.offset = columns.offset.map(|_| data.take_last_column());
+        data.weights = columns.weights.map(|_| data.take_last_column());
         if columns.is_response_default {
             index::check_values(&data.response, data.y.iter().copied())?;
         }
         for (j, name) in data.terms.iter().enumerate().filter(|_| columns.are_predictors_default) {
             index::check_values(name, data.rows[j..].iter().step_by(data.terms.len()).copied())?;
         }
-        for row in (0..lines.len()).filter(|&row| is_complete[row]) {
+        let counts = |row: usize| {
+            is_complete[row] && data.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
+        };
+        for row in (0..lines.len()).filter(|&row| counts(row)) {
             let place = || format!("line {}, column {:?}", lines[row], data.response);
             check_response(data.y[row]).with_context(place)?;
         }
@@ -106,6 +148,19 @@ impl<'a> Body<'a> {
             header.name(worst),
             gaps[worst]
         );
-        Ok((data, columns.folds.map(|_| self.folds)))
+        let is_forced =
+            |name: &str| columns.factors.iter().flatten().any(|&at| header.name(at) == name);
+        for Factor { name, levels, codes, .. } in
+            data.factors.iter().filter(|factor| !is_forced(&factor.name))
+        {
+            ensure!(
+                levels.len() as f64 <= MOST_LEVELS_A_ROW * codes.len() as f64,
+                "column {name:?} has a level for nearly every row ({} for {}), as an id does; leave it out \
+                 with --columns",
+                levels.len(),
+                codes.len()
+            );
+        }
+        Ok(Dataset { groups: columns.groups.map(|_| self.groups), ..data })
     }
 }

@@ -21,7 +21,11 @@ pub(super) struct Header {
 pub(super) struct Columns {
     pub(super) response: usize,
     pub(super) predictors: Vec<usize>,
-    pub(super) folds: Option<usize>,
+    /// The predictors that must be factors, if any may be.
+    pub(super) factors: Option<Vec<usize>>,
+    pub(super) weights: Option<usize>,
+    pub(super) offset: Option<usize>,
+    pub(super) groups: Option<usize>,
     pub(super) unnamed: Vec<Unnamed>,
     pub(super) is_response_default: bool,
     pub(super) are_predictors_default: bool,
@@ -72,15 +76,25 @@ impl Header {
         )
     }
 
-    /// Neither the response nor a predictor can be the column of `folds`.
-    pub(super) fn select(&self, selection: Selection, folds: Option<usize>) -> Result<Columns> {
+    /// A column that has another role is a predictor only if it is named as one, and folds never are.
+    pub(super) fn select(&self, selection: Selection) -> Result<Columns> {
+        let find = |name: Option<&str>| name.map(|name| self.find(name)).transpose();
+        let (weights, offset, folds) =
+            (find(selection.weights)?, find(selection.offset)?, find(selection.folds)?);
+        let groups = folds.or(find(selection.clusters)?);
+        let factors = selection.factors.map(|items| {
+            items.iter().map(|item| self.expand(item.trim())).collect::<Result<Vec<_>>>()
+        });
+        let factors = factors.transpose()?.map(|lists| lists.concat());
         let first_name = self.names.iter().find(|name| !name.is_empty()).map_or("", |name| name);
         let response = self.find(selection.response.unwrap_or(first_name))?;
-        ensure!(
-            Some(response) != folds,
-            "{:?} is the response, so it cannot be --folds too",
-            self.name(response)
-        );
+        for (at, option) in [(folds, "folds"), (weights, "weights"), (offset, "offset")] {
+            ensure!(
+                Some(response) != at,
+                "{:?} is the response, so it cannot be --{option} too",
+                self.name(response)
+            );
+        }
         let is_response_default = selection.response.is_none();
         let are_predictors_default = selection.columns.is_empty();
         if is_response_default {
@@ -88,7 +102,11 @@ impl Header {
         }
         let mut reached = Vec::new();
         if are_predictors_default {
-            reached.extend((0..self.len()).filter(|&at| at != response && Some(at) != folds));
+            let is_free =
+                |&at: &usize| ![Some(response), groups, weights, offset].contains(&Some(at));
+            reached.extend((0..self.len()).filter(|at| {
+                is_free(at) || *at != response && factors.iter().flatten().any(|each| each == at)
+            }));
             reached.iter().try_for_each(|&at| index::check_name(self.name(at)))?;
         }
         for item in selection.columns {
@@ -106,6 +124,11 @@ impl Header {
             );
             ensure!(seen.insert(at), "--columns names {name:?} twice");
         }
+        if let Some(&at) =
+            factors.iter().flatten().find(|at| !seen.contains(at) && !self.name(**at).is_empty())
+        {
+            bail!("--factors names {:?}, which is not among the predictors", self.name(at));
+        }
         let leading = self.names.iter().take_while(|name| name.is_empty()).count();
         if is_response_default || self.has_row_names {
             reached.extend(0..leading);
@@ -117,7 +140,10 @@ impl Header {
         Ok(Columns {
             response,
             predictors,
-            folds,
+            factors,
+            weights,
+            offset,
+            groups,
             unnamed,
             is_response_default,
             are_predictors_default,
@@ -157,7 +183,7 @@ impl Header {
         })
     }
 
-    pub(super) fn find(&self, name: &str) -> Result<usize> {
+    fn find(&self, name: &str) -> Result<usize> {
         match self.matches(name.trim())[..] {
             [at] => Ok(at),
             [first, second, ..] => bail!(

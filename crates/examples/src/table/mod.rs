@@ -1,20 +1,21 @@
 //! Reads a response and its predictors from a CSV file, in one pass.
 
 mod body;
-mod folds;
 mod header;
 mod index;
 mod layout;
+mod levels;
 mod lines;
 mod number;
+mod predictor;
 mod records;
 mod summary;
 
 use crate::Dataset;
 use anyhow::{Context, Result, bail, ensure};
 use body::Body;
-pub use folds::FoldLabels;
 use header::Header;
+pub use levels::Levels;
 use number::Numbers;
 use records::Records;
 use std::fs::File;
@@ -28,15 +29,18 @@ pub struct Selection<'a> {
     pub response: Option<&'a str>,
     /// Names and `FIRST..LAST` ranges; if there are none, every other column that has a name.
     pub columns: &'a [String],
-}
-
-/// Which rows to read, and how they are grouped.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rows<'a> {
-    /// Only this many from the top, with those that are left out. What follows them is not looked at.
-    pub first: Option<usize>,
-    /// The column that names each row's fold. It is no predictor.
+    /// The numeric predictors that are factors, as those of text then are. `None` allows only numbers.
+    pub factors: Option<&'a [String]>,
+    /// The column of prior weights.
+    pub weights: Option<&'a str>,
+    /// The column of offsets.
+    pub offset: Option<&'a str>,
+    /// The column that names each row's fold.
     pub folds: Option<&'a str>,
+    /// The column that names each row's cluster.
+    pub clusters: Option<&'a str>,
+    /// Only this many rows from the top, with those that are left out. What follows is not looked at.
+    pub first: Option<usize>,
 }
 
 /// [`read`] on a file, which its errors name.
@@ -49,7 +53,7 @@ pub fn read_file(
     read_it().with_context(|| path.display().to_string())
 }
 
-/// Reads the selected columns, which must hold finite numbers. The others may hold any text. A row
+/// Reads the selected columns, which must hold finite numbers or be factors. The others may hold any text. A row
 /// that lacks a value in a selected column is left out.
 ///
 /// An error in a cell, or from `check_response`, names the line and the column.
@@ -58,30 +62,19 @@ pub fn read(
     selection: Selection,
     check_response: impl Fn(f64) -> Result<()>,
 ) -> Result<Dataset> {
-    Ok(read_rows(source, selection, Rows::default(), check_response)?.0)
-}
-
-/// [`read`] for some of the rows, with their folds if there is a column of them.
-pub fn read_rows(
-    source: impl Read,
-    selection: Selection,
-    wanted: Rows,
-    check_response: impl Fn(f64) -> Result<()>,
-) -> Result<(Dataset, Option<FoldLabels>)> {
     let (mut records, layout) = Records::new(source, selection.response)?;
     let first = records.next()?.context("the file is empty")?;
     let header = Header::new(first.fields(), first.line_of(0), layout.has_row_names)?;
-    let folds = wanted.folds.map(|name| header.find(name)).transpose()?;
-    let columns = header.select(selection, folds)?;
+    let columns = header.select(selection)?;
     let mut body = Body::new(&header, columns, Numbers::new(layout.delimiter));
-    while wanted.first != Some(body.len())
+    while selection.first != Some(body.len())
         && let Some(record) = records.next()?
     {
         body.push(record)?;
     }
     let rows = body.len();
     ensure!(rows > 0, "there are no rows below the header");
-    if let Some(first) = wanted.first.filter(|&first| first > rows) {
+    if let Some(first) = selection.first.filter(|&first| first > rows) {
         bail!("--first asks for {first} rows, but there are only {rows}");
     }
     body.finish(check_response)

@@ -76,12 +76,19 @@ fn could_be_thousands(text: &str, mark: char) -> bool {
     })
 }
 
-fn complaint(text: &str) -> String {
+/// Whether it is a number but for a currency, a percent sign or separators, or is infinite.
+pub(super) fn is_figure(text: &str) -> bool {
+    let bare: String =
+        text.chars().filter(|&c| !c.is_whitespace() && !"$€£¥%−.,'’()".contains(c)).collect();
+    bare.parse::<f64>().is_ok() && !bare.contains(['e', 'E'])
+}
+
+pub(super) fn complaint(text: &str) -> String {
     let shown: String = text.chars().take(40).collect();
-    let is_figure = |c: char| c.is_ascii_digit() || c.is_whitespace() || "+-−.,'’eE".contains(c);
+    let is_numeric = |c: char| c.is_ascii_digit() || c.is_whitespace() || "+-−.,'’eE".contains(c);
     if text.parse::<f64>().is_ok() {
         format!("{shown:?} is not a finite number")
-    } else if text.chars().all(is_figure) && text.contains(|c: char| c.is_ascii_digit()) {
+    } else if text.chars().all(is_numeric) && text.contains(|c: char| c.is_ascii_digit()) {
         format!("{shown:?} is not a number; write it like -1234.5, with no thousands separator")
     } else {
         format!(

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod doctor_check;
+mod factors;
 mod failures;
 mod fits;
 mod material_point;

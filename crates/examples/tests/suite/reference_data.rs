@@ -27,7 +27,7 @@ const BINOMIAL: [f64; 4] = [-0.150487257, 0.0100493809, 0.411302486, 23763.2255]
 fn reference_data_randhie_matches_the_published_fits() {
     let folder = std::env::var_os("GRAMLIN_REFERENCE_DATA").expect("GRAMLIN_REFERENCE_DATA is set");
     let path = PathBuf::from(folder).join("randhie/randhie.csv");
-    let selection = Selection { response: Some("mdvis"), columns: &[] };
+    let selection = Selection { response: Some("mdvis"), ..Selection::default() };
     let visits = table::read_file(&path, selection, |_| Ok(())).unwrap();
     let mut any_visit = visits.clone();
     any_visit.y.iter_mut().for_each(|y| *y = f64::from(*y > 0.0));

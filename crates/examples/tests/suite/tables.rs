@@ -8,7 +8,8 @@ use gramlin_examples::table::{self, Selection};
 
 fn read(bytes: impl AsRef<[u8]>, response: &str, columns: &str) -> Result<Dataset> {
     let columns: Vec<String> = columns.split_terminator(',').map(String::from).collect();
-    let selection = Selection { response: Some(response), columns: &columns };
+    let selection =
+        Selection { response: Some(response), columns: &columns, ..Selection::default() };
     table::read(bytes.as_ref(), selection, |y| Family::Poisson.check_response(y))
 }
 

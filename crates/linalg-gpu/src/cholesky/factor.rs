@@ -2,7 +2,10 @@
 
 use super::cpu::HostFactor;
 use super::gpu::DeviceFactor;
-use super::{RIGHT_HAND_SIDES, check_result, check_rhs_shape, checked_rhs, finite_solution};
+use super::{
+    Implicit, RIGHT_HAND_SIDES, check_order, check_result, check_rhs_shape, checked_rhs,
+    finite_solution, implicit,
+};
 use crate::matrix::{AsMatrix, AsMatrixMut, Contents, Matrices, MatricesMut, Part, zeros};
 use crate::symmetric::mirror_lower;
 use faer::{Mat, MatRef};
@@ -11,6 +14,7 @@ use gramlin_core::{Error, Result};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals, Staged};
 use gramlin_device_runtime::{AsVector, Executor};
 use std::fmt;
+use std::sync::Arc;
 
 /// The Cholesky factor of a positive definite matrix H, kept where it was made. It comes from
 /// [`cholesky()`](crate::cholesky()) or [`ResidentGram::factor`](crate::ResidentGram::factor).
@@ -27,6 +31,7 @@ pub struct CholeskyFactor {
 pub(super) enum Storage {
     Host(HostFactor),
     Device(DeviceFactor),
+    Implicit(Arc<dyn Implicit>),
 }
 
 impl CholeskyFactor {
@@ -48,8 +53,10 @@ impl CholeskyFactor {
     /// The lower triangular L with LLᵀ = H, on the host, with zeros above its diagonal.
     ///
     /// # Errors
-    /// When memory runs out or the device fails.
+    /// [`Error::TooLarge`] above order 46,340, which a fit's factor can pass, and when memory runs out or
+    /// the device fails.
     pub fn lower(&self) -> Result<Mat<f64>> {
+        check_order("the order of the factor", self.order)?;
         let mut lower = zeros(self.order, self.order)?;
         self.lower_into(&mut lower).map(|()| lower)
     }
@@ -71,6 +78,13 @@ impl CholeskyFactor {
             Storage::Device(factor) => {
                 factor.gpu().enter("lower", |call| factor.lower_into(call, &mut out))
             }
+            Storage::Implicit(_) => {
+                let lower = implicit::lower_from_inverse(&self.exec, self.inverse()?)?;
+                out.write_on_host(Contents::Replaced, |out| {
+                    out.into_item(0).copy_from(&lower);
+                    Ok(())
+                })
+            }
         }
     }
 
@@ -87,6 +101,7 @@ impl CholeskyFactor {
             Storage::Device(factor) => {
                 factor.gpu().enter("solve", |call| factor.solve(call, rhs))?
             }
+            Storage::Implicit(factor) => factor.solve(rhs)?,
         })
     }
 
@@ -117,6 +132,10 @@ impl CholeskyFactor {
             Storage::Device(factor) => {
                 factor.gpu().enter("solve_many", |call| factor.solve_many(call, rhs, &mut out))
             }
+            Storage::Implicit(factor) => out.write_on_host(Contents::Replaced, |mut solution| {
+                solution.assign(rhs)?;
+                implicit::solve_in_place(&**factor, solution.into_item(0))
+            }),
         };
         // A NaN or an infinity always reaches the solution, so only a failure is worth a search.
         if matches!(outcome, Err(Error::NonFinite { .. })) {
@@ -128,12 +147,18 @@ impl CholeskyFactor {
     /// H⁻¹, exactly symmetric.
     ///
     /// # Errors
-    /// [`Error::NonFinite`] if it overflows, and when memory runs out or the device fails.
+    /// [`Error::NonFinite`] if it overflows, and the errors of [`Self::lower`].
     pub fn inverse(&self) -> Result<Mat<f64>> {
         let mut inverse = match &self.storage {
             Storage::Host(factor) => factor.lower_inverse(self.exec.threads())?,
             Storage::Device(factor) => {
                 factor.gpu().enter("inverse", |call| factor.inverse(call))?
+            }
+            Storage::Implicit(factor) => {
+                check_order("the order of the inverse", self.order)?;
+                let mut inverse = zeros(self.order, self.order)?;
+                inverse.diagonal_mut().fill(1.0);
+                implicit::solve_in_place(&**factor, inverse.as_mut()).map(|()| inverse)?
             }
         };
         mirror_lower(inverse.as_mut());
@@ -158,6 +183,9 @@ impl CholeskyFactor {
             Storage::Device(factor) => {
                 factor.gpu().enter("trace_of_solve", |call| factor.trace_of_solve(call, matrix))?
             }
+            Storage::Implicit(_) => {
+                self.solve_many(matrix.to_host()?.view())?.diagonal().column_vector().sum()
+            }
         };
         if trace.is_finite() { Ok(trace) } else { Err(non_finite("the trace", None)) }
     }
@@ -176,7 +204,7 @@ impl CholeskyFactor {
     pub(crate) fn basis(&self) -> Option<&super::Basis> {
         match &self.storage {
             Storage::Host(factor) => factor.1.as_deref(),
-            Storage::Device(_) => None,
+            _ => None,
         }
     }
 
@@ -184,7 +212,7 @@ impl CholeskyFactor {
     pub(crate) fn lend_on_host<R>(&self, work: impl FnOnce(MatRef<f64>) -> Result<R>) -> Result<R> {
         match &self.storage {
             Storage::Host(factor) => work(factor.lower()),
-            Storage::Device(_) => work(self.lower()?.as_ref()),
+            _ => work(self.lower()?.as_ref()),
         }
     }
 

@@ -20,13 +20,13 @@ use gramlin_policy::internal::DEFAULT_DESIGN_USES;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DesignBuilder {
-    pub(super) executor: Executor,
-    pub(super) uses: usize,
-    pub(super) progress: Reporter,
+    pub(crate) executor: Executor,
+    pub(crate) uses: usize,
+    pub(crate) progress: Reporter,
 }
 
 impl DesignBuilder {
-    pub(super) fn new(executor: &Executor) -> Self {
+    pub(crate) fn new(executor: &Executor) -> Self {
         let (uses, progress) = (DEFAULT_DESIGN_USES, Reporter::default());
         Self { executor: executor.clone(), uses, progress }
     }

@@ -36,7 +36,9 @@ impl Design<'static> {
         {
             let strides = strides(rows, columns, layout);
             let whole = gpu.enter("repack", |call| {
-                let split = super::split_for(call, (rows, columns))?;
+                let split = super::split_for(call, (rows, columns), |rows| {
+                    crate::gram::scratch_bytes(call.card(), rows, columns)
+                })?;
                 if split.resident_rows < rows {
                     return Ok(None);
                 }

@@ -27,12 +27,17 @@ fn check_shape(rows: usize, columns: usize) -> Result<()> {
     checked_size("the design's size in bytes", rows, row_bytes(columns.max(1))).map(drop)
 }
 
-/// How a design that is not empty would share this card with what is there already.
-fn split_for(call: &Call, shape @ (rows, columns): (usize, usize)) -> Result<Split> {
+/// How a design that is not empty would share this card with what is there already. `scratch` gives
+/// the bytes that the Gram of so many rows takes.
+pub(crate) fn split_for(
+    call: &Call,
+    shape @ (rows, columns): (usize, usize),
+    scratch: impl Fn(usize) -> usize,
+) -> Result<Split> {
     let (capacity, reserved) = (call.gpu().memory_limit(), call.gpu().reserved());
     let split = || -> Result<_> {
         let room = Room { capacity, free: call.free_memory()?, reserved };
-        Ok(Split::new(shape, room, |rows| scratch_bytes(call.card(), rows, columns)))
+        Ok(Split::new(shape, room, &scratch))
     };
     if let Some(whole) = split()?.filter(|split| split.step == PANEL_ROWS) {
         return Ok(whole);
@@ -44,7 +49,7 @@ fn split_for(call: &Call, shape @ (rows, columns): (usize, usize)) -> Result<Spl
 }
 
 impl DesignBuilder {
-    fn place(self, host: Host<'_>) -> Result<Design<'_>> {
+    pub(crate) fn place(self, host: Host<'_>) -> Result<Design<'_>> {
         let (x, executor) = (host.view(), &self.executor);
         let (n, p) = x.shape();
         check_shape(n, p)?;
@@ -60,20 +65,34 @@ impl DesignBuilder {
         Ok(Design::assemble(self.executor, (n, p), copies, placement, self.progress))
     }
 
-    /// Only a started GPU can say what fits. So the policy first hears the best case, and hears
-    /// again if rows must stream.
     fn upload(&self, x: MatRef<f64>) -> Result<(Option<Panels<'static>>, Placement)> {
-        let upload = |call: &Call, split| Panels::upload(call, x, split, &self.progress);
+        self.place_rows(
+            x.nrows(),
+            |resident_rows| self.demand(x, resident_rows),
+            |call| split_for(call, x.shape(), |rows| scratch_bytes(call.card(), rows, x.ncols())),
+            |call, split| Panels::upload(call, x, split, &self.progress),
+        )
+    }
+
+    /// Only a started GPU can say how many of the `rows` fit. So the policy first hears the `demand` of
+    /// the best case, and hears again if rows must stream.
+    pub(crate) fn place_rows<R>(
+        &self,
+        rows: usize,
+        demand: impl Fn(usize) -> Demand,
+        split: impl FnOnce(&Call) -> Result<Split>,
+        upload: impl Fn(&Call, Split) -> Result<R>,
+    ) -> Result<(Option<R>, Placement)> {
         let mut streaming = None;
-        let (whole, placement) = self.executor.place(self.demand(x, x.nrows()), |call| {
-            let split = split_for(call, x.shape())?;
-            streaming = Some(split).filter(|split| split.resident_rows < x.nrows());
+        let (whole, placement) = self.executor.place(demand(rows), |call| {
+            let split = split(call)?;
+            streaming = Some(split).filter(|split| split.resident_rows < rows);
             streaming.is_none().then(|| upload(call, split)).transpose()
         })?;
         let (Some(None), Some(split)) = (&whole, streaming) else {
             return Ok((whole.flatten(), placement));
         };
-        self.executor.place(self.demand(x, split.resident_rows), |call| upload(call, split))
+        self.executor.place(demand(split.resident_rows), |call| upload(call, split))
     }
 
     fn demand(&self, x: MatRef<f64>, resident_rows: usize) -> Demand {

@@ -35,7 +35,7 @@ impl<'a> RowRun<'a> {
             Data::new(executor.clone(), x.shape(), Copies::Host(Host::Borrowed(x)), placement);
         let shift =
             self.0.shift.map(|shift| Arc::new(Shift { host: shift.to_vec(), device: None }));
-        Design { data: Arc::new(data), shift, takes_two_passes: false }
+        Design { shift, ..Design::of(Arc::new(data)) }
     }
 }
 
@@ -48,6 +48,15 @@ impl Design<'_> {
         mut visit: impl FnMut(Range<usize>, RowRun) -> Result<()>,
     ) -> Result<()> {
         let mut runs = pieces(rows.clone(), height);
+        if let Some(blocks) = self.blocks() {
+            let mut room = crate::matrix::zeros(height.min(rows.len()), self.ncols())?;
+            return blocks.dense().lend_on_host(|dense| {
+                runs.try_for_each(|run| {
+                    blocks.expand(dense.x, run.clone(), 0, room.get_mut(..run.len(), ..));
+                    visit(run.clone(), RowRun::new(room.get(..run.len(), ..), blocks.shift()))
+                })
+            });
+        }
         let Copies::Device(panels, None) = &self.data.copies else {
             return self.lend_on_host(|OnHost { x, shift }| {
                 runs.try_for_each(|run| visit(run.clone(), RowRun::new(x.get(run, ..), shift)))

@@ -18,9 +18,10 @@ pub use progress::Progress;
 pub(crate) use progress::Reporter;
 pub(crate) use source::sending;
 
+use crate::blocks::{Blocks, Schema};
 use crate::matrix::{check_finite, check_finite_vector};
 use crate::{AsVector, Error, Executor, Placement, Result};
-use faer::MatRef;
+use faer::{Mat, MatRef};
 use gramlin_core::internal::{check_len, non_finite};
 use gramlin_device_runtime::internal::{
     Call, DeviceBuffer, DeviceSlice, ExecutorInternals, Gpu, pinning_gpu,
@@ -28,6 +29,7 @@ use gramlin_device_runtime::internal::{
 use panel::stride_for;
 use panels::Panels;
 use split::Split;
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -39,6 +41,7 @@ pub(crate) const X: &str = "the design matrix";
 /// no copy. Rows that the GPU has no room for cross the bus again in each operation. Clones share
 /// the data, and any number of threads may use it at once.
 ///
+/// X is a dense matrix, or [blocks](Design::from_blocks) of dense, categorical and sparse columns.
 /// A NaN or infinity in X is reported by the first operation whose result it reaches.
 ///
 /// # Example
@@ -65,6 +68,9 @@ pub(crate) const X: &str = "the design matrix";
 pub struct Design<'a> {
     data: Arc<Data<'a>>,
     shift: Option<Arc<Shift>>,
+    /// With these, `data` is only their dense columns', and they hold the shift.
+    blocks: Option<Arc<Blocks<'a>>>,
+    schema: Option<Arc<Schema>>,
     pub(crate) takes_two_passes: bool,
 }
 
@@ -142,16 +148,45 @@ impl<'a> Design<'a> {
     ) -> Self {
         let pinned_by = copies.host().and_then(|host| pinning_gpu(&executor, host.view().as_ptr()));
         let data = Data { progress, pinned_by, ..Data::new(executor, shape, copies, placement) };
-        Design { data: Arc::new(data), shift: None, takes_two_passes: false }
+        Self::of(Arc::new(data))
+    }
+
+    fn of(data: Arc<Data<'a>>) -> Self {
+        Design { data, shift: None, blocks: None, schema: None, takes_two_passes: false }
+    }
+
+    /// It stays on the host, and works on the executor's threads.
+    pub(crate) fn on_host_only(executor: &Executor, x: Host<'a>) -> Self {
+        let (shape, placement) = (x.view().shape(), executor.placement_of_empty());
+        Self::assemble(executor.clone(), shape, Copies::Host(x), placement, Reporter::default())
+    }
+
+    pub(crate) fn of_blocks(blocks: Blocks<'a>) -> Self {
+        let dense = Self::of(blocks.dense().data.clone());
+        Design { blocks: Some(Arc::new(blocks)), ..dense }
+    }
+
+    pub(crate) fn with_schema(self, schema: Arc<Schema>) -> Self {
+        Design { schema: Some(schema), ..self }
+    }
+
+    /// `None` if every column is dense.
+    pub(crate) fn blocks(&self) -> Option<&Blocks<'a>> {
+        self.blocks.as_deref()
+    }
+
+    pub(crate) fn own_schema(&self) -> Option<&Arc<Schema>> {
+        self.schema.as_ref()
     }
 
     /// The rows as they are stored.
     pub(crate) fn unshifted(&self) -> Self {
-        Design { shift: None, ..self.clone() }
+        let blocks = self.blocks().map(|blocks| Arc::new(blocks.unshifted()));
+        Design { shift: None, blocks, ..self.clone() }
     }
 
     pub(crate) fn host_shift(&self) -> Option<&[f64]> {
-        self.shift.as_ref().map(|shift| &*shift.host)
+        self.blocks().map_or(self.shift.as_ref().map(|shift| &*shift.host), Blocks::shift)
     }
     /// n, the number of rows.
     pub fn nrows(&self) -> usize {
@@ -160,7 +195,12 @@ impl<'a> Design<'a> {
 
     /// p, the number of columns.
     pub fn ncols(&self) -> usize {
-        self.data.columns
+        self.blocks().map_or(self.data.columns, Blocks::ncols)
+    }
+
+    /// What a column is called, such as `carrier[UA]`, if its [`Block`](crate::Block) has a name or labels.
+    pub fn column_name(&self, column: usize) -> Option<String> {
+        self.schema.as_ref()?.name_of(column)
     }
 
     /// Where the design was put, and why. Later fallbacks show in [`Executor::stats`].
@@ -185,7 +225,7 @@ impl<'a> Design<'a> {
     /// This design with `shift[j]` subtracted from column j, sharing its data.
     ///
     /// The subtraction comes before every product, so centring by the column means keeps the digits
-    /// that a large offset would cancel. Shifts of shifts add up.
+    /// that a large offset would cancel. Factors and sparse columns stay sparse. Shifts of shifts add up.
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`] or [`Error::NonFinite`] for a bad shift, and the device's errors.
@@ -193,10 +233,16 @@ impl<'a> Design<'a> {
         let shift = shift.operand();
         check_len("the length of the shift", self.ncols(), shift.len())?;
         let mut host = shift.to_host()?.into_owned();
-        if let Some(earlier) = &self.shift {
-            host.iter_mut().zip(&earlier.host).for_each(|(sum, earlier)| *sum += earlier);
+        if let Some(earlier) = self.host_shift() {
+            host.iter_mut().zip(earlier).for_each(|(sum, earlier)| *sum += earlier);
         }
         check_finite_vector("the shift", &host)?;
+        if let Some(blocks) = self.blocks() {
+            return Ok(Design {
+                blocks: Some(Arc::new(blocks.with_shift(Some(&host))?)),
+                ..self.clone()
+            });
+        }
         let upload = |call: &Call, _: OnDevice| upload_shift(call, &host).map(Some);
         let device = self.run("shift", |_| Ok(None), upload)?;
         Ok(Design { shift: Some(Arc::new(Shift { host, device })), ..self.clone() })
@@ -221,10 +267,12 @@ impl<'a> Design<'a> {
     }
 
     fn on_host<'x>(&'x self, x: MatRef<'x, f64>) -> OnHost<'x> {
+        assert!(self.blocks.is_none(), "blocks have operations of their own");
         OnHost { x, shift: self.host_shift() }
     }
 
     fn on_device(&self) -> Option<OnDevice<'_>> {
+        assert!(self.blocks.is_none(), "blocks have operations of their own");
         let Copies::Device(panels, host) = &self.data.copies else { return None };
         let shift = match &self.shift {
             // If the shift's upload failed and fell back, this view stays on the CPU.
@@ -252,12 +300,35 @@ impl Copies<'_> {
     }
 }
 
-impl Host<'_> {
+impl<'a> Host<'a> {
+    pub(crate) fn owned(x: Mat<f64>) -> Self {
+        Self::Owned(Box::new(x))
+    }
+
+    /// The matrix whose rows are the columns of `x`.
+    pub(crate) fn transposed(x: Mat<f64>) -> Self {
+        Self::Owned(Box::new(owned::Transposed(x)))
+    }
+
+    pub(crate) fn column(values: Cow<'a, [f64]>) -> Self {
+        match values {
+            Cow::Borrowed(values) => {
+                Self::Borrowed(MatRef::from_column_major_slice(values, values.len(), 1))
+            }
+            Cow::Owned(values) => Self::Owned(Box::new(owned::Column(values))),
+        }
+    }
     pub(crate) fn view(&self) -> MatRef<'_, f64> {
         match self {
             Self::Borrowed(x) => *x,
             Self::Owned(x) => x.view(),
         }
+    }
+}
+
+impl OnDevice<'_> {
+    pub(crate) fn columns(self) -> usize {
+        self.panels.columns
     }
 }
 

@@ -19,6 +19,26 @@ impl OwnedMatrix for Mat<f64> {
     }
 }
 
+pub(super) struct Transposed(pub(super) Mat<f64>);
+
+impl Sealed for Transposed {}
+
+impl OwnedMatrix for Transposed {
+    fn view(&self) -> MatRef<'_, f64> {
+        self.0.transpose()
+    }
+}
+
+pub(super) struct Column(pub(super) Vec<f64>);
+
+impl Sealed for Column {}
+
+impl OwnedMatrix for Column {
+    fn view(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.0, self.0.len(), 1)
+    }
+}
+
 impl<M: OwnedMatrix> Sealed for Arc<M> {}
 
 impl<M: OwnedMatrix> OwnedMatrix for Arc<M> {

@@ -4,7 +4,7 @@
 
 mod product;
 
-pub(crate) use product::multiply;
+pub(crate) use product::{multiply, multiply_onto};
 
 use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 

@@ -42,7 +42,7 @@ pub(crate) fn sums(design: &Design, observed: Observed, model: Model) -> Result<
 }
 
 /// The sum of the rows of `parts`, in order.
-fn total(parts: &[Doubled], width: usize) -> Vec<Doubled> {
+pub(crate) fn total(parts: &[Doubled], width: usize) -> Vec<Doubled> {
     let mut sums = vec![Doubled::default(); width];
     parts.chunks(width).for_each(|part| add(&mut sums, part));
     sums

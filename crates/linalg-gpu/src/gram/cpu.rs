@@ -15,7 +15,8 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-pub(super) use cross::xt_diag_y;
+pub(crate) use cross::xt_diag_y;
+pub(crate) use plan::triangle;
 
 use crate::design::OnHost;
 use faer::{MatMut, MatRef};

@@ -7,6 +7,7 @@ pub use one_off::xt_diag_y;
 use super::gpu::Source;
 use super::sums::Sums;
 use super::{WEIGHTS, cpu};
+use crate::blocks::Blocks;
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::{
     Contents, Matrices, MatricesMut, Strided, check_finite, check_finite_vector, zeros,
@@ -17,8 +18,8 @@ use gramlin_core::internal::{check_len, non_finite};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals, Operand};
 use std::cell::RefCell;
 
-pub(super) const FIRST: &str = "the first matrix";
-pub(super) const SECOND: &str = "the second matrix";
+pub(crate) const FIRST: &str = "the first matrix";
+pub(crate) const SECOND: &str = "the second matrix";
 const PRODUCT: &str = "the weighted product";
 
 impl Design<'_> {
@@ -26,7 +27,7 @@ impl Design<'_> {
     ///
     /// It runs on this design's GPU if either design lies there; one that lies elsewhere is brought
     /// over for each call. The bits do not depend on where the weights lie, on the layouts or on the
-    /// number of threads.
+    /// number of threads. If either has factors or sparse columns, it runs on the host.
     ///
     /// ```
     /// use gramlin_linalg_gpu::{Design, Executor, faer::mat};
@@ -83,6 +84,13 @@ impl Design<'_> {
         check_len("the number of columns of the output", q, out.as_ref().shape().1)?;
         if p == 0 || q == 0 {
             return Ok(());
+        }
+        if self.blocks().is_some() || y.blocks().is_some() {
+            let (product, mut out) = (Blocks::cross(self, (WEIGHTS, weights), y)?, out);
+            return out.write_on_host(Contents::Replaced, |out| {
+                out.into_item(0).copy_from(&product);
+                Ok(())
+            });
         }
         // Either twin may write it, and the CPU's after the other has failed.
         let out = RefCell::new(out);

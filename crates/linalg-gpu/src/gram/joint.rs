@@ -4,6 +4,7 @@ use super::cross::{FIRST, SECOND, check_second_rows};
 use super::gpu::{self, Source};
 use super::sums::Sums;
 use super::{ResidentGram, cpu, resident};
+use crate::blocks::Blocks;
 use crate::cholesky::check_order;
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::{check_finite, check_finite_vector, zeros};
@@ -56,6 +57,9 @@ impl Design<'_> {
     ) -> Result<Mat<f64>> {
         let weights = [w_aa.operand(), w_ab.operand(), w_bb.operand()];
         let (order, threads) = (self.joint_order(b, &weights)?, self.executor().threads());
+        if self.blocks().is_some() || b.blocks().is_some() {
+            return of_blocks(self, b, &weights);
+        }
         let on_device = |call: &Call, a: OnDevice, b_rows: OnDevice| {
             let mut hessian = call.scratch(order * order)?;
             let fetch = |hessian: &DeviceSlice<f64>| resident::download(call, hessian, order);
@@ -90,6 +94,9 @@ impl Design<'_> {
     ) -> Result<ResidentGram> {
         let weights = [w_aa.operand(), w_ab.operand(), w_bb.operand()];
         let (order, executor) = (self.joint_order(b, &weights)?, self.executor());
+        if self.blocks().is_some() || b.blocks().is_some() {
+            return ResidentGram::beside(self, of_blocks(self, b, &weights)?);
+        }
         let on_host = |a: OnHost, b: OnHost| {
             Ok(ResidentGram::on_host(executor, on_host(executor.threads(), a, b, &weights)?))
         };
@@ -116,6 +123,19 @@ impl Design<'_> {
 fn check_finite_weights(weights: &Weights) -> Result<()> {
     let mut named = WEIGHTS.into_iter().zip(weights);
     named.try_for_each(|(what, weights)| check_finite_vector(what, &weights.to_host()?))
+}
+
+/// Where either design has factors or sparse columns.
+fn of_blocks(a: &Design, b: &Design, weights @ [w_aa, w_ab, w_bb]: &Weights) -> Result<Mat<f64>> {
+    check_finite_weights(weights)?;
+    let (pa, order) = (a.ncols(), a.ncols() + b.ncols());
+    let (between, mut hessian) = (Blocks::cross(a, (WEIGHTS[1], w_ab), b)?, zeros(order, order)?);
+    let (mut aa, mut ab, mut ba, mut bb) = hessian.split_at_mut(pa, pa);
+    aa.copy_from(a.gram(&*w_aa.to_host()?)?);
+    ab.copy_from(&between);
+    ba.copy_from(between.transpose());
+    bb.copy_from(b.gram(&*w_bb.to_host()?)?);
+    Ok(hessian)
 }
 
 fn on_host(threads: &Threads, a: OnHost, b: OnHost, weights: &Weights) -> Result<Mat<f64>> {

@@ -9,8 +9,9 @@ mod resident;
 mod sums;
 
 pub use accumulator::GramAccumulator;
-pub(crate) use cpu::{Weigher, weighed_gram};
+pub(crate) use cpu::{Weigher, triangle, weighed_gram, xt_diag_y as host_cross};
 pub use cross::xt_diag_y;
+pub(crate) use cross::{FIRST, SECOND};
 pub(crate) use gpu::{GramSum, narrow_tile, scratch_bytes};
 pub use resident::ResidentGram;
 pub use {cpu::gram as host_gram, gpu::add_panel as add_panel_gram};
@@ -23,8 +24,8 @@ use gramlin_core::internal::check_len;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals, Operand, Readback};
 use sums::Sums;
 
-const WEIGHTS: &str = "the weights";
-const GRAM: &str = "the Gram matrix";
+pub(crate) const WEIGHTS: &str = "the weights";
+pub(crate) const GRAM: &str = "the Gram matrix";
 
 impl Design<'_> {
     /// Xᵀ diag(w) X, exactly symmetric. Weights may be zero or negative.
@@ -33,9 +34,13 @@ impl Design<'_> {
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`] unless there is one weight for each row; [`Error::NonFinite`], which
-    /// names the entry of the weights or of X, or else an overflow; and the device's errors.
+    /// names the entry of the weights or of X, or else an overflow; [`Error::TooLarge`] above 46,340
+    /// columns; and the device's errors.
     pub fn gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<Mat<f64>> {
         let (weights, p) = (self.weights(weights)?, self.ncols());
+        if let Some(blocks) = self.blocks() {
+            return blocks.gram(&weights);
+        }
         let on_device = |call: &Call, design: OnDevice| {
             let (mut resident, mut gram) = (call.scratch(p * p)?, zeros(p, p)?);
             let queued = QueuedGram::new(call, design, &weights, resident.slice_mut())?;
@@ -51,6 +56,9 @@ impl Design<'_> {
     /// As [`Design::gram`].
     pub fn resident_gram(&self, weights: &(impl AsVector + ?Sized)) -> Result<ResidentGram> {
         let (weights, p, executor) = (self.weights(weights)?, self.ncols(), self.executor());
+        if let Some(blocks) = self.blocks() {
+            return ResidentGram::beside(self, blocks.gram(&weights)?);
+        }
         let on_host = |design: OnHost| {
             Ok(ResidentGram::on_host(executor, self.gram_on_host(design, &weights)?))
         };
@@ -79,6 +87,11 @@ impl Design<'_> {
         let (rhs, penalty) = (rhs.operand(), Penalty::Ridge(ridge));
         let rhs = &*cholesky::checked_rhs(p, &rhs)?;
         penalty.check(p)?;
+        if let Some(blocks) = self.blocks() {
+            return ResidentGram::beside(self, blocks.gram(&weights)?)?
+                .factor(&penalty)?
+                .solve(rhs);
+        }
 
         let solve_on_host =
             |gram: Mat<f64>| cholesky::cpu::factor(executor, gram.as_ref(), &penalty)?.solve(rhs);

@@ -1,7 +1,10 @@
 //! A Gram matrix that stays where it was made.
 
-use crate::matrix::{AsMatrix, Matrices, Sealed, Strided, download_matrix, zeros};
-use crate::{CholeskyFactor, Executor, Layout, Penalty, Result, SymmetricEigen, cholesky, eigen};
+use crate::design::OnDevice;
+use crate::matrix::{AsMatrix, Matrices, Sealed, Strided, download_matrix, upload_matrix, zeros};
+use crate::{
+    CholeskyFactor, Design, Executor, Layout, Penalty, Result, SymmetricEigen, cholesky, eigen,
+};
 use faer::Mat;
 use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, ExecutorInternals};
 use std::fmt;
@@ -37,6 +40,20 @@ impl ResidentGram {
 
     pub(crate) fn on_device(executor: &Executor, gram: DeviceBuffer<f64>, order: usize) -> Self {
         Self { executor: executor.clone(), order, entries: Entries::Device(gram) }
+    }
+
+    /// A `gram` that the host has put together, moved to where `design` lies.
+    pub(crate) fn beside(design: &Design, gram: Mat<f64>) -> Result<Self> {
+        let (executor, order) = (design.executor(), gram.nrows());
+        let upload = |call: &Call, _: OnDevice| {
+            let mut buffer = call.alloc(order * order)?;
+            upload_matrix(call, buffer.slice_mut(), gram.as_ref()).map(|()| Some(buffer))
+        };
+        let dense = design.blocks().map_or(design, |blocks| blocks.dense());
+        Ok(match dense.run("upload", |_| Ok(None), upload)? {
+            Some(buffer) => Self::on_device(executor, buffer, order),
+            None => Self::on_host(executor, gram),
+        })
     }
 
     /// p, the number of rows and of columns.

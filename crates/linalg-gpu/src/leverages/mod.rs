@@ -17,7 +17,8 @@ impl Design<'_> {
     /// xᵢᵀH⁻¹xᵢ for each row xᵢ, less any shift, where `factor` is that of H.
     ///
     /// With H = XᵀWX + S, the hat matrix's diagonal is wᵢ times this. The work runs where the design
-    /// lies, a bounded run of rows at a time, and a factor that lies elsewhere is copied over.
+    /// lies, a bounded run of rows at a time, and a factor that lies elsewhere is copied over. With
+    /// factors or sparse columns it runs on the host.
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless the factor's order is p;
@@ -75,12 +76,22 @@ impl Design<'_> {
         if out.iter().all(|leverage| leverage.is_finite()) {
             return Ok(());
         }
+        if let Some(blocks) = self.blocks() {
+            return Err(blocks.blame(LEVERAGES));
+        }
         self.run("leverages", |x| Err(x.blame(LEVERAGES)), |call, x| Err(x.blame(call, LEVERAGES)))
     }
 
     fn leverages_to(&self, factor: &CholeskyFactor, mut out: Storage<f64>) -> Result<()> {
         if let Some(basis) = factor.basis() {
             return out.write_on_host(|out| self.leverages_in_basis(basis, out));
+        }
+        if let Some(blocks) = self.blocks() {
+            return out.write_on_host(|out| {
+                factor.lend_on_host(|lower| blocks.leverages(lower, out))?;
+                let is_finite = out.iter().all(|leverage| leverage.is_finite());
+                if is_finite { Ok(()) } else { Err(blocks.blame(LEVERAGES)) }
+            });
         }
         // Either twin may write it, and the CPU's runs after the GPU's has failed.
         let out = RefCell::new(out);

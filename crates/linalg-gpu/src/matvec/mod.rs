@@ -11,9 +11,9 @@ use gramlin_core::internal::{check_len, zeroed_vec};
 use gramlin_device_runtime::internal::{Call, DeviceSlice, ExecutorInternals, Operand, Storage};
 use std::cell::RefCell;
 
-const PRODUCT: &str = "the product";
-const BETA: &str = "the coefficients";
-const V: &str = "the vector";
+pub(crate) const PRODUCT: &str = "the product";
+pub(crate) const BETA: &str = "the coefficients";
+pub(crate) const V: &str = "the vector";
 
 impl Design<'_> {
     /// Xβ, on the host.
@@ -49,6 +49,9 @@ impl Design<'_> {
     pub fn transpose_mul(&self, v: &(impl AsVector + ?Sized)) -> Result<Vec<f64>> {
         let (v, p) = (v.operand(), self.ncols());
         check_len("the length of the vector", self.nrows(), v.len())?;
+        if let Some(blocks) = self.blocks() {
+            return blocks.transpose_mul(&v);
+        }
         let on_host = |design: OnHost| {
             let (v, threads, mut product) =
                 (v.to_host()?, self.executor().threads(), zeroed_vec(p)?);
@@ -74,6 +77,9 @@ impl Design<'_> {
     }
 
     fn mul_to(&self, beta: &Operand<f64>, out: Storage<f64>) -> Result<()> {
+        if let Some(blocks) = self.blocks() {
+            return blocks.mul_to(beta, out);
+        }
         // Either twin may write it, and the CPU's runs after the GPU's has failed.
         let out = RefCell::new(out);
         let on_host = |design: OnHost| {

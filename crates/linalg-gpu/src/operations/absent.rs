@@ -1,7 +1,6 @@
 //! Rows of weight 0 that hold something which 0 times does not make 0.
 
-use super::{Operations, plain};
-use crate::matrix::zeros;
+use super::Operations;
 use crate::{Design, Error, Result};
 use gramlin_core::internal::zeroed_vec;
 
@@ -15,16 +14,16 @@ pub fn is_wild(value: f64) -> bool {
 }
 
 /// A copy of a design in which the wild rows of weight 0 are zeros.
-pub struct Cleared {
+pub struct Cleared<'a> {
     /// The copy.
-    pub design: Design<'static>,
+    pub design: Design<'a>,
     /// Those rows, ascending.
     pub rows: Vec<usize>,
 }
 
-impl Cleared {
+impl<'d> Cleared<'d> {
     /// `None` if there are no such rows. If any weight is 0, that takes a product to find out.
-    pub fn if_needed(design: &dyn Operations, weights: &[f64]) -> Result<Option<Self>> {
+    pub fn if_needed(design: &'d dyn Operations, weights: &[f64]) -> Result<Option<Self>> {
         if !weights.contains(&0.0) {
             return Ok(None);
         }
@@ -37,24 +36,7 @@ impl Cleared {
             Err(Error::NonFinite { .. }) => drop(probe),
             outcome => return outcome.map(|_| None),
         }
-        let (mut copy, mut rows) = (zeros(design.nrows(), design.ncols())?, Vec::new());
-        design.for_each_run(0..design.nrows(), plain::run_height(design), &mut |held, run| {
-            copy.get_mut(held.clone(), ..).copy_from(run.stored());
-            let is_spoilt = |&row: &usize| {
-                weights[row] == 0.0
-                    && run.stored().row(row - held.start).iter().any(|&entry| is_wild(entry))
-            };
-            rows.extend(held.clone().filter(is_spoilt));
-            Ok(())
-        })?;
-        if rows.is_empty() {
-            return Ok(None);
-        }
-        rows.iter().for_each(|&row| copy.row_mut(row).fill(0.0));
-        let stored = Design::from_owned(design.executor(), copy)?;
-        let design =
-            design.shift().map_or_else(|| Ok(stored.clone()), |shift| stored.shifted(shift))?;
-        Ok(Some(Self { design, rows }))
+        design.cleared(weights)
     }
 
     /// The copy if there is one, and otherwise `design`.

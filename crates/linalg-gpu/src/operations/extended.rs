@@ -1,6 +1,7 @@
 //! A design with a few more columns, which the host holds.
 
 use super::Operations;
+use crate::blocks::{Coupling, Levels};
 use crate::design::RowRun;
 use crate::matrix::zeros;
 use crate::symmetric::mirror_lower;
@@ -46,6 +47,24 @@ impl Operations for Extended<'_> {
 
     fn transpose_mul(&self, v: &[f64]) -> Result<Vec<f64>> {
         Ok([self.first.transpose_mul(v)?, self.second().transpose_mul(v)?].concat())
+    }
+
+    fn levels(&self) -> Option<Levels<'_>> {
+        self.first.levels()
+    }
+
+    fn coupling(&self, weights: &[f64]) -> Result<Option<Coupling>> {
+        let Some((mut coupling, levels)) = self.first.coupling(weights)?.zip(self.levels()) else {
+            return Ok(None);
+        };
+        coupling.more = zeros(levels.count, self.more.ncols())?;
+        for (j, column) in self.more.col_iter().enumerate() {
+            coupling
+                .more
+                .col_as_slice_mut(j)
+                .copy_from_slice(&levels.sums(|row| weights[row] * column[row])?);
+        }
+        Ok(Some(coupling))
     }
 
     fn gram(&self, weights: &[f64]) -> Result<Mat<f64>> {

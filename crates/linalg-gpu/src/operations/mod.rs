@@ -4,7 +4,7 @@ mod absent;
 mod centring;
 mod collective;
 mod corrected;
-mod dense;
+mod design;
 mod extended;
 mod plain;
 mod sharded;
@@ -17,14 +17,16 @@ pub use extended::Extended;
 pub use sharded::Sharded;
 pub use weights::{Weights, compensated_sum};
 
+use crate::blocks::{Coupling, Levels, Schema};
 use crate::chosen_rows::{Entries, Residuals, Slabs, Subset};
 use crate::design::RowRun;
 use crate::doubled::Doubled;
 use crate::gradient::{Model, Observed};
 use crate::sweep::{Sweep, SweepRoom, Swept};
-use crate::{CholeskyFactor, Executor, Result};
+use crate::{CholeskyFactor, Design, Executor, Result};
 use faer::{Mat, MatMut, MatRef};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// A design that a fit can take: a [`Design`](crate::Design), or one whose rows are shared among
 /// processes.
@@ -75,6 +77,37 @@ pub trait Operations: AsOperations {
         Ok(Box::new(corrected::Corrected::new(self.as_operations(), shift)))
     }
 
+    /// What the columns stand for, if they were given as blocks.
+    fn schema(&self) -> Option<&Arc<Schema>> {
+        None
+    }
+
+    /// For each column, whether it is shifted before the products and not corrected after them. `None`
+    /// if all are treated alike.
+    fn are_dense(&self) -> Option<Vec<bool>> {
+        None
+    }
+
+    /// The stored columns but for those of the largest factor, which become the result's levels.
+    fn without_largest_factor(&self) -> Result<Option<Design<'_>>> {
+        Ok(None)
+    }
+
+    /// A factor that stands beside the columns. With one, only dense columns may be shifted.
+    fn levels(&self) -> Option<Levels<'_>> {
+        None
+    }
+
+    /// Zᵀ diag(w) X for the indicators Z of any levels.
+    fn coupling(&self, _weights: &[f64]) -> Result<Option<Coupling>> {
+        Ok(None)
+    }
+
+    /// A copy whose wild rows of weight 0 are zeros, if it has any.
+    fn cleared(&self, weights: &[f64]) -> Result<Option<Cleared<'_>>> {
+        plain::cleared(self.as_operations(), weights)
+    }
+
     /// Maps each row's linear predictor to a score and a weight, and sums them over X.
     fn sweep(&self, sweep: Sweep, room: &mut SweepRoom) -> Result<Swept> {
         plain::sweep(self.as_operations(), sweep, room)
@@ -93,6 +126,7 @@ pub trait Operations: AsOperations {
     }
 
     /// X·`factor`, with each sum in doubled precision. A row that is not finite is no error.
+    /// `factor` may go on with a row for each level and then one for a constant.
     fn mul_exactly(&self, factor: MatRef<f64>) -> Result<Mat<f64>> {
         plain::mul_exactly(self.as_operations(), factor)
     }

@@ -1,7 +1,7 @@
 //! The plain form of each operation: from the three products, or from a bounded run of rows at a
 //! time, as a dense design on the host.
 
-use super::{Operations, VisitRun};
+use super::{Cleared, Operations, VisitRun, is_wild};
 use crate::chosen_rows::{self, Residuals, Slabs};
 use crate::design::RowRun;
 use crate::doubled::{self, Doubled};
@@ -22,25 +22,35 @@ pub(super) fn run_height(design: &dyn Operations) -> usize {
 }
 
 pub(super) fn sweep(design: &dyn Operations, sweep: Sweep, room: &mut SweepRoom) -> Result<Swept> {
-    let (n, p) = (design.nrows(), design.ncols());
+    let (n, p, levels) = (design.nrows(), design.ncols(), design.levels());
     let weights = room.host_weights(n)?;
+    let mul = |vector: &[f64]| {
+        let mut product = design.mul(&vector[..p])?;
+        levels.iter().for_each(|levels| levels.add_effects(&vector[p..], &mut product));
+        Result::Ok(product)
+    };
+    let transpose_mul = |v: &[f64]| {
+        let mut product = design.transpose_mul(v)?;
+        if let Some(levels) = &levels {
+            product.extend(levels.sums(|row| v[row])?);
+        }
+        Result::Ok(product)
+    };
     let mut compose = || {
-        let (mut scores, mut scalars) = (design.mul(sweep.coefficients)?, Scalars::default());
-        weights.copy_from_slice(&design.mul(sweep.step)?);
+        let (mut scores, mut scalars) = (mul(sweep.coefficients)?, Scalars::default());
+        weights.copy_from_slice(&mul(sweep.step)?);
         sweep.map.apply(0..n, [&mut scores, weights], &mut scalars);
-        Ok(Totals::new(scalars, &design.transpose_mul(&scores)?, &design.transpose_mul(weights)?))
+        Ok(Totals::new(scalars, &transpose_mul(&scores)?, &transpose_mul(weights)?))
     };
     let totals = match compose() {
-        Err(Error::NonFinite { .. }) => Totals::overflowed(p)?,
+        Err(Error::NonFinite { .. }) => Totals::overflowed(sweep.coefficients.len())?,
         outcome => outcome?,
     };
-    let hessian = match sweep.wants {
-        Wants::Gram | Wants::Step(_) if totals.is_finite() => {
-            Hessian::Gram(gram_or_nan(p, design.gram(weights))?)
-        }
-        _ => Hessian::Unformed,
-    };
-    Ok(Swept { totals, hessian })
+    if !matches!(sweep.wants, Wants::Gram | Wants::Step(_)) || !totals.is_finite() {
+        return Ok(Swept::new(totals, Hessian::Unformed));
+    }
+    let hessian = Hessian::Gram(gram_or_nan(p, design.gram(weights))?);
+    Ok(Swept { totals, hessian, coupling: design.coupling(weights)? })
 }
 
 pub(super) fn for_each_run(
@@ -71,6 +81,31 @@ pub(super) fn for_each_run(
         }
         visit(run, RowRun::new(x.as_ref(), None))
     })
+}
+
+/// A dense copy.
+pub(super) fn cleared(
+    design: &dyn Operations,
+    weights: &[f64],
+) -> Result<Option<Cleared<'static>>> {
+    let (mut copy, mut rows) = (zeros(design.nrows(), design.ncols())?, Vec::new());
+    design.for_each_run(0..design.nrows(), run_height(design), &mut |held, run| {
+        copy.get_mut(held.clone(), ..).copy_from(run.stored());
+        let is_spoilt = |&row: &usize| {
+            weights[row] == 0.0
+                && run.stored().row(row - held.start).iter().any(|&entry| is_wild(entry))
+        };
+        rows.extend(held.clone().filter(is_spoilt));
+        Ok(())
+    })?;
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    rows.iter().for_each(|&row| copy.row_mut(row).fill(0.0));
+    let stored = Design::from_owned(design.executor(), copy)?;
+    let design =
+        design.shift().map_or_else(|| Ok(stored.clone()), |shift| stored.shifted(shift))?;
+    Ok(Some(Cleared { design, rows }))
 }
 
 pub(super) fn mul_exactly(design: &dyn Operations, factor: MatRef<f64>) -> Result<Mat<f64>> {

@@ -23,6 +23,13 @@ impl<'a> Sharded<'a> {
         Self { local: design.local(), team: design }
     }
 
+    /// These rows, with no regard to any other process.
+    pub fn alone(local: &'a dyn Operations) -> Self {
+        struct Alone;
+        impl Collective for Alone {}
+        Self { local, team: &Alone }
+    }
+
     /// The same processes, each with another view of its rows.
     pub fn over(self, local: &'a dyn Operations) -> Self {
         Self { local, ..self }
@@ -66,7 +73,7 @@ impl<'a> Sharded<'a> {
         if matches!(sweep.wants, Wants::Step(_)) {
             sweep.wants = Wants::Gram;
         }
-        let Swept { totals, hessian } = self.local.sweep(sweep, room)?;
+        let Swept { totals, hessian, coupling } = self.local.sweep(sweep, room)?;
         let totals = Totals::from_values(self.combine(totals.into_values(), |totals, other| {
             Totals::merge(totals, other);
             Ok(())
@@ -76,7 +83,9 @@ impl<'a> Sharded<'a> {
             Hessian::Gram(gram) if totals.is_finite() => Hessian::Gram(self.sum_gram(gram)?),
             _ => Hessian::Unformed,
         };
-        Ok(Swept { totals, hessian })
+        let coupling =
+            coupling.filter(|_| totals.is_finite()).map(|own| own.summed(self)).transpose()?;
+        Ok(Swept { totals, hessian, coupling })
     }
 
     /// What `work` makes of the `hessian` of the latest `sweep`. If that lies on a device which then

@@ -30,6 +30,11 @@ impl<'a> Weights<'a> {
         Ok(Self { values, count: totals[0] as usize, sum: totals[1], heaviest })
     }
 
+    /// The same, with no copy.
+    pub fn borrowed(&self) -> Weights<'_> {
+        Weights { values: Cow::Borrowed(&self.values), ..*self }
+    }
+
     /// With no rows that count, an intercept is not determined.
     pub fn check_any_positive(&self) -> Result<()> {
         if self.count > 0 {

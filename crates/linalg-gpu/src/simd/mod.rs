@@ -6,7 +6,7 @@ pub(crate) mod partition;
 #[cfg(test)]
 pub(crate) mod testing;
 
-pub(crate) use lanes::{from_lanes, load, vectorize};
+pub(crate) use lanes::{dispatch, from_lanes, load, vectorize};
 pub(crate) use lookahead::Lookahead;
 pub use lookahead::{prefetch, prefetch_after};
 pub(crate) use partition::{READ_COST, pieces, task_count};

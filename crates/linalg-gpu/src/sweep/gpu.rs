@@ -2,7 +2,7 @@
 //! behind it, so a streamed panel crosses the bus once.
 
 use super::launch::{DeviceMap, MODULE, OnPanel, THREADS, grid};
-use super::{Hessian, NewtonTerms, Sweep, Swept, Totals, Wants};
+use super::{Beside, Hessian, NewtonTerms, Sweep, Swept, Totals, Wants};
 use crate::cholesky::gpu::solve_on_device;
 use crate::design::OnDevice;
 use crate::gram::GramSum;
@@ -77,7 +77,7 @@ fn has_room(call: &Call, design: &Design, bytes: usize) -> Result<bool> {
 pub(super) fn sweep(
     call: &Call,
     (design, x): (&Design, OnDevice),
-    sweep: Sweep,
+    (sweep, mut beside): (Sweep, Option<Beside>),
     resident: &mut Resident,
     mut weights_to_host: Option<&mut [f64]>,
 ) -> Result<Swept> {
@@ -105,7 +105,7 @@ pub(super) fn sweep(
         resident: &resident.vectors,
         coefficients,
         step,
-        may_fuse: !design.takes_two_passes,
+        may_fuse: !design.takes_two_passes && beside.is_none(),
     };
     x.for_each_panel(call, |rows, panel| {
         let mut room;
@@ -116,10 +116,23 @@ pub(super) fn sweep(
                 room.slice_mut()
             }
         };
-        let (accumulate, non_finite) = (rows.start > 0, flag.slice_mut());
-        let gram =
-            gram.as_mut().map(|gram| GramSum { gram: gram.slice_mut(), accumulate, non_finite });
-        on_panel.sweep((rows.clone(), panel), weights, totals, gram)?;
+        let mut map = |vectors: [&mut DeviceSlice<f64>; 2]| {
+            let (accumulate, non_finite) = (rows.start > 0, flag.slice_mut());
+            let gram = gram.as_mut().map(|gram| GramSum {
+                gram: gram.slice_mut(),
+                accumulate,
+                non_finite,
+            });
+            on_panel.sweep((rows.clone(), panel), vectors, totals, gram)
+        };
+        match &mut beside {
+            Some(beside) => beside(
+                (rows.clone(), panel),
+                [call.scratch(rows.len())?.slice_mut(), weights],
+                &mut map,
+            )?,
+            None => map([DeviceSlice::empty(), weights])?,
+        }
         weights_to_host.as_mut().map_or(Ok(()), |host| call.download(weights, &mut host[rows]))
     })?;
     let fetched = call.fetch(totals)?;
@@ -157,5 +170,5 @@ pub(super) fn sweep(
         }
         (None, _) => Hessian::Unformed,
     };
-    Ok(Swept { totals: Totals::from_values(fetched.read()?.to_vec()), hessian })
+    Ok(Swept::new(Totals::from_values(fetched.read()?.to_vec()), hessian))
 }

@@ -50,6 +50,7 @@ struct PassArgument {
     coefficients: u64,
     step: u64,
     vectors: [u64; 3],
+    scores: u64,
     weights: u64,
     partials: u64,
     rows: u32,
@@ -72,10 +73,11 @@ pub(super) struct OnPanel<'a> {
 
 impl OnPanel<'_> {
     /// Queues the sweep of one panel, which writes `weights` and adds to `totals` and any `gram`.
+    /// `scores` is empty, or as in kernels/gram/sweep_pass.cuh.
     pub(super) fn sweep(
         &self,
         (rows, panel): (Range<usize>, PanelView),
-        weights: &mut DeviceSlice<f64>,
+        [scores, weights]: [&mut DeviceSlice<f64>; 2],
         totals: &mut DeviceSlice<f64>,
         gram: Option<GramSum>,
     ) -> Result<()> {
@@ -90,6 +92,7 @@ impl OnPanel<'_> {
             coefficients: self.coefficients.address(),
             step: self.step.address(),
             vectors: vectors.each_ref().map(|vector| vector.slice().address()),
+            scores: scores.address_mut(),
             weights: weights.address_mut(),
             partials: 0,
             rows: panel.rows() as u32,

@@ -11,12 +11,16 @@ mod totals;
 pub use launch::{DeviceMap, SweepModules};
 pub use totals::{Scalars, Totals};
 
+use crate::blocks::Coupling;
+use crate::design::panel::PanelView;
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::zeros;
 use crate::{Design, DeviceVector, Error, Penalty, ResidentGram, Result};
 use faer::Mat;
 use gramlin_core::internal::zeroed_vec;
-use gramlin_device_runtime::internal::{Call, ExecutorInternals, device_vector_on_host};
+use gramlin_device_runtime::internal::{
+    Call, DeviceSlice, ExecutorInternals, Threads, device_vector_on_host,
+};
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -32,7 +36,8 @@ pub trait RowMap: Sync {
     }
 }
 
-/// One sweep's operands.
+/// One sweep's operands. If the design has [levels](crate::internal::Operations::levels), these
+/// vectors and the totals have an entry for each of those too, after the columns'.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub struct Sweep<'a> {
@@ -72,7 +77,26 @@ pub struct NewtonTerms<'a> {
 pub struct Swept {
     pub totals: Totals,
     pub hessian: Hessian,
+    /// It comes with a Gram, if the design has levels.
+    pub coupling: Option<Coupling>,
 }
+
+impl Swept {
+    pub(crate) fn new(totals: Totals, hessian: Hessian) -> Self {
+        Self { totals, hessian, coupling: None }
+    }
+}
+
+/// A panel's scores and weights on the device.
+type Mapped<'m> = [&'m mut DeviceSlice<f64>; 2];
+
+/// Other columns beside a panel. It puts their products in the vectors, has the rows mapped, and then
+/// reads the scores and weights there.
+pub(crate) type Beside<'b> = &'b mut dyn FnMut(
+    (Range<usize>, PanelView),
+    Mapped,
+    &mut dyn FnMut(Mapped) -> Result<()>,
+) -> Result<()>;
 
 /// How far a sweep got with the Hessian.
 pub enum Hessian {
@@ -90,6 +114,7 @@ pub struct SweepRoom {
     resident: gpu::Resident,
     weights: Vec<f64>,
     are_weights_on_host: bool,
+    spare: Vec<f64>,
 }
 
 impl SweepRoom {
@@ -100,6 +125,17 @@ impl SweepRoom {
         }
         self.are_weights_on_host = true;
         Ok(&mut self.weights)
+    }
+
+    /// Room for a number a row, which [`Self::put_spare`] keeps for the next sweep.
+    pub(crate) fn take_spare(&mut self, rows: usize) -> Result<Vec<f64>> {
+        Some(std::mem::take(&mut self.spare))
+            .filter(|spare| spare.len() == rows)
+            .map_or_else(|| zeroed_vec(rows), Ok)
+    }
+
+    pub(crate) fn put_spare(&mut self, spare: Vec<f64>) {
+        self.spare = spare;
     }
 
     /// The latest weights, unless they were made on a device that had no room to keep them.
@@ -120,24 +156,39 @@ impl SweepRoom {
 pub(crate) fn run(design: &Design, sweep: Sweep, room: &mut SweepRoom) -> Result<Swept> {
     // Either twin may write it, and the CPU's runs after the GPU's has failed.
     let room = RefCell::new(room);
-    let on_host = |x: OnHost| {
-        let (threads, mut room, p) = (design.executor().threads(), room.borrow_mut(), x.x.ncols());
-        let weights = room.host_weights(design.nrows())?;
-        let mut gram =
-            matches!(sweep.wants, Wants::Gram | Wants::Step(_)).then(|| zeros(p, p)).transpose()?;
-        let totals = cpu::sweep(threads, x, sweep, weights, gram.as_mut().map(Mat::as_mut))?;
-        Ok(Swept { totals, hessian: gram.map_or(Hessian::Unformed, Hessian::Gram) })
-    };
-    let on_device = |call: &Call, x: OnDevice| {
-        let room = &mut **room.borrow_mut();
-        room.are_weights_on_host = false;
-        if matches!(sweep.wants, Wants::Weights) {
-            room.host_weights(design.nrows())?;
-        }
-        let to_host = room.are_weights_on_host.then_some(&mut *room.weights);
-        gpu::sweep(call, (design, x), sweep, &mut room.resident, to_host)
-    };
-    design.run("sweep", on_host, on_device)
+    design.run(
+        "sweep",
+        |x| on_host(design.executor().threads(), x, sweep, &mut room.borrow_mut()),
+        |call, x| on_device(call, (design, x), sweep, &mut room.borrow_mut(), None),
+    )
+}
+
+pub(crate) fn on_host(
+    threads: &Threads,
+    x: OnHost,
+    sweep: Sweep,
+    room: &mut SweepRoom,
+) -> Result<Swept> {
+    let (weights, p) = (room.host_weights(x.x.nrows())?, x.x.ncols());
+    let mut gram =
+        matches!(sweep.wants, Wants::Gram | Wants::Step(_)).then(|| zeros(p, p)).transpose()?;
+    let totals = cpu::sweep(threads, x, sweep, weights, gram.as_mut().map(Mat::as_mut))?;
+    Ok(Swept::new(totals, gram.map_or(Hessian::Unformed, Hessian::Gram)))
+}
+
+pub(crate) fn on_device(
+    call: &Call,
+    (design, x): (&Design, OnDevice),
+    sweep: Sweep,
+    room: &mut SweepRoom,
+    beside: Option<Beside>,
+) -> Result<Swept> {
+    room.are_weights_on_host = false;
+    if matches!(sweep.wants, Wants::Weights) {
+        room.host_weights(design.nrows())?;
+    }
+    let to_host = room.are_weights_on_host.then_some(&mut *room.weights);
+    gpu::sweep(call, (design, x), (sweep, beside), &mut room.resident, to_host)
 }
 
 /// A Gram that overflowed as NaN, for the other processes to hear of through the sum.

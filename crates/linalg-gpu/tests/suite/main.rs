@@ -1,6 +1,7 @@
 //! The tests of the public API.
 
 mod accumulator;
+mod blocks;
 mod cholesky;
 mod dispatch;
 mod eigen;

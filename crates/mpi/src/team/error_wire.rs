@@ -19,7 +19,7 @@ impl Wire for Error {
             Self::NonFinite { what, place, .. } => write_all!(out, 1_u8, what, place),
             Self::NotPositiveDefinite { pivot, .. } => write_all!(out, 2_u8, pivot),
             Self::Singular { pivot, .. } => write_all!(out, 3_u8, pivot),
-            Self::RankDeficient { column, .. } => write_all!(out, 4_u8, column),
+            Self::RankDeficient { column, reason, .. } => write_all!(out, 4_u8, column, reason),
             Self::NoConvergence { what, .. } => write_all!(out, 5_u8, what),
             Self::NotSymmetric { what, row, column, .. } => {
                 write_all!(out, 6_u8, what, row, column);
@@ -43,7 +43,7 @@ impl Wire for Error {
             1 => make::non_finite(next(bytes)?, next(bytes)?),
             2 => make::not_positive_definite(next(bytes)?),
             3 => make::singular(next(bytes)?),
-            4 => make::rank_deficient(next(bytes)?),
+            4 => make::rank_deficient_because(next(bytes)?, String::read(bytes)?),
             5 => make::no_convergence(next(bytes)?),
             6 => make::not_symmetric(next(bytes)?, next(bytes)?, next(bytes)?),
             7 => make::too_large(next(bytes)?, next(bytes)?),
@@ -66,6 +66,7 @@ impl Wire for Place {
             Self::BatchEntry(item, row, column) => write_all!(out, 2_u8, item, row, column),
             Self::Row(row) => write_all!(out, 3_u8, row),
             Self::Block(block) => write_all!(out, 4_u8, block),
+            Self::BlockRow(block, row) => write_all!(out, 5_u8, block, row),
             _ => UNKNOWN.write(out),
         }
     }
@@ -77,6 +78,7 @@ impl Wire for Place {
             2 => Self::BatchEntry(next(bytes)?, next(bytes)?, next(bytes)?),
             3 => Self::Row(next(bytes)?),
             4 => Self::Block(next(bytes)?),
+            5 => Self::BlockRow(next(bytes)?, next(bytes)?),
             _ => return None,
         })
     }
@@ -115,6 +117,7 @@ mod tests {
             Place::BatchEntry(1, 2, 3),
             Place::Row(4),
             Place::Block(5),
+            Place::BlockRow(6, 7),
         ];
         let memories = [Memory::Host, Memory::Pinned, Memory::Device, Memory::Limit(9)];
         let mut errors = vec![

@@ -10,7 +10,7 @@ use gramlin_regression::{
     Criterion, Family, Folds, Glm, GlmOutcome, LeastSquares, Ridge, RidgeForm, RidgeRoute,
     StopReason,
 };
-use gramlin_testkit::{Rng, assert_close_vector};
+use gramlin_testkit::{Rng, assert_close_vector, blocks, expect};
 use std::ops::{ControlFlow, Range};
 
 const LAMBDAS: [f64; 3] = [2.0, 0.0, 0.1];
@@ -249,5 +249,33 @@ fn a_device_that_fails_at_any_call_of_a_fit_stops_or_spares_all_ranks() {
                 Ok(fit.run(design, &data, shard.rows.clone())?.shared.concat())
             });
         }
+    });
+}
+
+#[test]
+fn ranks_eliminate_a_factor_together_unless_their_levels_differ() {
+    on_ranks(&[3], |world| {
+        let (mut rng, exec) = (Rng::new(1), cpu());
+        let (all, y) = (blocks::of_every_kind(&mut rng, 210, 40), rng.weights(210));
+        let rows = 70 * rank(world)..70 * (rank(world) + 1);
+        let mut own: Vec<_> = all.iter().map(|block| block.of_rows(rows.clone())).collect();
+        let (glm, whole) = (Glm::new(Family::Poisson), blocks::design(&exec, &all).unwrap());
+        let design = ShardedDesign::from_local(world, blocks::design(&exec, &own)).unwrap();
+        let (found, expected) = (glm.fit(&design, &y[rows]).unwrap(), glm.fit(&whole, &y).unwrap());
+        let errors = expected.standard_errors().unwrap();
+        assert_same_on_all(world, found.parameters());
+        assert_close_vector(
+            found.parameters(),
+            &expect::scaled_vector(expected.parameters(), |j| errors[j]),
+            1e-9,
+        );
+        assert_close_vector(&found.standard_errors().unwrap(), &errors, 1e-9);
+
+        drop(design);
+        if let (2, blocks::Columns::Factor { reference, .. }) = (rank(world), &mut own[1]) {
+            *reference = Some(0);
+        }
+        let outcome = ShardedDesign::from_local(world, blocks::design(&exec, &own));
+        assert!(matches!(outcome, Err(Error::OnRank { rank: 2, .. })), "{outcome:?}");
     });
 }

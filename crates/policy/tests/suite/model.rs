@@ -46,6 +46,7 @@ fn every_op(n: usize) -> [DispatchOp; 12] {
         Trsm { m: n, n },
         Gemv { m: n, k: n },
         XtDiagX { n, p: n },
+        BlockXtDiagX { n, dense: n, entries: n, products: n },
         XtDiagY { n, px: n, q: n },
         JointHessian2x2 { n, pa: n, pb: n },
         BatchedLuFactor { n, batch: n, rhs: n },

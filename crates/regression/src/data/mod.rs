@@ -1,5 +1,6 @@
 //! What a fit is given beside its design, checked.
 
+pub(crate) mod elimination;
 pub(crate) mod penalty;
 pub(crate) mod rank;
 pub(crate) mod rows;

@@ -1,10 +1,33 @@
 //! Entries and products of a penalty S that has been checked.
 
 use crate::{Error, Penalty, Result};
+use faer::Mat;
 use gramlin_core::internal::invalid_argument;
-use gramlin_linalg_gpu::internal::{Doubled, Sharded, factor_on_host, zeros};
+use gramlin_linalg_gpu::internal::{Doubled, Sharded, copy_of, factor_on_host, zeros};
 
 pub(crate) use gramlin_linalg_gpu::internal::penalty_entry as entry;
+
+#[derive(Clone)]
+pub(crate) enum OwnedPenalty {
+    Diagonal(Vec<f64>),
+    Matrix(Mat<f64>),
+}
+
+impl OwnedPenalty {
+    pub(crate) fn of(penalty: &Penalty, order: usize) -> Result<Self> {
+        Ok(match *penalty {
+            Penalty::Matrix(matrix) => Self::Matrix(copy_of(matrix)?),
+            _ => Self::Diagonal(entries(penalty, order)),
+        })
+    }
+
+    pub(crate) fn borrowed(&self) -> Penalty<'_> {
+        match self {
+            Self::Diagonal(diagonal) => Penalty::Diagonal(diagonal),
+            Self::Matrix(matrix) => Penalty::Matrix(matrix.as_ref()),
+        }
+    }
+}
 
 /// The diagonal, and for a matrix, what lies below it.
 pub(crate) fn entries(penalty: &Penalty, order: usize) -> Vec<f64> {
@@ -56,10 +79,9 @@ pub(crate) fn check_semidefinite(design: Sharded, penalty: &Penalty) -> Result<(
     design.broadcast(check).map(drop)
 }
 
-/// S times the coefficients among `parameters`, which end with the intercept. A heavy penalty
-/// drives them into its null space, where plain sums would cancel to noise.
-pub(crate) fn pull(penalty: &Penalty, parameters: &[f64]) -> Vec<f64> {
-    let coefficients = &parameters[..parameters.len() - 1];
+/// Sβ. A heavy penalty drives the coefficients into its null space, where plain sums would cancel to
+/// noise.
+pub(crate) fn pull(penalty: &Penalty, coefficients: &[f64]) -> Vec<f64> {
     (0..coefficients.len()).map(|j| times(penalty, coefficients, j).rounded()).collect()
 }
 

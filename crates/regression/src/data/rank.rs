@@ -1,8 +1,9 @@
 //! When columns count as dependent, in every fit.
 
 use super::penalty::entry;
-use crate::{Penalty, Result};
+use crate::{Error, Penalty, Result};
 use gramlin_core::internal::rank_deficient;
+use gramlin_linalg_gpu::internal::Sharded;
 
 /// Refuses more unpenalised columns than `rows` of positive weight can determine.
 pub(crate) fn check_shape(
@@ -14,6 +15,15 @@ pub(crate) fn check_shape(
     let mut unpenalised = (0..columns).filter(|&j| entry(penalty, j, j) == 0.0);
     let one_too_many = unpenalised.nth(rows.saturating_sub(has_intercept.into()));
     one_too_many.map_or(Ok(()), |column| Err(rank_deficient(column)))
+}
+
+/// Words an error for a dependent column in the design's names. It is collective then.
+pub(crate) fn explain(design: Sharded, weights: &[f64], error: Error) -> Error {
+    let Some(schema) = design.local().schema() else { return error };
+    schema.explain(error, |column| {
+        let stored = design.local().with_shift(None)?;
+        Ok(design.over(&*stored).transpose_mul(weights)?[column] == 0.0)
+    })
 }
 
 /// How far rounding may have moved a column of this `norm`: that of sums of so many `terms`, and that

@@ -20,6 +20,16 @@ pub(crate) fn too_small(what: &str) -> Error {
     invalid_argument("scale", format!("{what} is so small that products underflow; rescale it"))
 }
 
+/// Only a column of zeros is orthogonal to these, and the product does not underflow where squares do.
+pub(crate) fn uneven(weights: &Weights) -> Result<Vec<f64>> {
+    let mut uneven = zeroed_vec(weights.values.len())?;
+    uneven
+        .iter_mut()
+        .enumerate()
+        .for_each(|(row, to)| *to = weights.values[row] / (row as f64 + 2.0).sqrt());
+    Ok(uneven)
+}
+
 /// A borrowed vector, wherever it lies, as a builder keeps it.
 #[derive(Clone)]
 pub(crate) struct RowValues<'a>(Arc<Operand<'a, f64>>);

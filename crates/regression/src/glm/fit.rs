@@ -1,20 +1,17 @@
 //! A fit that has converged, and what can be inferred from it.
 
-use crate::data::penalty::dot;
 use crate::data::rows::{OFFSET, finite_values};
 use crate::model::Predictor;
 use crate::step::{Optimum, Settings};
 use crate::{AsVector, CholeskyFactor, DesignMatrix, DeviceVector, Family, Result};
 use faer::Mat;
 use gramlin_core::internal::{check_len, invalid_argument};
-use gramlin_linalg_gpu::internal::{Cleared, Operations};
+use gramlin_linalg_gpu::internal::{Cleared, Operations, Schema};
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// Fewer residual degrees of freedom than this are lost in rounding.
 const LEAST_FREEDOM: f64 = 1e-6;
-/// A centre that is off by less than this many standard deviations changes no leverage.
-const NEGLIGIBLE_DISTANCE: f64 = 1e-14;
 
 /// A generalised linear model at its optimum, from [`Glm::fit`](super::Glm::fit).
 ///
@@ -25,13 +22,19 @@ pub struct GlmFit {
     /// Those of positive prior weight.
     rows: usize,
     optimum: Optimum,
+    schema: Option<Arc<Schema>>,
     inflation: OnceLock<Vec<f64>>,
 }
 
 impl GlmFit {
-    pub(super) fn new(settings: &Settings, rows: usize, optimum: Optimum) -> Self {
+    pub(super) fn new(
+        settings: &Settings,
+        rows: usize,
+        optimum: Optimum,
+        schema: Option<Arc<Schema>>,
+    ) -> Self {
         let (family, has_offset) = (settings.family.clone(), settings.offset.is_some());
-        Self { family, has_offset, rows, optimum, inflation: OnceLock::new() }
+        Self { family, has_offset, rows, optimum, schema, inflation: OnceLock::new() }
     }
 
     /// β, one for each column.
@@ -47,7 +50,7 @@ impl GlmFit {
     /// β, then the intercept if there is one: the order of the covariance, and what
     /// [`Glm::start`](super::Glm::start) takes.
     pub fn parameters(&self) -> &[f64] {
-        if self.optimum.centre.is_some() { &self.optimum.parameters } else { self.coefficients() }
+        if self.optimum.has_intercept { &self.optimum.parameters } else { self.coefficients() }
     }
 
     /// The deviance, without the penalty.
@@ -62,7 +65,7 @@ impl GlmFit {
 
     /// The effective degrees of freedom: the number of parameters less trace(H⁻¹S).
     pub fn edf(&self) -> f64 {
-        self.parameters().len() as f64 - self.optimum.shrinkage
+        self.parameters().len() as f64 - self.optimum.shrinkage()
     }
 
     /// The number of rows of positive prior weight, less [`Self::edf`].
@@ -93,7 +96,7 @@ impl GlmFit {
     /// [`Self::dispersion`]; [`Error::NonFinite`](crate::Error::NonFinite) if it overflows; and
     /// when memory runs out.
     pub fn covariance(&self) -> Result<Mat<f64>> {
-        self.optimum.precision().covariance(self.known_dispersion()?)
+        self.optimum.covariance(self.known_dispersion()?)
     }
 
     /// The roots of the diagonal of [`Self::covariance`].
@@ -101,7 +104,7 @@ impl GlmFit {
     /// # Errors
     /// As [`Self::covariance`].
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
-        self.optimum.precision().standard_errors(self.known_dispersion()?)
+        self.optimum.standard_errors(self.known_dispersion()?)
     }
 
     fn known_dispersion(&self) -> Result<f64> {
@@ -131,7 +134,7 @@ impl GlmFit {
 
     /// ln det H, the intercept's share included.
     pub fn log_det(&self) -> f64 {
-        self.optimum.log_det + self.optimum.centre.as_ref().map_or(0.0, |centre| centre.weight.ln())
+        self.optimum.log_det
     }
 
     /// The diagonal of the hat matrix, wᵢ·xᵢᵀH⁻¹xᵢ, for the local rows of the design that was
@@ -146,27 +149,8 @@ impl GlmFit {
         check_len("the number of columns of the design", p, design.ncols())?;
         let weights = self.weights().to_vec()?;
         let cleared = Cleared::if_needed(design, &weights)?;
-        let design = Cleared::or(&cleared, design);
-        let (mut leverages, constant) = match &self.optimum.centre {
-            None => (design.leverages(self.factor())?, 0.0),
-            Some(centre) => {
-                let [large, small] = &centre.of_stored;
-                let rounded: Vec<f64> = large.iter().zip(small).map(|(a, b)| a + b).collect();
-                let centred = design.with_shift(Some(&rounded))?;
-                let mut leverages = centred.leverages(self.factor())?;
-                // Beside a large offset the centre rounds by enough to matter.
-                let error: Vec<f64> = (0..p).map(|j| (large[j] - rounded[j]) + small[j]).collect();
-                let solved = self.optimum.solve(&error)?;
-                let square = dot(&error, &solved);
-                if (square * centre.weight).sqrt() > NEGLIGIBLE_DISTANCE {
-                    let terms = leverages.iter_mut().zip(centred.mul(&solved)?);
-                    terms.for_each(|(leverage, cross)| *leverage += square - 2.0 * cross);
-                }
-                (leverages, 1.0 / centre.weight)
-            }
-        };
-        let terms = leverages.iter_mut().zip(weights);
-        terms.for_each(|(leverage, weight)| *leverage = weight * (*leverage + constant));
+        let mut leverages = self.optimum.spreads(Cleared::or(&cleared, design))?;
+        leverages.iter_mut().zip(weights).for_each(|(leverage, weight)| *leverage *= weight);
         Ok(leverages)
     }
 
@@ -253,7 +237,11 @@ impl GlmFit {
     }
 
     fn predictor(&self) -> Predictor<'_> {
-        Predictor { coefficients: self.coefficients(), intercept: self.intercept() }
+        Predictor {
+            coefficients: self.coefficients(),
+            intercept: self.intercept(),
+            schema: self.schema.as_deref(),
+        }
     }
 }
 

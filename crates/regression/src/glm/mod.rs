@@ -7,8 +7,9 @@ pub use fit::GlmFit;
 pub use outcome::GlmOutcome;
 
 use crate::data::penalty;
+use crate::data::rank::explain;
 use crate::data::rows::{RowValues, checked_weights};
-use crate::step::{GlmStep, Limits, Problem, Settings, minimise};
+use crate::step::{self, GlmStep, Limits, Settings};
 use crate::{AsVector, DesignMatrix, Family, Penalty, Result};
 use gramlin_core::internal::invalid_argument;
 use gramlin_device_runtime::internal::Operand;
@@ -42,18 +43,7 @@ pub struct Glm<'a> {
 impl<'a> Glm<'a> {
     /// A model with an intercept, and no weights, offset or penalty.
     pub fn new(family: Family) -> Self {
-        let (weights, offset, start) = (None, None, None);
-        Self {
-            settings: Settings {
-                family,
-                has_intercept: true,
-                weights,
-                offset,
-                start,
-                penalty: Penalty::None,
-            },
-            limits: Limits { max_steps: 100, tolerance: 1e-10 },
-        }
+        Self { settings: Settings::new(family), limits: Limits::default() }
     }
 
     /// Whether there is an intercept. It is never penalised, and is not a column of X.
@@ -168,14 +158,12 @@ impl<'a> Glm<'a> {
         })?;
         let prior = checked_weights(design, settings.weights.as_ref())?;
         let (rows, cleared) = (prior.count, Cleared::if_needed(design.local(), &prior.values)?);
-        let problem = Problem::new(
-            settings,
-            design.over(Cleared::or(&cleared, design.local())),
-            prior,
-            response,
-        )?;
-        Ok(match minimise(&problem, self.limits, on_step)? {
-            Ok(optimum) => GlmOutcome::Converged(GlmFit::new(settings, rows, optimum)),
+        let (schema, design) =
+            (design.local().schema().cloned(), design.over(Cleared::or(&cleared, design.local())));
+        let outcome =
+            step::fit(settings, (design, prior.borrowed(), response), self.limits, on_step);
+        Ok(match outcome.map_err(|error| explain(design, &prior.values, error))? {
+            Ok(optimum) => GlmOutcome::Converged(GlmFit::new(settings, rows, optimum, schema)),
             Err(end) => GlmOutcome::Unconverged(end),
         })
     }

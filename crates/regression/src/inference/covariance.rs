@@ -1,14 +1,10 @@
 //! The covariance of the parameters, from its root, so that no variance can cancel.
 
-use super::triangle::{column_norms, whiten};
+use super::triangle::{column_norms, gram_of_rows, whiten};
 use crate::{Executor, Result};
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef};
+use faer::{Mat, MatRef};
 use gramlin_core::internal::non_finite;
-use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{
-    is_worth_threads, mirror_lower, pieces, with_parallelism, zeros,
-};
+use gramlin_linalg_gpu::internal::{pieces, zeros};
 
 /// A fit's Hessian, in the coordinates γ that it was factored in.
 #[derive(Clone, Copy)]
@@ -25,13 +21,7 @@ pub(crate) struct Precision<'a> {
 impl Precision<'_> {
     /// Exactly symmetric, with any intercept last.
     pub(crate) fn covariance(self, dispersion: f64) -> Result<Mat<f64>> {
-        let root = self.root(dispersion.sqrt())?;
-        let mut covariance = zeros(root.ncols(), root.ncols())?;
-        let is_large = is_worth_threads((root.ncols() as f64).powi(3));
-        with_parallelism(self.executor.threads(), is_large, |par| {
-            matmul(covariance.as_mut(), Accum::Replace, root.transpose(), &root, 1.0, par);
-        });
-        mirror_lower(covariance.as_mut());
+        let covariance = gram_of_rows(self.executor, self.root(dispersion.sqrt())?.transpose())?;
         if covariance.is_all_finite() { Ok(covariance) } else { Err(overflow()) }
     }
 

@@ -1,13 +1,14 @@
 //! Work with a triangular R on the host, where RᵀR is a fit's Hessian.
 
 use crate::{Executor, Result};
+use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
-use faer::{Mat, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::ExecutorInternals;
-use gramlin_linalg_gpu::internal::{is_worth_threads, with_parallelism, zeros};
+use gramlin_linalg_gpu::internal::{is_worth_threads, mirror_lower, with_parallelism, zeros};
 
 pub(crate) fn column_norms(matrix: MatRef<f64>) -> Vec<f64> {
     matrix.col_iter().map(|column| column.norm_l2()).collect()
@@ -25,6 +26,17 @@ pub(crate) fn whiten(executor: &Executor, upper: MatRef<f64>, rhs: MatMut<f64>) 
     with_parallelism(executor.threads(), is_large, |par| {
         solve_lower_triangular_in_place(upper.transpose(), rhs, par);
     });
+}
+
+/// `root`·`root`ᵀ, exactly symmetric.
+pub(crate) fn gram_of_rows(executor: &Executor, root: MatRef<f64>) -> Result<Mat<f64>> {
+    let mut gram = zeros(root.nrows(), root.nrows())?;
+    let is_large = is_worth_threads((root.nrows() as f64).powi(2) * root.ncols() as f64);
+    with_parallelism(executor.threads(), is_large, |par| {
+        matmul(gram.as_mut(), Accum::Replace, root, root.transpose(), 1.0, par);
+    });
+    mirror_lower(gram.as_mut());
+    Ok(gram)
 }
 
 fn packed_len(order: usize) -> usize {

@@ -5,10 +5,13 @@ use super::problem::{Problem, shift_of};
 use super::refine::Solution;
 use crate::inference::Precision;
 use crate::model::Predictor;
+use crate::step::Optimum;
 use crate::{DesignMatrix, Executor, Result};
 use faer::Mat;
 use gramlin_core::internal::invalid_argument;
+use gramlin_linalg_gpu::internal::Schema;
 use std::fmt;
+use std::sync::Arc;
 
 /// Fewer residual degrees of freedom than this may be only the rounding of a trace.
 const LEAST_DEGREES_OF_FREEDOM: f64 = 1e-5;
@@ -21,23 +24,69 @@ pub enum LeastSquaresRoute {
     NormalEquations,
     /// A blocked Householder QR decomposition of the rows, on the host.
     Qr,
+    /// The largest factor was eliminated, and the other columns were factored as a [`Glm`](crate::Glm)'s
+    /// are. The residuals that refine it are in working precision.
+    Eliminated,
 }
 
-/// What [`LeastSquares::fit`](crate::LeastSquares::fit) found. It holds O(p²) numbers, on the host.
+/// What [`LeastSquares::fit`](crate::LeastSquares::fit) found. It holds O(p²) numbers, where the columns of
+/// an eliminated factor count once each.
 #[derive(Clone)]
 pub struct LeastSquaresFit {
-    executor: Executor,
     route: LeastSquaresRoute,
-    factor: Factor,
+    factored: Factored,
     solution: Solution,
-    /// The means of the design's columns, if there is an intercept.
-    means: Option<Vec<f64>>,
+    schema: Option<Arc<Schema>>,
     rows: usize,
-    weight: f64,
     total_squares: f64,
 }
 
+#[derive(Clone)]
+enum Factored {
+    Whole(Box<Whole>),
+    Eliminated(Arc<Optimum>),
+}
+
+#[derive(Clone)]
+struct Whole {
+    executor: Executor,
+    factor: Factor,
+    /// The means of the design's columns, if there is an intercept.
+    means: Option<Vec<f64>>,
+    weight: f64,
+}
+
+impl Whole {
+    fn precision(&self) -> Precision<'_> {
+        let means = self.means.as_deref().map(|means| (means, self.weight));
+        Precision {
+            executor: &self.executor,
+            upper: self.factor.upper.as_ref(),
+            basis: None,
+            means,
+        }
+    }
+}
+
 impl LeastSquaresFit {
+    pub(super) fn eliminated(optimum: Optimum, rows: usize, total_squares: f64) -> Self {
+        let (&intercept, coefficients) =
+            optimum.parameters.split_last().expect("the intercept is last");
+        let solution = Solution {
+            coefficients: coefficients.to_vec(),
+            intercept,
+            residual_squares: optimum.deviance,
+            passes: optimum.steps,
+            has_converged: true,
+        };
+        let (route, factored) =
+            (LeastSquaresRoute::Eliminated, Factored::Eliminated(Arc::new(optimum)));
+        Self { route, factored, solution, schema: None, rows, total_squares }
+    }
+
+    pub(super) fn with_schema(self, schema: Option<Arc<Schema>>) -> Self {
+        Self { schema, ..self }
+    }
     pub(super) fn new(
         problem: &Problem,
         route: LeastSquaresRoute,
@@ -46,15 +95,21 @@ impl LeastSquaresFit {
     ) -> Self {
         let shift = shift_of(problem.design.local());
         let mean = |j: usize| (problem.centre[j] - shift[j]) + problem.remainders[j];
-        Self {
+        let means = problem.has_intercept.then(|| (0..shift.len()).map(mean).collect());
+        let whole = Whole {
             executor: problem.centred.executor().clone(),
-            route,
             factor,
-            solution,
-            means: problem.has_intercept.then(|| (0..shift.len()).map(mean).collect()),
-            rows: problem.weights.count,
+            means,
             weight: problem.weights.sum,
-            total_squares: problem.total_squares,
+        };
+        let (rows, total_squares) = (problem.weights.count, problem.total_squares);
+        Self {
+            route,
+            factored: Factored::Whole(Box::new(whole)),
+            solution,
+            schema: None,
+            rows,
+            total_squares,
         }
     }
 
@@ -87,7 +142,11 @@ impl LeastSquaresFit {
     }
 
     fn predictor(&self) -> Predictor<'_> {
-        Predictor { coefficients: self.coefficients(), intercept: self.intercept() }
+        Predictor {
+            coefficients: self.coefficients(),
+            intercept: self.intercept(),
+            schema: self.schema.as_deref(),
+        }
     }
 
     /// Which factorization gave the answer.
@@ -98,7 +157,12 @@ impl LeastSquaresFit {
     /// An estimate of the 2-norm condition number of the weighted and centred design, with the
     /// penalty's root below it and its columns scaled to one length. The Gram's is its square.
     pub fn condition(&self) -> f64 {
-        self.factor.condition
+        match &self.factored {
+            Factored::Whole(whole) => whole.factor.condition,
+            Factored::Eliminated(optimum) => {
+                optimum.inflation().into_iter().fold(1.0, f64::max).sqrt()
+            }
+        }
     }
 
     /// How many times the route went back to X for the residuals of a solution.
@@ -120,7 +184,15 @@ impl LeastSquaresFit {
 
     /// The effective degrees of freedom: the trace of the hat matrix, which counts the intercept.
     pub fn edf(&self) -> f64 {
-        self.factor.degrees_of_freedom + f64::from(self.means.is_some())
+        match &self.factored {
+            Factored::Whole(whole) => {
+                whole.factor.degrees_of_freedom + f64::from(whole.means.is_some())
+            }
+            Factored::Eliminated(optimum) => {
+                (self.coefficients().len() + usize::from(optimum.has_intercept)) as f64
+                    - optimum.shrinkage()
+            }
+        }
     }
 
     /// The number of rows of positive weight, less [`Self::edf`].
@@ -141,7 +213,10 @@ impl LeastSquaresFit {
     /// [`Self::dispersion`], [`Error::NonFinite`](crate::Error::NonFinite) for an overflow, and when
     /// memory runs out.
     pub fn covariance(&self) -> Result<Mat<f64>> {
-        self.precision().covariance(self.known_dispersion()?)
+        match &self.factored {
+            Factored::Whole(whole) => whole.precision().covariance(self.known_dispersion()?),
+            Factored::Eliminated(optimum) => optimum.covariance(self.known_dispersion()?),
+        }
     }
 
     /// The roots of the diagonal of [`Self::covariance`], with any intercept's last.
@@ -149,22 +224,15 @@ impl LeastSquaresFit {
     /// # Errors
     /// As [`Self::covariance`].
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
-        self.precision().standard_errors(self.known_dispersion()?)
+        match &self.factored {
+            Factored::Whole(whole) => whole.precision().standard_errors(self.known_dispersion()?),
+            Factored::Eliminated(optimum) => optimum.standard_errors(self.known_dispersion()?),
+        }
     }
 
     fn known_dispersion(&self) -> Result<f64> {
         let reason = "it has no residual degrees of freedom, so its variance cannot be estimated";
         self.dispersion().ok_or_else(|| invalid_argument("fit", reason))
-    }
-
-    fn precision(&self) -> Precision<'_> {
-        let means = self.means.as_deref().map(|means| (means, self.weight));
-        Precision {
-            executor: &self.executor,
-            upper: self.factor.upper.as_ref(),
-            basis: None,
-            means,
-        }
     }
 }
 

@@ -10,13 +10,18 @@ mod refine;
 
 pub use fit::{LeastSquaresFit, LeastSquaresRoute};
 
+use crate::data::elimination::Elimination;
 use crate::data::penalty;
-use crate::data::rows::{RowValues, checked_weights};
-use crate::{AsVector, DesignMatrix, Penalty, Result};
+use crate::data::rank::explain;
+use crate::data::rows::{RESPONSE, RowValues, checked_weights, row_values};
+use crate::step::{self, Limits, Optimum, Settings};
+use crate::{AsVector, DesignMatrix, Family, Penalty, Result};
+use gramlin_core::internal::no_convergence;
 use gramlin_device_runtime::internal::Operand;
-use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_penalty};
-use problem::Problem;
+use gramlin_linalg_gpu::internal::{Cleared, Sharded, Weights, check_order, check_penalty};
+use problem::{Problem, total_squares};
 use refine::refine;
+use std::ops::ControlFlow;
 
 /// Minimises Σ wᵢ(yᵢ − b − xᵢβ)² + βᵀSβ, with a free intercept b or none.
 ///
@@ -108,8 +113,33 @@ impl<'a> LeastSquares<'a> {
         })?;
         let weights = checked_weights(design, self.weights.as_ref())?;
         let cleared = Cleared::if_needed(design.local(), &weights.values)?;
-        let problem =
-            &Problem::new(self, design.over(Cleared::or(&cleared, design.local())), weights, y)?;
+        let (schema, design) =
+            (design.local().schema().cloned(), design.over(Cleared::or(&cleared, design.local())));
+        let fit = self.solve(design, weights.borrowed(), y);
+        fit.map(|fit| fit.with_schema(schema))
+            .map_err(|error| explain(design, &weights.values, error))
+    }
+
+    fn solve(
+        &self,
+        design: Sharded,
+        weights: Weights,
+        y: &Operand<f64>,
+    ) -> Result<LeastSquaresFit> {
+        let model = (self.penalty, self.has_intercept);
+        if self.always_qr {
+            check_order("the number of columns of a QR decomposition", design.local().ncols())?;
+        } else if Elimination::of(design.local(), &self.penalty, self.has_intercept)?.is_some() {
+            let optimum = by_elimination(design, weights.borrowed(), y, model)?;
+            let y = row_values(RESPONSE, &weights.values, y)?;
+            let level = if self.has_intercept { design.mean(&weights, &y)? } else { 0.0 };
+            return Ok(LeastSquaresFit::eliminated(
+                optimum,
+                weights.count,
+                total_squares(design, &weights, &y, level)?,
+            ));
+        }
+        let problem = &Problem::new(self, design, weights, y)?;
         if !self.always_qr
             && let Some(factor) = normal::factor(problem)?
         {
@@ -124,4 +154,18 @@ impl<'a> LeastSquares<'a> {
         let solution = refine(problem, &factor)?;
         Ok(LeastSquaresFit::new(problem, LeastSquaresRoute::Qr, factor, solution))
     }
+}
+
+/// As a Gaussian GLM, whose steps eliminate the largest factor and refine each other.
+pub(crate) fn by_elimination(
+    design: Sharded,
+    weights: Weights,
+    y: &Operand<f64>,
+    (penalty, has_intercept): (Penalty, bool),
+) -> Result<Optimum> {
+    let settings = Settings { penalty, has_intercept, ..Settings::new(Family::Gaussian) };
+    let outcome = step::fit(&settings, (design, weights, y), Limits::default(), &mut |_| {
+        ControlFlow::Continue(())
+    })?;
+    outcome.map_err(|_| no_convergence("the least-squares fit"))
 }

@@ -81,7 +81,12 @@ pub(super) fn shift_of(design: &dyn Operations) -> Vec<f64> {
     design.shift().map_or_else(|| vec![0.0; design.ncols()], <[f64]>::to_vec)
 }
 
-fn total_squares(design: Sharded, weights: &Weights, y: &[f64], level: f64) -> Result<f64> {
+pub(super) fn total_squares(
+    design: Sharded,
+    weights: &Weights,
+    y: &[f64],
+    level: f64,
+) -> Result<f64> {
     let deviations = || {
         let rows = weights.values.iter().zip(y).filter(|&(&w, &y)| w > 0.0 && y != level);
         rows.map(|(&weight, y)| (weight, y - level))

@@ -3,13 +3,14 @@
 use crate::{Error, Place, Result};
 use faer::{ColRef, Mat};
 use gramlin_core::internal::{check_len, non_finite};
-use gramlin_linalg_gpu::internal::Operations;
+use gramlin_linalg_gpu::internal::{Operations, Schema};
 
 /// η = b + Xβ, and the mean that a link makes of it. Nothing here is collective.
 #[derive(Clone, Copy)]
 pub(crate) struct Predictor<'a> {
     pub(crate) coefficients: &'a [f64],
     pub(crate) intercept: f64,
+    pub(crate) schema: Option<&'a Schema>,
 }
 
 impl Predictor<'_> {
@@ -41,7 +42,7 @@ impl Predictor<'_> {
         design: &dyn Operations,
         finish: impl Fn(usize, f64) -> f64,
     ) -> Result<Vec<f64>> {
-        check_len("the number of columns of the design", self.coefficients.len(), design.ncols())?;
+        check_columns(design, self.coefficients.len(), self.schema)?;
         let mut predictions = match design.mul(self.coefficients) {
             Err(Error::NonFinite { .. }) => design
                 .mul_exactly(ColRef::from_slice(self.coefficients).as_mat())?
@@ -56,6 +57,16 @@ impl Predictor<'_> {
         }
         Ok(predictions)
     }
+}
+
+/// An error unless `design` has the fit's `columns`, and as far as both tell, its blocks.
+pub(crate) fn check_columns(
+    design: &dyn Operations,
+    columns: usize,
+    schema: Option<&Schema>,
+) -> Result<()> {
+    design.schema().zip(schema).map_or(Ok(()), |(new, fitted)| new.check_like(fitted))?;
+    check_len("the number of columns of the design", columns, design.ncols())
 }
 
 /// The error for a `row` whose prediction is not finite: its entry of X, or else an overflow.

@@ -4,7 +4,7 @@ use super::model::Models;
 use super::sample::Sample;
 use super::system::Stage;
 use super::{RidgeForm, RidgeRoute};
-use crate::Result;
+use crate::{Error, Result};
 use faer::MatRef;
 use gramlin_core::internal::{checked_i32, checked_size, non_finite, rank_deficient, zeroed_vec};
 use gramlin_linalg_gpu::internal::zeros;
@@ -50,7 +50,13 @@ impl Estimates {
         Ok(Self {
             form,
             route: RidgeRoute::Solve,
-            models: Models { coefficients, intercepts, targets, are_fitted: vec![false; grid.len] },
+            models: Models {
+                coefficients,
+                intercepts,
+                targets,
+                are_fitted: vec![false; grid.len],
+                schema: sample.x.schema().cloned(),
+            },
             dependent_column: 0,
             edf: vec![None; grid.len],
             gcv: undefined.clone(),
@@ -81,9 +87,18 @@ impl Estimates {
     /// The models, unless the λ `index` is in the grid and was not fitted.
     pub(super) fn determined_at(&self, index: usize) -> Result<&Models> {
         match self.models.are_fitted.get(index) {
-            Some(false) => Err(rank_deficient(self.dependent_column)),
+            Some(false) => Err(self.dependence()),
             _ => Ok(&self.models),
         }
+    }
+
+    /// The error for a λ that was not fitted.
+    pub(super) fn dependence(&self) -> Error {
+        let error = rank_deficient(self.dependent_column);
+        self.models
+            .schema
+            .as_ref()
+            .map_or(error.clone(), |schema| schema.explain(error, |_| Ok(false)))
     }
 
     /// Keeps a stage, whose solutions stand for these `coefficients` of the design's columns.

@@ -5,6 +5,7 @@
 
 mod dual;
 mod dual_matrix;
+mod eliminated;
 mod estimates;
 mod folds;
 mod free_space;

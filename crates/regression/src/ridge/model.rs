@@ -4,12 +4,15 @@ use crate::model::Predictor;
 use crate::{DesignMatrix, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::invalid_argument;
+use gramlin_linalg_gpu::internal::Schema;
+use std::sync::Arc;
 
 /// One target's fit at one λ, from [`RidgePath::model`](crate::RidgePath::model).
 #[derive(Clone, Debug, PartialEq)]
 pub struct RidgeModel {
     coefficients: Vec<f64>,
     intercept: f64,
+    schema: Option<Arc<Schema>>,
 }
 
 impl RidgeModel {
@@ -42,7 +45,11 @@ impl RidgeModel {
     }
 
     fn predictor(&self) -> Predictor<'_> {
-        Predictor { coefficients: &self.coefficients, intercept: self.intercept }
+        Predictor {
+            coefficients: &self.coefficients,
+            intercept: self.intercept,
+            schema: self.schema.as_deref(),
+        }
     }
 }
 
@@ -54,6 +61,7 @@ pub(super) struct Models {
     pub(super) targets: usize,
     /// For each λ. One that leaves the coefficients undetermined has zeros for them.
     pub(super) are_fitted: Vec<bool>,
+    pub(super) schema: Option<Arc<Schema>>,
 }
 
 impl Models {
@@ -68,7 +76,7 @@ impl Models {
         let (coefficients, intercepts) = self.at(index)?;
         check_index("target", target, self.targets)?;
         let coefficients = coefficients.col(target).iter().copied().collect();
-        Ok(RidgeModel { coefficients, intercept: intercepts[target] })
+        Ok(RidgeModel { coefficients, intercept: intercepts[target], schema: self.schema.clone() })
     }
 }
 

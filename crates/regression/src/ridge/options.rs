@@ -7,7 +7,7 @@ use super::{Folds, RidgeForm, RidgePath, RidgeRoute};
 use crate::data::rows::{RESPONSE, RowValues, checked_weights, row_values, tame};
 use crate::{AsMatrix, AsVector, DesignMatrix, Place, Result};
 use faer::{ColRef, Mat};
-use gramlin_core::internal::{check_len, invalid_argument, invalid_entry, rank_deficient};
+use gramlin_core::internal::{check_len, invalid_argument, invalid_entry};
 use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_finite, check_finite_vector, copy_of};
 
 /// Ridge regression: for each λ of a grid and each target, the b and β that minimise
@@ -162,7 +162,7 @@ impl<'a> Ridge<'a> {
         let (ascending, places): (Vec<_>, Vec<_>) =
             fitted.map(|&place| (lambdas[place], place)).unzip();
         if places.is_empty() {
-            return Err(rank_deficient(estimates.dependent_column));
+            return Err(estimates.dependence());
         }
         let grid = Grid { ascending: &ascending, places: &places, is_scored: false, ..grid };
         let problem = Problem { response, weights, grid, settings: self.settings };

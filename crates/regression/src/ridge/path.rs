@@ -5,10 +5,10 @@ use super::model::check_index;
 use super::sample::rows_where;
 use super::validation::{Kept, Validation};
 use super::{RidgeForm, RidgeModel, RidgeRoute};
-use crate::model::blame_row;
+use crate::model::{blame_row, check_columns};
 use crate::{DesignMatrix, Error, Result};
 use faer::{Mat, MatRef};
-use gramlin_core::internal::{check_len, invalid_argument};
+use gramlin_core::internal::invalid_argument;
 use gramlin_linalg_gpu::internal::Operations;
 
 /// An estimate of the error at new rows. Lower is better.
@@ -146,7 +146,7 @@ impl RidgePath {
     pub fn predict(&self, design: &impl DesignMatrix, index: usize) -> Result<Mat<f64>> {
         let (design, (coefficients, intercepts)) =
             (design.local(), self.estimates.determined_at(index)?.at(index)?);
-        check_len("the number of columns of the design", coefficients.nrows(), design.ncols())?;
+        check_columns(design, coefficients.nrows(), self.estimates.models.schema.as_deref())?;
         let mut predictions =
             match design.mul_rows(&rows_where(design.nrows(), |_| true)?, coefficients) {
                 Err(Error::NonFinite { .. }) => design.mul_exactly(coefficients)?,

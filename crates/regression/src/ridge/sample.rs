@@ -2,9 +2,9 @@
 
 use super::estimates::{Estimates, Grid};
 use super::plan::Work;
-use super::{RidgeForm, RidgeRoute, dual, matrix_of, primal};
+use super::{RidgeForm, RidgeRoute, dual, eliminated, matrix_of, primal};
 use crate::Result;
-use crate::data::rows::{LEAST_NORM, too_small};
+use crate::data::rows::{LEAST_NORM, too_small, uneven};
 use faer::{ColRef, Mat, MatRef};
 use gramlin_core::internal::{invalid_argument, zeroed_vec};
 use gramlin_linalg_gpu::internal::{Centring, Operations, Sharded, Weights};
@@ -51,6 +51,9 @@ impl<'a> Sample<'a> {
     }
 
     pub(super) fn fit(&self, design: Sharded, grid: Grid) -> Result<Estimates> {
+        if let Some(elimination) = eliminated::if_cheaper(design, self, grid)? {
+            return eliminated::fit(design, self, grid, &elimination);
+        }
         let by_shape = RidgeForm::for_shape(self.free_rows(), self.x.ncols());
         match self.settings.form.unwrap_or(if design.is_whole() {
             by_shape
@@ -95,10 +98,7 @@ impl<'a> Sample<'a> {
     ) -> Result<()> {
         let is_faint = |j: usize| squares[j] < least;
         if (0..squares.nrows()).any(is_faint) {
-            // Only a column of zeros is orthogonal to these, and the product does not underflow.
-            let uneven = |row: usize, _| self.weights.values[row] / (row as f64 + 2.0).sqrt();
-            let uneven = matrix_of(self.x.nrows(), 1, uneven)?;
-            let sums = design.over(&*self.x).transpose_mul(uneven.col_as_slice(0))?;
+            let sums = design.over(&*self.x).transpose_mul(&uneven(self.weights)?)?;
             if let Some(j) = (0..sums.len()).find(|&j| is_faint(j) && sums[j] != 0.0) {
                 return Err(too_small(&format!("column {j} of the design")));
             }

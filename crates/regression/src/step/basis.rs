@@ -11,6 +11,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use gramlin_linalg_gpu::internal::{Doubled, mirror_lower, penalty_rounding, zeros};
 
+#[derive(Clone)]
 pub(super) struct Basis {
     /// T, whose determinant is 1.
     vectors: Mat<f64>,
@@ -20,6 +21,8 @@ pub(super) struct Basis {
     penalty: Mat<f64>,
     /// The columns of XT that are made in doubled precision. They stand after X, in this order.
     exact: Vec<usize>,
+    /// For each of those, what it adds to the levels and then to the intercept, or nothing.
+    lifts: Vec<Vec<f64>>,
     /// Whether elimination has mixed the other columns.
     pub(super) is_for_penalty: bool,
 }
@@ -31,13 +34,20 @@ impl Basis {
             (vectors[(j, j)], duals[(j, j)]) = (1.0, 1.0);
             (j..p).for_each(|i| penalty[(i, j)] = penalty::entry(given, i, j));
         }
-        Ok(Self { vectors, duals, penalty, exact: Vec::new(), is_for_penalty: false })
+        Ok(Self {
+            vectors,
+            duals,
+            penalty,
+            exact: Vec::new(),
+            lifts: Vec::new(),
+            is_for_penalty: false,
+        })
     }
 
     /// Eliminates what outweighs `information`, the Gram's diagonal, in `factor` times the penalty.
     pub(super) fn for_penalty(given: &Penalty, factor: f64, information: &[f64]) -> Result<Self> {
         let p = information.len();
-        let Self { mut vectors, mut duals, penalty: mut left, exact, .. } =
+        let Self { mut vectors, mut duals, penalty: mut left, exact, lifts, .. } =
             Self::identity(given, p)?;
         left *= factor;
         let diagonal: Vec<f64> = (0..p).map(|j| left[(j, j)]).collect();
@@ -70,11 +80,13 @@ impl Basis {
                 clear(&mut left, j);
             }
         }
-        Ok(Self { vectors, duals, penalty: left, exact, is_for_penalty: true })
+        Ok(Self { vectors, duals, penalty: left, exact, lifts, is_for_penalty: true })
     }
 
-    /// Replaces column j, the last in `combination`, where that has a 1. The column becomes exact.
-    pub(super) fn replace(&mut self, combination: &[f64]) {
+    /// Replaces column j, the last in `combination`, where that has a 1. The column becomes exact,
+    /// and gains `lift`.
+    pub(super) fn replace(&mut self, combination: &[f64], mut lift: Vec<f64>) {
+        self.add_lifts(combination, &mut lift);
         let (p, j) = (self.vectors.nrows(), combination.len() - 1);
         let vector = self.coefficients(combination);
         self.vectors.col_as_slice_mut(j).copy_from_slice(&vector);
@@ -97,9 +109,58 @@ impl Basis {
         if is_rounding(&diagonal, combination, own) {
             clear(&mut self.penalty, j);
         }
-        if !self.exact.contains(&j) {
-            self.exact.push(j);
+        match self.place_among_exact(j) {
+            Some(place) => self.lifts[place] = lift,
+            None => {
+                self.exact.push(j);
+                self.lifts.push(lift);
+            }
         }
+    }
+
+    /// Each exact column with its lift, if they have any.
+    pub(super) fn lifts(&self) -> impl Iterator<Item = (usize, &[f64])> {
+        self.exact
+            .iter()
+            .zip(&self.lifts)
+            .map(|(&j, lift)| (j, &**lift))
+            .filter(|each| !each.1.is_empty())
+    }
+
+    /// Adds to the start of `tail` what γ, or its start, gives through the lifts.
+    pub(super) fn add_lifts(&self, gamma: &[f64], tail: &mut [f64]) {
+        for (multiple, lift) in self.lifts().filter_map(|(j, lift)| Some((gamma.get(j)?, lift))) {
+            tail.iter_mut().zip(lift).for_each(|(sum, entry)| *sum += multiple * entry);
+        }
+    }
+
+    /// Takes into each lift what a change of shift has `moved` its column by, so that the column stays.
+    pub(super) fn lift_by(&mut self, moved: &mut [f64]) {
+        for (&j, constant) in self
+            .exact
+            .iter()
+            .zip(&mut self.lifts)
+            .filter_map(|(j, lift)| Some((j, lift.last_mut()?)))
+        {
+            *constant += std::mem::take(&mut moved[j]);
+        }
+    }
+
+    /// The parameters that give the same η with no basis.
+    pub(super) fn plain(&self, parameters: &[f64]) -> Vec<f64> {
+        let (gamma, tail) = parameters.split_at(self.vectors.nrows());
+        let mut plain = [&self.coefficients(gamma), tail].concat();
+        self.add_lifts(gamma, &mut plain[gamma.len()..]);
+        plain
+    }
+
+    /// The transpose of [`Self::plain`], in place.
+    pub(super) fn pull_back(&self, gradient: &mut [f64]) {
+        let (of_columns, tail) = gradient.split_at_mut(self.vectors.nrows());
+        let mut mapped: Vec<Doubled> =
+            (0..of_columns.len()).map(|j| Doubled::dot(self.vector(j), &*of_columns)).collect();
+        self.lifts().for_each(|(j, lift)| mapped[j] += Doubled::dot(lift, &*tail));
+        of_columns.iter_mut().zip(mapped).for_each(|(to, from)| *to = from.rounded());
     }
 
     /// The penalty on γ.
@@ -120,20 +181,21 @@ impl Basis {
         self.exact.iter().position(|&exact| exact == j)
     }
 
+    /// The exact columns of T, each with its lift below it.
     pub(super) fn exact_vectors(&self) -> Result<Mat<f64>> {
-        let mut vectors = zeros(self.vectors.nrows(), self.exact.len())?;
-        vectors
-            .col_iter_mut()
-            .zip(&self.exact)
-            .for_each(|(mut to, &j)| to.copy_from(self.vectors.col(j)));
+        let mut vectors =
+            zeros(self.vectors.nrows() + self.lifts.first().map_or(0, Vec::len), self.exact.len())?;
+        for (place, (&j, lift)) in self.exact.iter().zip(&self.lifts).enumerate() {
+            vectors.col_as_slice_mut(place).copy_from_slice(&[self.vector(j), lift].concat());
+        }
         Ok(vectors)
     }
 
-    /// γ from β. An intercept at the end is passed on.
+    /// γ from β. What follows that is passed on.
     pub(super) fn parameters_in(&self, parameters: &[f64]) -> Vec<f64> {
         let p = self.duals.ncols();
         let products = (0..p).map(|j| dot(self.duals.col_as_slice(j), parameters));
-        products.chain(parameters.get(p).copied()).collect()
+        products.chain(parameters[p..].iter().copied()).collect()
     }
 
     /// β from γ, or from its start.
@@ -214,9 +276,9 @@ impl Basis {
         Ok(lower)
     }
 
-    /// T, and its exact columns.
-    pub(super) fn into_vectors(self) -> (Mat<f64>, Vec<usize>) {
-        (self.vectors, self.exact)
+    /// T.
+    pub(super) fn vectors(&self) -> MatRef<'_, f64> {
+        self.vectors.as_ref()
     }
 }
 

@@ -4,7 +4,8 @@
 //! nearly reproduce by its residual on them. The residual is made from X in doubled precision, so each
 //! round gains about ten digits, and the next Gram sees what this one rounded away.
 
-use super::frame::{Evaluation, Frame};
+use super::frame::Frame;
+use super::system::Evaluation;
 use crate::Result;
 use crate::data::penalty::dot;
 use faer::MatRef;
@@ -40,13 +41,15 @@ impl Rounds {
         let mut weak = weak_columns(system, &sizes, set_aside, &[]);
         let is_new = |weak: &Vec<f64>| {
             let j = weak.len() - 1;
-            frame.exact_column(j).is_none() || weak[..j].iter().any(|&multiple| multiple != 0.0)
+            frame.has_lifts()
+                || frame.exact_column(j).is_none()
+                || weak[..j].iter().any(|&multiple| multiple != 0.0)
         };
         weak.retain(is_new);
         if weak.is_empty() {
             return Ok(false);
         }
-        frame.replace(&weak, carried).map(|()| true)
+        frame.replace((&weak, evaluation), carried).map(|()| true)
     }
 }
 
@@ -58,7 +61,7 @@ pub(super) fn orthogonalise(
 ) -> Result<()> {
     let Some(basis) = &frame.basis else { return Ok(()) };
     let sizes = evaluation.sizes(frame, |j| system[(j, j)]);
-    frame.replace(&weak_columns(system, &sizes, &[], basis.exact()), carried)
+    frame.replace((&weak_columns(system, &sizes, &[], basis.exact()), evaluation), carried)
 }
 
 /// For each column that is `listed`, or whose residual on the sound ones before it is small beside the

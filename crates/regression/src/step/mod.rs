@@ -7,9 +7,12 @@
 //! Every decision rests on plain arithmetic with totals that all processes share, or on what the
 //! first process broadcasts, so they all take the same branches.
 
+mod absorbed;
 mod basis;
+mod chart;
 mod conditioning;
 mod dependence;
+mod eliminated;
 mod frame;
 mod map;
 mod newton;
@@ -21,8 +24,11 @@ mod separation;
 mod subset;
 mod system;
 mod walker;
+mod whole;
 
-pub(crate) use newton::{Limits, minimise};
+use crate::data::elimination::Order;
+
+pub(crate) use newton::{Limits, fit};
 pub(crate) use optimum::Optimum;
-pub(crate) use problem::{Problem, Settings};
+pub(crate) use problem::Settings;
 pub use report::{GlmStep, StopReason, Unconverged};

@@ -3,7 +3,7 @@
 use super::conditioning::WELL_CONDITIONED;
 use super::map::Measures;
 use super::optimum::Optimum;
-use super::problem::Problem;
+use super::problem::{Problem, Settings};
 use super::report::{GlmStep, StopReason, Unconverged};
 use super::search::{Line, NOISE, SHORT};
 use super::separation::Suspect;
@@ -11,6 +11,9 @@ use super::subset::guess;
 use super::system::Factored;
 use super::walker::{Walker, blame_start};
 use crate::Result;
+use crate::data::elimination::Elimination;
+use gramlin_device_runtime::internal::Operand;
+use gramlin_linalg_gpu::internal::{Sharded, Weights};
 use std::ops::ControlFlow;
 
 /// A fit that needs more steps than this goes over to the careful route.
@@ -29,6 +32,12 @@ pub(crate) struct Limits {
     pub(crate) tolerance: f64,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_steps: 100, tolerance: 1e-10 }
+    }
+}
+
 struct Newton<'c> {
     limits: Limits,
     on_step: &'c mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
@@ -36,7 +45,22 @@ struct Newton<'c> {
     deviance: f64,
 }
 
-pub(crate) fn minimise(
+/// It is collective, and the settings have given their digest. `prior` stands for their weights.
+pub(crate) fn fit(
+    settings: &Settings,
+    (design, prior, response): (Sharded, Weights, &Operand<f64>),
+    limits: Limits,
+    on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
+) -> Result<Result<Optimum, Unconverged>> {
+    let elimination = Elimination::of(design.local(), &settings.penalty, settings.has_intercept)?;
+    minimise(
+        &Problem::new(settings, (design, elimination.as_ref()), prior, response)?,
+        limits,
+        on_step,
+    )
+}
+
+fn minimise(
     problem: &Problem,
     limits: Limits,
     on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
@@ -49,7 +73,7 @@ pub(crate) fn minimise(
         && first.as_ref().is_none_or(|first| first.as_ref().is_err_and(is_stuck))
     {
         if first.is_none() {
-            problem.centred().local().mul(&vec![0.0; problem.columns()])?;
+            problem.check_design()?;
         }
         if let Some(walker) = Walker::from_responses(problem)? {
             return newton.run(walker);

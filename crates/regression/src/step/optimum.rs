@@ -1,48 +1,43 @@
 //! What is kept of a fit that has converged.
 
+use super::absorbed::Absorbed;
+use super::chart::Chart;
 use super::conditioning::WELL_CONDITIONED;
+use super::eliminated::Eliminated;
 use super::map::{Curvature, Measures};
 use super::system::Factored;
 use super::walker::{USABLE, Walker};
-use crate::data::penalty;
+use super::whole::{Centre, Whole};
+use crate::data::penalty::{self, OwnedPenalty};
 use crate::data::rows::LEAST_NORM;
-use crate::inference::Precision;
-use crate::{CholeskyFactor, DeviceVector, Executor, Result};
-use faer::{Mat, MatRef};
+use crate::inference::triangle::column_norms;
+use crate::{CholeskyFactor, DeviceVector, Result};
+use faer::Mat;
 use gramlin_core::internal::non_finite;
-use gramlin_linalg_gpu::internal::{copy_of, factor_from_lower, factor_in_basis};
+use gramlin_linalg_gpu::internal::{
+    Operations, copy_of, factor_from_lower, factor_in_basis, implicit_factor,
+};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) struct Optimum {
     /// The coefficients, then the intercept.
     pub(crate) parameters: Vec<f64>,
+    pub(crate) has_intercept: bool,
     pub(crate) deviance: f64,
     pub(crate) pearson: f64,
     pub(crate) steps: usize,
-    /// trace(H⁻¹S).
-    pub(crate) shrinkage: f64,
     /// Fisher's working weights of the local rows.
     pub(crate) weights: DeviceVector,
     /// Of H with any intercept eliminated, for the design's columns.
     pub(crate) factor: CholeskyFactor,
+    /// With the intercept's share.
     pub(crate) log_det: f64,
-    /// `None` if there is no intercept.
-    pub(crate) centre: Option<Centre>,
-    executor: Executor,
-    /// The same factor on the host, in the frame, and the frame's T.
-    upper: Mat<f64>,
-    basis: Option<Mat<f64>>,
-    /// The norms that variances are inflated from, and whether they are those of the frame's columns.
-    norms: (Vec<f64>, bool),
+    inverse: Inverse,
 }
 
-/// The means of the columns under the working weights.
-pub(crate) struct Centre {
-    /// Of the data before the design's shift, as a sum of two parts.
-    pub(crate) of_stored: [Vec<f64>; 2],
-    /// The sum of the weights.
-    pub(crate) weight: f64,
-    /// Of the design's columns times T.
-    in_frame: Vec<f64>,
+enum Inverse {
+    Whole(Box<Whole>),
+    Eliminated(Arc<Eliminated>),
 }
 
 impl Optimum {
@@ -63,12 +58,10 @@ impl Optimum {
                 factored = walker.factor()?;
             }
         }
-        let Some(Factored { upper, norms, log_det, resident, .. }) =
-            factored.filter(|found| found.amplification <= USABLE)
-        else {
+        let Some(factored) = factored.filter(|found| found.amplification <= USABLE) else {
             return Ok(None);
         };
-        if norms.iter().any(|&norm| norm < LEAST_NORM) {
+        if factored.norms.iter().any(|&norm| norm < LEAST_NORM) {
             walker.check_rank()?;
         }
         let (parameters, weights) = (walker.parameters(), walker.take_weights()?);
@@ -76,83 +69,163 @@ impl Optimum {
             return Err(non_finite("the coefficients or the intercept", None));
         }
 
-        let (frame, totals) = (&mut walker.frame, &walker.here.totals);
-        let (executor, p) = (frame.design.local().executor().clone(), norms.len());
-        let on_host = || Ok(factor_from_lower(&executor, copy_of(upper.transpose())?));
-        let Measures { deviance, pearson, weight, .. } = Measures::of(totals);
-        let mut shrinkage = 0.0;
-        if !penalty::is_zero(&problem.penalty, p) {
-            shrinkage = frame.design.broadcast(|| {
-                let (inverse, penalty): (Mat<f64>, _) = (on_host()?.inverse()?, frame.penalty());
-                let entries = (0..p).flat_map(|j| (0..p).map(move |i| (i, j)));
-                Ok(vec![
-                    entries.map(|(i, j)| inverse[(i, j)] * penalty::entry(&penalty, i, j)).sum(),
-                ])
-            })?[0];
-        }
-        let centre = frame.has_intercept.then(|| {
-            let moved = frame.difference_in(&frame.shift(), &problem.given_shift);
-            let in_frame = moved.iter().zip(totals.centre(true)).map(|(a, b)| a + b).collect();
-            Centre { of_stored: [frame.shift(), walker.here.drift.clone()], weight, in_frame }
-        });
-
-        let (mut norms, mut kept) = ((norms, true), None);
-        let factor = match frame.basis.take() {
-            None => resident.map_or_else(on_host, Ok)?,
-            Some(basis) => {
-                let lower = basis.lower_out(upper.transpose())?;
-                if !basis.is_for_penalty {
-                    norms = (lower.row_iter().map(|row| row.norm_l2()).collect(), false);
-                }
-                let (vectors, exact) = basis.into_vectors();
-                let inner = copy_of(upper.transpose())?;
-                factor_in_basis(
-                    &executor,
-                    lower,
-                    copy_of(kept.insert(vectors).as_ref())?,
-                    exact,
-                    inner,
-                )
+        let (Measures { deviance, pearson, weight, .. }, has_intercept) =
+            (Measures::of(&walker.here.totals), problem.has_intercept);
+        let of_intercept = if has_intercept { weight.ln() } else { 0.0 };
+        let mut log_det = factored.log_det + of_intercept;
+        let (factor, inverse) = match walker.here.absorbed.take() {
+            Some(absorbed) => {
+                log_det = factored.log_det
+                    + absorbed.log_det()
+                    + if has_intercept { absorbed.weight.ln() } else { 0.0 };
+                let eliminated = Arc::new(eliminated(walker, factored, absorbed)?);
+                let factor = implicit_factor(
+                    &eliminated.executor,
+                    eliminated.clone(),
+                    parameters.len() - 1,
+                    log_det - of_intercept,
+                );
+                (factor, Inverse::Eliminated(eliminated))
             }
+            None => whole(walker, factored)
+                .map(|(factor, whole)| (factor, Inverse::Whole(Box::new(whole))))?,
         };
         Ok(Some(Self {
             parameters,
+            has_intercept,
             deviance,
             pearson,
             steps,
-            shrinkage,
             weights,
             factor,
             log_det,
-            centre,
-            executor,
-            upper,
-            basis: kept,
-            norms,
+            inverse,
         }))
     }
 
-    pub(crate) fn precision(&self) -> Precision<'_> {
-        Precision {
-            executor: &self.executor,
-            upper: self.upper.as_ref(),
-            basis: self.basis.as_ref().map(Mat::as_ref),
-            means: self.centre.as_ref().map(|centre| (&*centre.in_frame, centre.weight)),
+    /// trace(H⁻¹S).
+    pub(crate) fn shrinkage(&self) -> f64 {
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.shrinkage,
+            Inverse::Eliminated(eliminated) => eliminated.shrinkage(),
         }
     }
 
+    /// `dispersion`·H⁻¹, exactly symmetric, with any intercept last.
+    pub(crate) fn covariance(&self, dispersion: f64) -> Result<Mat<f64>> {
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.precision().covariance(dispersion),
+            Inverse::Eliminated(eliminated) => eliminated.covariance(dispersion),
+        }
+    }
+
+    pub(crate) fn standard_errors(&self, dispersion: f64) -> Result<Vec<f64>> {
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.precision().standard_errors(dispersion),
+            Inverse::Eliminated(eliminated) => eliminated.standard_errors(dispersion),
+        }
+    }
+
+    /// Hⱼⱼ·(H⁻¹)ⱼⱼ for each centred column. It is NaN if memory runs out.
     pub(crate) fn inflation(&self) -> Vec<f64> {
-        let ((norms, are_of_frame), precision) = (&self.norms, self.precision());
-        Precision { basis: precision.basis.filter(|_| !are_of_frame), ..precision }.inflation(norms)
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.inflation(),
+            Inverse::Eliminated(eliminated) => {
+                eliminated.inflation().unwrap_or_else(|_| vec![f64::NAN; self.factor.order()])
+            }
+        }
     }
 
-    /// The coefficients' block of H⁻¹ times `vector`, on the host.
-    pub(crate) fn solve(&self, vector: &[f64]) -> Result<Vec<f64>> {
-        if !self.factor.is_on_gpu() {
-            return self.factor.solve(vector);
+    /// xᵀH⁻¹x for each row x of a `design` with the fit's columns, and a 1 for any intercept.
+    pub(crate) fn spreads(&self, design: &dyn Operations) -> Result<Vec<f64>> {
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.spreads(design, &self.factor),
+            Inverse::Eliminated(eliminated) => eliminated.spreads(design),
         }
-        let mut solution = copy_of(MatRef::from_column_major_slice(vector, vector.len(), 1))?;
-        crate::inference::triangle::solve_normal(self.upper.as_ref(), solution.as_mut());
-        Ok(solution.col_as_slice(0).to_vec())
     }
+}
+
+fn take_chart(walker: &mut Walker) -> Chart {
+    let (problem, frame) = (walker.problem, &mut walker.frame);
+    let (order, given_shift) = (problem.order.clone(), problem.given_shift.clone());
+    Chart {
+        order,
+        has_intercept: frame.has_intercept,
+        shift: frame.shift(),
+        given_shift,
+        basis: frame.basis.take(),
+    }
+}
+
+fn eliminated(walker: &mut Walker, factored: Factored, absorbed: Absorbed) -> Result<Eliminated> {
+    let (problem, totals) = (walker.problem, &walker.here.totals);
+    let (given, q, total) = (&problem.penalties, problem.columns(), totals.scalars().weight);
+    let of_columns = walker
+        .here
+        .spreads
+        .iter()
+        .enumerate()
+        .map(|(j, spread)| spread + penalty::entry(&given.columns, j, j));
+    let about_mean =
+        |weight: f64| if problem.has_intercept { weight * (1.0 - weight / total) } else { weight };
+    let of_levels = totals.border()[q..]
+        .iter()
+        .zip(&*given.levels)
+        .map(|(&weight, penalty)| about_mean(weight) + penalty);
+    Ok(Eliminated {
+        diagonal: problem.order.outward(&Vec::from_iter(of_columns.chain(of_levels))),
+        executor: walker.frame.design.local().executor().clone(),
+        chart: take_chart(walker),
+        absorbed,
+        upper: factored.upper,
+        penalty: OwnedPenalty::of(&given.columns, q)?,
+        level_penalties: given.levels.to_vec(),
+        shrinkage: OnceLock::new(),
+    })
+}
+
+fn whole(
+    walker: &mut Walker,
+    Factored { upper, resident, .. }: Factored,
+) -> Result<(CholeskyFactor, Whole)> {
+    let (problem, frame, totals) = (walker.problem, &walker.frame, &walker.here.totals);
+    let (executor, p) = (frame.design.local().executor().clone(), upper.nrows());
+    let on_host = || Ok(factor_from_lower(&executor, copy_of(upper.transpose())?));
+    let mut shrinkage = 0.0;
+    if !problem.penalties.are_zero(p) {
+        shrinkage = frame.design.broadcast(|| {
+            let (inverse, penalty): (Mat<f64>, _) = (on_host()?.inverse()?, frame.penalty());
+            let entries = (0..p).flat_map(|j| (0..p).map(move |i| (i, j)));
+            Ok(vec![entries.map(|(i, j)| inverse[(i, j)] * penalty::entry(&penalty, i, j)).sum()])
+        })?[0];
+    }
+    let centre = frame.has_intercept.then(|| {
+        let mut moved = frame.difference_in(&frame.shift(), &problem.given_shift);
+        frame
+            .basis
+            .iter()
+            .flat_map(|basis| basis.lifts())
+            .for_each(|(j, lift)| moved[j] -= lift[0]);
+        let in_frame = moved.iter().zip(totals.centre(true)).map(|(a, b)| a + b).collect();
+        Centre { drift: walker.here.drift.clone(), weight: totals.scalars().weight, in_frame }
+    });
+
+    let (mut norms, chart) = ((column_norms(upper.as_ref()), true), take_chart(walker));
+    let factor = match &chart.basis {
+        None => resident.map_or_else(on_host, Ok)?,
+        Some(basis) => {
+            let lower = basis.lower_out(upper.transpose())?;
+            if !basis.is_for_penalty {
+                norms = (lower.row_iter().map(|row| row.norm_l2()).collect(), false);
+            }
+            factor_in_basis(
+                &executor,
+                lower,
+                copy_of(basis.vectors())?,
+                basis.exact().to_vec(),
+                copy_of(upper.transpose())?,
+            )
+        }
+    };
+    Ok((factor, Whole { executor, chart, upper, centre, norms, shrinkage }))
 }

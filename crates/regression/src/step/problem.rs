@@ -1,5 +1,8 @@
 //! A fit's checked data, and where it starts.
 
+use super::chart::uncentred;
+use super::frame::{Penalties, centred};
+use crate::data::elimination::{Elimination, Order};
 use crate::data::penalty::{check_semidefinite, dot};
 use crate::data::rank::check_shape;
 use crate::data::rows::{
@@ -9,7 +12,7 @@ use crate::family::{Distribution, Family, Formula};
 use crate::{Penalty, Place, Result};
 use gramlin_core::internal::{invalid_entry, non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::Operand;
-use gramlin_linalg_gpu::internal::{Doubled, Operations, Sharded, Weights, check_penalty};
+use gramlin_linalg_gpu::internal::{Operations, Sharded, Weights, check_penalty};
 use std::borrow::Cow;
 
 /// The model as the user gave it.
@@ -23,22 +26,24 @@ pub(crate) struct Settings<'a> {
     pub(crate) penalty: Penalty<'a>,
 }
 
-/// The model is η = origin + intercept + offset + (x − shift)·β, for a row x as it is stored.
+/// The model is η = origin + intercept + offset + (x − shift)·β, for a row x as it is stored, plus the
+/// effect of the row's level if a factor is eliminated. x is then the other columns.
 pub(crate) struct Problem<'a> {
     design: Sharded<'a>,
-    /// With an intercept, the local rows less their means under the prior weights.
+    pub(super) order: Order,
+    /// With an intercept, the local rows less their dense columns' means under the prior weights.
     centred: Box<dyn Operations + 'a>,
     /// The shift that the caller's design has.
     pub(super) given_shift: Vec<f64>,
     pub(super) has_intercept: bool,
     pub(super) data: Data<'a>,
     pub(super) formula: Formula<'a>,
-    pub(super) penalty: Penalty<'a>,
+    pub(super) penalties: Penalties<'a>,
     /// Taken off a Gaussian response, so that a large mean costs the residuals no digits.
     origin: f64,
     /// The size of a notable change in η. A log or a logit has no units, but a response may.
     pub(super) unit: f64,
-    /// The coefficients, then the intercept of the centred columns.
+    /// The coefficients in the fit's order, then the intercept of the centred columns.
     pub(super) start: Vec<f64>,
     pub(super) settings: &'a Settings<'a>,
 }
@@ -55,6 +60,17 @@ pub(super) struct Data<'a> {
 }
 
 impl Settings<'_> {
+    /// With an intercept, and no weights, offset or penalty.
+    pub(crate) fn new(family: Family) -> Self {
+        Self {
+            family,
+            has_intercept: true,
+            weights: None,
+            offset: None,
+            start: None,
+            penalty: Penalty::None,
+        }
+    }
     /// What every process must agree on.
     pub(crate) fn digest(&self, columns: usize) -> Result<Vec<f64>> {
         check_penalty(&self.penalty, columns)?;
@@ -76,7 +92,7 @@ impl<'a> Problem<'a> {
     /// It is collective, and the settings have given their digest.
     pub(crate) fn new(
         settings: &'a Settings,
-        design: Sharded<'a>,
+        (design, elimination): (Sharded<'a>, Option<&'a Elimination>),
         prior: Weights<'a>,
         response: &'a Operand<f64>,
     ) -> Result<Self> {
@@ -88,11 +104,22 @@ impl<'a> Problem<'a> {
             data.prior.check_any_positive()?;
         }
         check_shape(data.prior.count, p, has_intercept, &penalty)?;
-        check_semidefinite(design, &penalty)?;
-        let (centred, means) = match has_intercept {
-            true => design.centred(&data.prior).map(|found| (found.design, found.means))?,
-            false => (local.with_shift(local.shift())?, zeroed_vec(p)?),
+        let (columns, penalties) = match elimination {
+            Some(parted) => {
+                let levels = (&*parted.level_penalties).into();
+                (
+                    design.over(&parted.others),
+                    Penalties { columns: parted.penalty.borrowed(), levels },
+                )
+            }
+            None => (design, Penalties { columns: penalty, levels: Vec::new().into() }),
         };
+        check_semidefinite(design, &penalties.columns)?;
+        let centred = match has_intercept {
+            true => centred(columns, &data.prior),
+            false => columns.local().with_shift(columns.local().shift()),
+        };
+        let centred = centred.map_err(|error| local.mul(&vec![0.0; p]).err().unwrap_or(error))?;
 
         let (origin, null_intercept) = match formula.is(Distribution::Gaussian) {
             true => (data.centre_response(design, has_intercept)?, 0.0),
@@ -100,49 +127,107 @@ impl<'a> Problem<'a> {
             false => (0.0, 0.0),
         };
         let unit = data.unit(design, formula, null_intercept)?;
-        let mut start = zeroed_vec(p + 1)?;
-        start[p] = null_intercept;
-        if let Some(given) = settings.checked_start(p)? {
-            start[..p].copy_from_slice(&given[..p]);
-            start[p] =
-                given.get(p).map_or(0.0, |intercept| intercept - origin + dot(&means, &given));
+        let (order, given_shift) =
+            (Order::of(&*centred), local.shift().map_or_else(|| vec![0.0; p], <[f64]>::to_vec));
+        let mut start = zeroed_vec(order.others + order.count)?;
+        match settings.checked_start(p)? {
+            Some(given) => {
+                start[..order.others]
+                    .copy_from_slice(centred.shift().unwrap_or(&vec![0.0; order.others]));
+                let means: Vec<f64> = order
+                    .outward(&start)
+                    .iter()
+                    .zip(&given_shift)
+                    .map(|(own, given)| own - given)
+                    .collect();
+                start = order.inward(&given);
+                start.push(
+                    given.get(p).map_or(0.0, |intercept| intercept - origin + dot(&means, &given)),
+                );
+            }
+            None => start.push(null_intercept),
         }
-        let given_shift = local.shift().map_or_else(|| vec![0.0; p], <[f64]>::to_vec);
-        Ok(Self {
+        let mut problem = Self {
             design,
+            order,
             centred,
             given_shift,
             has_intercept,
             data,
             formula,
-            penalty,
+            penalties,
             origin,
             unit,
             start,
             settings,
-        })
+        };
+        if settings.start.is_none() && !formula.is(Distribution::Gaussian) {
+            problem.start_levels()?;
+        }
+        Ok(problem)
     }
 
+    /// Starts each level near its own mean, since from afar Newton's method would move it by 1 a step.
+    fn start_levels(&mut self) -> Result<()> {
+        let Some(levels) = self.centred.levels() else { return Ok(()) };
+        let mut sums = zeroed_vec::<[f64; 3]>(levels.count)?;
+        for (row, &code) in levels.codes.iter().enumerate() {
+            let (y, prior, offset) = self.data.row(row);
+            if prior > 0.0 {
+                let sums = &mut sums[code as usize];
+                *sums = [sums[0] + prior, sums[1] + prior * y, sums[2] + prior * offset];
+            }
+        }
+        let sums = self.design.sum(sums.into_flattened())?;
+        let (sums, total, count) =
+            (sums.as_chunks::<3>().0, self.data.prior.sum, self.data.prior.count);
+        let (mean, half_row) =
+            (sums.iter().map(|sums| sums[1]).sum::<f64>() / total, 0.5 * total / count as f64);
+        let (formula, penalties) = (self.formula, &self.penalties.levels);
+        let target = |[weight, response, offset]: [f64; 3]| {
+            Some(formula.link((response + half_row * mean) / (weight + half_row)) - offset / weight)
+                .filter(|eta| eta.is_finite())
+        };
+        let null_intercept = self.start[self.start.len() - 1];
+        let tail = self.design.broadcast(|| {
+            let follows_reference = self.has_intercept
+                && penalties.iter().all(|&level| level == 0.0 || level.is_infinite());
+            let intercept = levels
+                .reference
+                .filter(|_| follows_reference)
+                .and_then(|level| target(sums[level]))
+                .unwrap_or(null_intercept);
+            let information = formula.terms(mean, formula.link(mean)).expected;
+            let effect = |(&sums, penalty): (&[f64; 3], &f64)| {
+                let share = 1.0 / (1.0 + penalty / (sums[0] * information));
+                target(sums)
+                    .map(|eta| share * (eta - intercept))
+                    .filter(|effect| effect.is_finite())
+                    .unwrap_or(0.0)
+            };
+            Ok(sums.iter().zip(&**penalties).map(effect).chain([intercept]).collect())
+        })?;
+        self.start[self.order.others..].copy_from_slice(&tail);
+        Ok(())
+    }
+
+    /// Those that are not eliminated.
     pub(super) fn columns(&self) -> usize {
-        self.given_shift.len()
+        self.order.others
+    }
+
+    /// A product names a NaN or an infinity in X.
+    pub(super) fn check_design(&self) -> Result<()> {
+        self.design.local().mul(&vec![0.0; self.given_shift.len()]).map(drop)
     }
 
     pub(super) fn centred(&self) -> Sharded<'_> {
         self.design.over(&*self.centred)
     }
 
-    /// `coefficients`, then the intercept of the caller's columns, from the `level` of η at `shift`.
-    pub(super) fn uncentred(
-        &self,
-        mut coefficients: Vec<f64>,
-        level: f64,
-        shift: &[f64],
-    ) -> Vec<f64> {
-        let moved =
-            Doubled::dot(shift, &coefficients) - Doubled::dot(&self.given_shift, &coefficients);
-        let intercept = (Doubled::from(level) + self.origin.into() - moved).rounded();
-        coefficients.push(if self.has_intercept { intercept } else { 0.0 });
-        coefficients
+    /// The caller's coefficients and intercept, from `plain` parameters of the columns less `shift`.
+    pub(super) fn uncentred(&self, plain: &[f64], shift: &[f64]) -> Vec<f64> {
+        uncentred((&self.order, self.has_intercept), [shift, &self.given_shift], plain, self.origin)
     }
 
     /// Whether our own start may be far from some rows' responses, because they have offsets.
@@ -177,15 +262,11 @@ impl<'a> Data<'a> {
             .offset
             .as_ref()
             .map(|offset| row_values(OFFSET, &prior.values, offset.operand()));
+        let has_prior = settings.weights.is_some()
+            || prior.values.iter().fold(false, |any, &weight| any | (weight != 1.0));
         let is_binary = formula.is(Distribution::Binomial)
             && response.iter().fold(true, |all, &y| all & ((y == 0.0) | (y == 1.0)));
-        Ok(Self {
-            response,
-            is_binary,
-            offset: offset.transpose()?,
-            prior,
-            has_prior: settings.weights.is_some(),
-        })
+        Ok(Self { response, is_binary, offset: offset.transpose()?, prior, has_prior })
     }
 
     /// The response, the prior weight and the offset.

@@ -5,11 +5,11 @@
 //! since a far outlier also moves alone.
 
 use super::dependence::{Dependence, Fixed, Strength};
-use super::frame::Frame;
+use super::frame::{Frame, centred};
 use super::map::Measures;
 use super::problem::Problem;
 use crate::Result;
-use crate::data::penalty::{dot, is_zero};
+use crate::data::penalty::dot;
 use gramlin_core::internal::zeroed_vec;
 use gramlin_linalg_gpu::internal::Weights;
 
@@ -52,7 +52,7 @@ impl Suspect {
             if weights.count == problem.data.prior.count {
                 break;
             }
-            if weights.count == 0 && is_zero(&problem.penalty, problem.columns()) {
+            if weights.count == 0 && problem.penalties.are_zero(problem.columns()) {
                 return Ok(true);
             }
             let Some(moved) = self.holding_still(problem, frame, &weights)? else { break };
@@ -81,21 +81,22 @@ impl Suspect {
     ) -> Result<Option<Vec<f64>>> {
         let (p, fixes_intercept) = (problem.columns(), frame.has_intercept && weights.count > 0);
         let rows = match fixes_intercept {
-            true => frame.design.centred(weights)?.design,
+            true => centred(frame.design, weights)?,
             false => frame.design.local().with_shift(Some(&frame.shift()))?,
         };
         let (penalty, map) =
-            ((problem.penalty, Strength::Decisive), Fixed { weights, response: None });
+            ((problem.penalties.clone(), Strength::Decisive), Fixed { weights, response: None });
         let found = Dependence::find(frame.design.over(&*rows), fixes_intercept, penalty, map)?;
-        let mut part = vec![0.0; p + 1];
+        let (mut whole, mut part) = (frame.plain(&self.direction), vec![0.0; p]);
+        let last = whole.len() - 1;
+        whole[last] += dot(&found.frame.shift(), &whole) - dot(&frame.shift(), &whole);
         if let Some(basis) = &found.frame.basis {
-            let whole = basis.parameters_in(&frame.coefficients(&self.direction));
-            found.dependent.iter().for_each(|&j| part[j] = whole[j]);
+            whole = basis.parameters_in(&whole);
         }
-        part[p] = match fixes_intercept {
-            true => -dot(&found.evaluation.totals.centre(true), &part),
-            false => self.direction[p],
-        };
+        found.dependent.iter().for_each(|&j| part[j] = whole[j]);
+        let against: Vec<f64> = part.iter().map(|entry| -entry).collect();
+        found.frame.basis.as_ref().inspect(|basis| basis.add_lifts(&against, &mut whole[p..]));
+        part.extend(found.evaluation.answer(&found.frame, &part, Some(&whole[p..]))?);
         part.iter().any(|&entry| entry != 0.0).then(|| found.frame.predictors(&part)).transpose()
     }
 }

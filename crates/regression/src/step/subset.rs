@@ -78,14 +78,14 @@ fn fit(whole: &Problem, subset: &Subset, [y, prior, offset]: [&[f64]; 3]) -> Res
         start: Some(RowValues::new(
             &whole.start[..diagonal.len() + usize::from(whole.has_intercept)],
         )),
-        penalty: match whole.penalty {
+        penalty: match whole.penalties.columns {
             Penalty::Matrix(_) => Penalty::Matrix(held.as_ref()),
             _ => Penalty::Diagonal(&diagonal),
         },
         ..whole.settings.clone()
     };
     let response = y.operand();
-    let problem = &Problem::new(&settings, design, weights, &response)?;
+    let problem = &Problem::new(&settings, (design, None), weights, &response)?;
     let Some(mut walker) = Walker::new(problem, &problem.start)? else { return Ok(None) };
     let most_deviance = 1.25 * Measures::of(&walker.here.totals).deviance / share;
     for _ in 0..MAX_STEPS {
@@ -129,7 +129,7 @@ fn held_penalty(
         / weights.count as f64;
     let mut held = zeros(p, p)?;
     for (j, reach) in reach.iter().enumerate() {
-        (0..p).for_each(|i| held[(i, j)] = share * entry(&whole.penalty, i, j));
+        (0..p).for_each(|i| held[(i, j)] = share * entry(&whole.penalties.columns, i, j));
         held[(j, j)] += mean_weight * if *reach > 0.0 { reach * reach } else { 1.0 };
     }
     Ok(held)

@@ -3,12 +3,12 @@
 use super::basis::Basis;
 use super::conditioning::{MAX_ROUNDS, Rounds, WELL_CONDITIONED, orthogonalise};
 use super::dependence::{Dependence, Fixed, Strength};
-use super::frame::{Evaluation, Frame};
+use super::frame::Frame;
 use super::map::{Curvature, GlmMap, Measures};
 use super::problem::Problem;
 use super::separation::Suspect;
-use super::system::Factored;
-use crate::data::penalty::{self, dot, pull};
+use super::system::{Evaluation, Factored};
+use crate::data::penalty::{self, dot};
 use crate::{Error, Penalty, Result};
 use faer::MatRef;
 use gramlin_core::internal::non_finite;
@@ -29,7 +29,7 @@ pub(super) struct Point {
 impl Point {
     pub(super) fn new(frame: &Frame, from: &[f64], step: Vec<f64>) -> Self {
         let parameters: Vec<f64> = from.iter().zip(&step).map(|(from, step)| from + step).collect();
-        Self { pull: pull(&frame.penalty(), &parameters), parameters, step }
+        Self { pull: frame.pull(&parameters), parameters, step }
     }
 
     fn at(frame: &Frame, parameters: &[f64]) -> Self {
@@ -85,9 +85,10 @@ pub(super) struct Walker<'a> {
 impl<'a> Walker<'a> {
     /// At `start`, for the problem's centred columns, unless the totals overflow there.
     pub(super) fn new(problem: &'a Problem<'a>, start: &[f64]) -> Result<Option<Self>> {
-        let frame = Frame::new(problem.centred(), problem.has_intercept, problem.penalty)?;
+        let frame =
+            Frame::new(problem.centred(), problem.has_intercept, problem.penalties.clone())?;
         // A matrix penalty must first be compared with a Gram, on the host.
-        let is_matrix = matches!(problem.penalty, Penalty::Matrix(_));
+        let is_matrix = matches!(problem.penalties.columns, Penalty::Matrix(_));
         let step = start.iter().zip(&problem.start).map(|(to, from)| to - from).collect();
         let point = Point::new(&frame, &problem.start, step);
         let Some(mut walker) = Self::at(problem, frame, point, is_matrix)? else {
@@ -101,7 +102,7 @@ impl<'a> Walker<'a> {
     pub(super) fn from_responses(problem: &'a Problem<'a>) -> Result<Option<Self>> {
         let Dependence { frame, mut evaluation, .. } =
             checked_rank(problem, Some(&problem.linked_responses()?))?;
-        let Some(start) = evaluation.step(&frame, &vec![0.0; problem.columns()])? else {
+        let Some(start) = evaluation.step(&frame, &vec![0.0; problem.start.len() - 1])? else {
             return Ok(None);
         };
         let point = Point::at(&frame, &start);
@@ -142,7 +143,7 @@ impl<'a> Walker<'a> {
     /// Takes up a basis if a matrix penalty drowns the first Gram.
     fn choose_basis(&mut self) -> Result<()> {
         let (given @ Penalty::Matrix(_), Hessian::Gram(gram)) =
-            (&self.problem.penalty, &self.here.hessian)
+            (&self.problem.penalties.columns, &self.here.hessian)
         else {
             return Ok(());
         };
@@ -303,12 +304,7 @@ impl<'a> Walker<'a> {
 
     /// β and the intercept of the caller's columns.
     pub(super) fn parameters(&self) -> Vec<f64> {
-        let level = self.point.parameters[self.problem.columns()];
-        self.problem.uncentred(
-            self.frame.coefficients(&self.point.parameters),
-            level,
-            &self.frame.shift(),
-        )
+        self.problem.uncentred(&self.frame.plain(&self.point.parameters), &self.frame.shift())
     }
 }
 
@@ -332,19 +328,20 @@ fn evaluate(
 }
 
 fn checked_rank<'a>(problem: &'a Problem<'a>, response: Option<&[f64]>) -> Result<Dependence<'a>> {
-    let (weights, penalty) = (&problem.data.prior, (problem.penalty, Strength::AsGiven));
+    let (weights, penalty) = (&problem.data.prior, (problem.penalties.clone(), Strength::AsGiven));
     let found = Dependence::find(
         problem.centred(),
         problem.has_intercept,
         penalty,
         Fixed { weights, response },
     )?;
-    found.check_rank(weights).map(|()| found)
+    found.check_rank(weights, &problem.order).map(|()| found)
 }
 
 /// The error for totals that are not finite at the start.
 pub(super) fn blame_start(problem: &Problem) -> Error {
-    // A product names a NaN or an infinity in X.
-    let product = problem.centred().local().mul(&vec![0.0; problem.columns()]);
-    product.err().unwrap_or_else(|| non_finite("the deviance or its gradient at the start", None))
+    problem
+        .check_design()
+        .err()
+        .unwrap_or_else(|| non_finite("the deviance or its gradient at the start", None))
 }

@@ -1,5 +1,6 @@
 //! The tests of `gramlin-regression`, one module a topic.
 
+mod blocks;
 mod every_fit;
 mod exact;
 mod glm;

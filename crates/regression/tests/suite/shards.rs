@@ -11,6 +11,7 @@ const SHARES: [Range<usize>; 4] = [0..0, 0..3, 3..14, 14..21];
 
 pub struct Shard<'a> {
     rank: usize,
+    first_row: usize,
     design: Design<'a>,
     to: Vec<Sender<Vec<f64>>>,
     from: Vec<Receiver<Vec<f64>>>,
@@ -29,7 +30,7 @@ impl Collective for Shard<'_> {
     }
 
     fn rows_before(&self) -> usize {
-        SHARES[self.rank].start
+        self.first_row
     }
 
     fn sum(&self, values: Vec<f64>) -> Result<Vec<f64>> {
@@ -56,6 +57,15 @@ impl<'a> DesignMatrix for Shard<'a> {
 
 /// What `work` gives for each share of the 21 rows of `x`. Every other share is on a device.
 pub fn on_shards<R: Send>(x: &Mat<f64>, work: impl Fn(&Shard, Range<usize>) -> R + Sync) -> Vec<R> {
+    on_shares(SHARES, |executor, rows| Design::new(executor, x.get(rows, ..)).unwrap(), work)
+}
+
+/// The same for any four `shares` of the rows of any design.
+pub fn on_shares<'a, R: Send>(
+    shares: [Range<usize>; 4],
+    design: impl Fn(&Executor, Range<usize>) -> Design<'a> + Sync,
+    work: impl Fn(&Shard, Range<usize>) -> R + Sync,
+) -> Vec<R> {
     let mut senders = SHARES.map(|_| Vec::new());
     let mut connect = || {
         let link = |to: &mut Vec<_>| {
@@ -68,11 +78,11 @@ pub fn on_shards<R: Send>(x: &Mat<f64>, work: impl Fn(&Shard, Range<usize>) -> R
     let receivers = SHARES.map(|_| connect());
     std::thread::scope(|scope| {
         let start = |(rank, (to, from)): (usize, _)| {
-            let (rows, work) = (SHARES[rank].clone(), &work);
+            let (rows, design, work) = (shares[rank].clone(), &design, &work);
             scope.spawn(move || {
                 let executor = if rank % 2 == 0 { device() } else { Executor::cpu() };
-                let design = Design::new(&executor, x.get(rows.clone(), ..)).unwrap();
-                work(&Shard { rank, design, to, from }, rows)
+                let design = design(&executor, rows.clone());
+                work(&Shard { rank, first_row: rows.start, design, to, from }, rows)
             })
         };
         let ranks: Vec<_> = senders.into_iter().zip(receivers).enumerate().map(start).collect();

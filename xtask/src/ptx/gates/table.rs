@@ -30,6 +30,13 @@ pub fn table() -> Vec<Gate> {
         gate("gram_narrow_*sm80/gram_narrow_64", EVERY_CARD, &[BeforeDmma("LDG.128").exactly(8)]),
         gate("gram_narrow_*/gram_slim_*", EVERY_CARD, &[Registers.at_most(128)]),
 
+        // Gathers are bound by latency, so half of a multiprocessor's threads must be resident.
+        gate("blocks/*", EVERY_CARD, &[SpilledBytes.exactly(0)]),
+        gate("blocks/blocks_m*", EVERY_CARD, &[Registers.at_most(64)]),
+        gate("blocks/blocks_sum", EVERY_CARD, &[Registers.at_most(64)]),
+        gate("blocks/blocks_moments", EVERY_CARD, &[InKernel("LDG.128").exactly(4)]),
+        gate("blocks/blocks_sparse_gram", EVERY_CARD, &[ResidentBlocks(128).at_least(2)]),
+
         gate("glm/sweep_pass*", EVERY_CARD, &[Registers.at_most(168)]),
         // A band is in registers before its products start, and its refill is under way beside them.
         gate("glm_*/sweep_narrow", EVERY_CARD, &[SpilledBytes.exactly(0)]),

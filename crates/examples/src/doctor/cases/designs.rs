@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use gramlin_cpu_reference as reference;
 use gramlin_linalg_gpu::faer::Mat;
 use gramlin_linalg_gpu::{Design, DeviceVector, Error, Executor, Layout, PinnedVector, Place};
-use gramlin_testkit::{Answer as _, Rng, column};
+use gramlin_testkit::{Answer as _, Rng, blocks, column};
 
 fn sample(columns: usize) -> (Mat<f64>, Vec<f64>, Rng) {
     let (mut rng, rows) = (Rng::new(columns as u64), rows_for(columns));
@@ -69,6 +69,26 @@ pub fn joint_hessian(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
     let (a, b) = x.split_at_col(columns / 3);
     let found = Design::new(exec, a)?.joint_hessian(&Design::new(exec, b)?, &w, &w, &w)?;
     Ok(vec![Answer::product("the Hessian", found, x.as_ref(), &w, x.as_ref())])
+}
+
+/// With few levels, each has so many rows that its sum comes in parts.
+pub fn of_blocks(exec: &Executor, levels: usize) -> Result<Vec<Answer>> {
+    let (mut rng, rows) = (Rng::new(levels as u64), rows_for(levels));
+    let columns = blocks::of_every_kind(&mut rng, rows, levels);
+    let (x, design, w) =
+        (blocks::expanded(&columns), blocks::design(exec, &columns)?, rng.vector(rows));
+    let (beta, ones) = (rng.vector(x.ncols()), vec![1.0; rows]);
+    Ok(vec![
+        Answer::product("XᵀWX", design.gram(&w)?, x.as_ref(), &w, x.as_ref()),
+        Answer::product(
+            "Xβ",
+            design.mul(&beta)?,
+            x.transpose(),
+            &ones[..beta.len()],
+            column(&beta),
+        ),
+        Answer::product("Xᵀv", design.transpose_mul(&w)?, x.as_ref(), &ones, column(&w)),
+    ])
 }
 
 pub fn times_vectors(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {

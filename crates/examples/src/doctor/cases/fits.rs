@@ -8,7 +8,7 @@ use gramlin_regression::faer::Mat;
 use gramlin_regression::{
     Criterion, Design, Executor, Family, Glm, LeastSquares, Penalty, Ridge, RidgeRoute,
 };
-use gramlin_testkit::{Rng, column};
+use gramlin_testkit::{Rng, blocks, column};
 
 const RIDGE: f64 = 20.0;
 
@@ -91,6 +91,18 @@ pub fn ridge_path(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
     let plain = (0..y.len()).map(left_out).sum::<f64>() / prior.iter().sum::<f64>();
     let score = score.unwrap_or(f64::NAN);
     Ok(vec![parameters, hessian.positive("the leave-one-out error", score, vec![plain])])
+}
+
+pub fn on_blocks(exec: &Executor, levels: usize) -> Result<Vec<Answer>> {
+    let (mut rng, rows) = (Rng::new(1), rows_for(levels));
+    let columns = blocks::of_every_kind(&mut rng, rows, levels);
+    let x =
+        blocks::expanded(&[&columns[..], &[blocks::Columns::Dense(Mat::ones(rows, 1))]].concat());
+    let sample = Sample { x, y: rng.weights(rows), prior: rng.weights(rows) };
+    let options = Glm::new(Family::Gaussian).weights(&sample.prior).penalty(Penalty::Ridge(RIDGE));
+    let fit = options.tolerance(1e-14).fit(&blocks::design(exec, &columns)?, &sample.y)?;
+    let review = sample.review(GAUSSIAN, fit.parameters().to_vec(), fit.deviance());
+    Ok(vec![review.parameters, review.deviance, review.hessian.log_det(fit.log_det())])
 }
 
 pub fn gaussian(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {

@@ -1,9 +1,57 @@
 //! Blocks on the host.
 
-use crate::design::OnHost;
+use crate::blocks::Blocks;
+use crate::design::{OnDevice, OnHost};
+use crate::{Design, Result};
 use faer::{MatMut, MatRef};
 use gramlin_core::Layout;
+use gramlin_device_runtime::internal::Call;
 use std::ops::Range;
+
+/// A design on the host. `dense` is all of it, unless it has `blocks`.
+#[derive(Clone, Copy)]
+pub(in crate::chosen_rows) struct Rows<'a> {
+    pub(in crate::chosen_rows) dense: OnHost<'a>,
+    pub(in crate::chosen_rows) blocks: Option<&'a Blocks<'a>>,
+}
+
+impl Rows<'_> {
+    /// [`Design::run`], where blocks are always the CPU's.
+    pub(in crate::chosen_rows) fn run<R>(
+        design: &Design,
+        name: &'static str,
+        cpu: impl FnOnce(Rows) -> Result<R>,
+        gpu: impl FnOnce(&Call, OnDevice) -> Result<R>,
+    ) -> Result<R> {
+        match design.blocks() {
+            Some(blocks) => {
+                blocks.dense().lend_on_host(|dense| cpu(Rows { dense, blocks: Some(blocks) }))
+            }
+            None => design.run(name, |dense| cpu(Rows { dense, blocks: None }), gpu),
+        }
+    }
+
+    /// As [`gather`].
+    pub(in crate::chosen_rows) fn gather<'r>(
+        self,
+        rows: &[usize],
+        columns: Range<usize>,
+        scale: Option<&[f64]>,
+        layout: Option<Layout>,
+        room: &'r mut [f64],
+    ) -> MatMut<'r, f64> {
+        let Some(blocks) = self.blocks else {
+            return gather(self.dense, rows, columns, scale, layout, room);
+        };
+        let (room, width) = (&mut room[..rows.len() * columns.len()], columns.len());
+        let to = MatMut::from_row_major_slice_mut(room, rows.len(), width);
+        blocks.expand(self.dense.x, rows.iter().copied(), columns.start, to);
+        let [shift, scale] =
+            [blocks.shift(), scale].map(|all| all.map(|all| &all[columns.clone()]));
+        room.chunks_mut(width.max(1)).for_each(|line| shift_and_scale(line, shift, scale));
+        MatMut::from_row_major_slice_mut(room, rows.len(), width)
+    }
+}
 
 /// Packs (x − shift)·scale at the start of `room`, in `layout`, or else the one that X is nearest to.
 /// `scale` has an entry for each of the design's columns.
@@ -57,9 +105,13 @@ fn gather_rows(
             Some(row) => line.copy_from_slice(row.as_slice()),
             None => line.iter_mut().zip(x.row(row).iter()).for_each(|(to, from)| *to = *from),
         }
-        line.iter_mut().zip(shift.unwrap_or_default()).for_each(|(to, shift)| *to -= shift);
-        line.iter_mut().zip(scale.unwrap_or_default()).for_each(|(to, scale)| *to *= scale);
+        shift_and_scale(line, shift, scale);
     }
+}
+
+fn shift_and_scale(line: &mut [f64], shift: Option<&[f64]>, scale: Option<&[f64]>) {
+    line.iter_mut().zip(shift.unwrap_or_default()).for_each(|(to, shift)| *to -= shift);
+    line.iter_mut().zip(scale.unwrap_or_default()).for_each(|(to, scale)| *to *= scale);
 }
 
 pub(in crate::chosen_rows) fn square(block: MatMut<f64>) {

@@ -3,8 +3,8 @@
 
 use super::{Hat, Residuals};
 use crate::Result;
-use crate::chosen_rows::blocks::cpu::{bands, gather, square};
-use crate::design::OnHost;
+use crate::blocks::Multiplier;
+use crate::chosen_rows::blocks::cpu::{Rows, bands, square};
 use crate::matrix::zeros;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
@@ -30,32 +30,88 @@ fn block_rows(rows: usize, entries_per_row: usize, basis_entries: usize) -> usiz
     efficient.next_multiple_of(TILE_ROWS).min(affordable).clamp(1, rows)
 }
 
+/// Some matrices to multiply a design's rows by.
+struct Factors<'a> {
+    x: Rows<'a>,
+    matrices: Vec<MatRef<'a, f64>>,
+    /// One for each, if the design has blocks.
+    multipliers: Vec<Multiplier<'a>>,
+}
+
+impl<'a> Factors<'a> {
+    fn new(x: Rows<'a>, matrices: Vec<MatRef<'a, f64>>) -> Result<Self> {
+        let multipliers = x
+            .blocks
+            .iter()
+            .flat_map(|blocks| matrices.iter().map(|&matrix| Multiplier::new(blocks, matrix)));
+        Ok(Self { multipliers: multipliers.collect::<Result<_>>()?, x, matrices })
+    }
+
+    /// Overwrites one of `outs` with each product for these `rows`, which `room` can hold.
+    fn times<'o>(
+        &self,
+        rows: &[usize],
+        room: &mut [f64],
+        outs: impl IntoIterator<Item = MatMut<'o, f64>>,
+    ) -> Result<()> {
+        if self.x.blocks.is_some() {
+            return self.multipliers.iter().zip(outs).try_for_each(|(multiplier, mut out)| {
+                multiplier
+                    .by_rows(self.x.dense, rows)
+                    .map(|product| out.copy_from(product.transpose()))
+            });
+        }
+        let block = self.x.gather(rows, 0..self.x.dense.x.ncols(), None, None, room);
+        for (matrix, out) in self.matrices.iter().zip(outs) {
+            matmul(out, Accum::Replace, &block, matrix, 1.0, Par::Seq);
+        }
+        Ok(())
+    }
+}
+
 /// One set of [`Residuals::sums`] after another, to be added in order.
-pub(super) fn partial_sums(threads: &Threads, x: OnHost, pass: Residuals) -> Result<Vec<f64>> {
+pub(super) fn partial_sums(threads: &Threads, x: Rows, pass: Residuals) -> Result<Vec<f64>> {
+    let factors = Factors::new(
+        x,
+        [pass.coefficients].into_iter().chain(pass.hat.map(|hat| hat.basis)).collect(),
+    )?;
     let basis_entries = pass.hat.map_or(0, |hat| hat.basis.nrows() * hat.basis.ncols());
-    let block = block_rows(pass.rows.len(), pass.entries_per_row(), basis_entries);
+    let entries_per_row = pass.entries_per_row() - pass.coefficients.nrows() + x.dense.x.ncols();
+    let block = block_rows(pass.rows.len(), entries_per_row, basis_entries);
     let task = pass.rows.len().div_ceil(MAX_TASKS).next_multiple_of(block);
     let len = 2 * pass.coefficients.ncols();
     let mut parts = zeroed_vec(pass.rows.len().div_ceil(task) * len)?;
     threads.try_for_each(pass.rows.chunks(task).zip(parts.chunks_mut(len)), |(rows, sums)| {
-        let mut room = zeroed_vec(block * pass.entries_per_row())?;
-        rows.chunks(block).for_each(|rows| add_block(x, pass, rows, &mut room, sums));
-        Ok(())
+        let mut room = zeroed_vec(block * entries_per_row)?;
+        rows.chunks(block).try_for_each(|rows| add_block(&factors, pass, rows, &mut room, sums))
     })?;
     Ok(parts)
 }
 
-fn add_block(x: OnHost, pass: Residuals, rows: &[usize], room: &mut [f64], sums: &mut [f64]) {
-    let (height, (columns, fits)) = (rows.len(), pass.coefficients.shape());
+fn add_block(
+    factors: &Factors,
+    pass: Residuals,
+    rows: &[usize],
+    room: &mut [f64],
+    sums: &mut [f64],
+) -> Result<()> {
+    let (height, columns, fits) =
+        (rows.len(), factors.x.dense.x.ncols(), pass.coefficients.ncols());
     let targets = pass.response.ncols();
     let (block, room) = room.split_at_mut(height * columns);
     let (observed, room) = room.split_at_mut(height * (1 + targets));
     let (fitted, room) = room.split_at_mut(height * fits);
-    let block = gather(x, rows, 0..columns, None, None, block);
+    let rank = pass.hat.map_or(0, |hat| hat.basis.ncols());
+    let (rotated, room) = room.split_at_mut(height * rank);
+    let mut rotated = MatMut::from_column_major_slice_mut(rotated, height, rank);
+    factors.times(
+        rows,
+        block,
+        [MatMut::from_column_major_slice_mut(fitted, height, fits), rotated.as_mut()],
+    )?;
     pass.observe(rows, observed);
     let (weights, response) = observed.split_at(height);
-    multiply(block.as_ref(), pass.coefficients, fitted);
-    let inflations = pass.hat.map(|hat| inflations(block.as_ref(), hat, weights, room));
+    let inflations = pass.hat.map(|hat| inflations(rotated, hat, weights, room));
 
     for (fit, (residuals, sums)) in fitted.chunks_mut(height).zip(sums.chunks_mut(2)).enumerate() {
         let response = &response[fit % targets * height..];
@@ -67,15 +123,21 @@ fn add_block(x: OnHost, pass: Residuals, rows: &[usize], room: &mut [f64], sums:
             sums[1] += weighted_squares(weights, residuals);
         }
     }
+    Ok(())
 }
 
 /// 1/(1 − h) for each row and λ, by columns, or NaN where h is as good as 1.
-fn inflations<'r>(block: MatRef<f64>, hat: Hat, weights: &[f64], room: &'r mut [f64]) -> &'r [f64] {
-    let height = block.nrows();
-    let (rotated, leverages) = room.split_at_mut(height * hat.basis.ncols());
-    let mut rotated = multiply(block, hat.basis, rotated);
+fn inflations<'r>(
+    mut rotated: MatMut<f64>,
+    hat: Hat,
+    weights: &[f64],
+    room: &'r mut [f64],
+) -> &'r [f64] {
+    let (height, lambdas) = (rotated.nrows(), hat.filters.ncols());
+    let leverages = &mut room[..height * lambdas];
     square(rotated.as_mut());
-    multiply(rotated.as_ref(), hat.filters, leverages);
+    let product = MatMut::from_column_major_slice_mut(leverages, height, lambdas);
+    matmul(product, Accum::Replace, rotated, hat.filters, 1.0, Par::Seq);
     for (leverages, &tolerance) in leverages.chunks_mut(height).zip(hat.tolerances) {
         for (leverage, weight) in leverages.iter_mut().zip(weights) {
             let rest = 1.0 - weight * (*leverage + hat.intercept);
@@ -83,15 +145,6 @@ fn inflations<'r>(block: MatRef<f64>, hat: Hat, weights: &[f64], room: &'r mut [
         }
     }
     leverages
-}
-
-/// Writes A·B by columns at the start of `room`.
-fn multiply<'r>(a: MatRef<f64>, b: MatRef<f64>, room: &'r mut [f64]) -> MatMut<'r, f64> {
-    let (rows, columns) = (a.nrows(), b.ncols());
-    let mut product =
-        MatMut::from_column_major_slice_mut(&mut room[..rows * columns], rows, columns);
-    matmul(product.as_mut(), Accum::Replace, a, b, 1.0, Par::Seq);
-    product
 }
 
 fn weighted_squares(weights: &[f64], values: &[f64]) -> f64 {
@@ -107,18 +160,16 @@ fn weighted_squares(weights: &[f64], values: &[f64]) -> f64 {
 
 pub(super) fn fitted(
     threads: &Threads,
-    x: OnHost,
+    x: Rows,
     rows: &[usize],
     coefficients: MatRef<f64>,
 ) -> Result<Mat<f64>> {
-    let (columns, fits) = coefficients.shape();
+    let (columns, fits) = (x.dense.x.ncols(), coefficients.ncols());
     let height = block_rows(rows.len(), columns + fits, 0);
-    let mut fitted = zeros(rows.len(), fits)?;
+    let (factors, mut fitted) = (Factors::new(x, vec![coefficients])?, zeros(rows.len(), fits)?);
     threads.try_for_each(bands(fitted.as_mut(), height).into_iter(), |(first, band)| {
-        let mut room = zeroed_vec(band.nrows() * columns)?;
-        let block = gather(x, &rows[first..][..band.nrows()], 0..columns, None, None, &mut room);
-        matmul(band, Accum::Replace, block, coefficients, 1.0, Par::Seq);
-        Ok(())
+        let mut room = zeroed_vec(band.nrows() * x.dense.x.ncols())?;
+        factors.times(&rows[first..][..band.nrows()], &mut room, [band])
     })?;
     Ok(fitted)
 }

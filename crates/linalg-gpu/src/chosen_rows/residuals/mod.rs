@@ -3,6 +3,7 @@
 mod cpu;
 mod gpu;
 
+use super::blocks::cpu::Rows;
 use crate::matrix::zeros;
 use crate::{Design, Result};
 use faer::{Mat, MatRef};
@@ -43,7 +44,8 @@ impl Residuals<'_> {
             return zeroed_vec(2 * self.coefficients.ncols());
         }
         let threads = design.executor().threads();
-        let parts = design.run(
+        let parts = Rows::run(
+            design,
             "residual_sums",
             |x| cpu::partial_sums(threads, x, self),
             |call, x| gpu::partial_sums(call, x, self),
@@ -81,7 +83,8 @@ pub(crate) fn fitted(
         return zeros(rows.len(), coefficients.ncols());
     }
     let threads = design.executor().threads();
-    let fitted = design.run(
+    let fitted = Rows::run(
+        design,
         "mul_rows",
         |x| cpu::fitted(threads, x, rows, coefficients),
         |call, x| gpu::fitted(call, x, rows, coefficients),

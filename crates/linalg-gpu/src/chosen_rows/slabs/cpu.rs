@@ -2,8 +2,7 @@
 
 use super::{Entries, Slabs};
 use crate::Result;
-use crate::chosen_rows::blocks::cpu::{bands, gather, square};
-use crate::design::OnHost;
+use crate::chosen_rows::blocks::cpu::{Rows, bands, square};
 use crate::matrix::zeros;
 use crate::simd::pieces;
 use faer::linalg::matmul::matmul;
@@ -19,12 +18,12 @@ const SLAB_COLUMNS: usize = 504;
 const BAND_ROWS: usize = 96;
 
 /// The entries above the diagonal mean nothing.
-pub(super) fn lower_outer_product(threads: &Threads, x: OnHost, slabs: Slabs) -> Result<Mat<f64>> {
+pub(super) fn lower_outer_product(threads: &Threads, x: Rows, slabs: Slabs) -> Result<Mat<f64>> {
     let order = slabs.rows.len();
     let mut product = zeros(order, order)?;
     let mut room = zeroed_vec(order * SLAB_COLUMNS.min(slabs.columns))?;
     for columns in pieces(0..slabs.columns, SLAB_COLUMNS) {
-        let slab = gather(x, slabs.rows, columns, slabs.scale, Some(Layout::RowMajor), &mut room);
+        let slab = x.gather(slabs.rows, columns, slabs.scale, Some(Layout::RowMajor), &mut room);
         let slab = slab.as_ref();
         // The longest bands go first, so that the threads finish together.
         threads.for_each(bands(product.as_mut(), BAND_ROWS).into_iter().rev(), |(first, band)| {
@@ -38,7 +37,7 @@ pub(super) fn lower_outer_product(threads: &Threads, x: OnHost, slabs: Slabs) ->
 
 pub(super) fn transpose_mul(
     threads: &Threads,
-    x: OnHost,
+    x: Rows,
     slabs: Slabs,
     entries: Entries,
     factor: MatRef<f64>,
@@ -47,7 +46,7 @@ pub(super) fn transpose_mul(
     threads.try_for_each(bands(product.as_mut(), BAND_ROWS).into_iter(), |(first, band)| {
         let mut room = zeroed_vec(slabs.rows.len() * band.nrows())?;
         let mut slab =
-            gather(x, slabs.rows, first..first + band.nrows(), slabs.scale, None, &mut room);
+            x.gather(slabs.rows, first..first + band.nrows(), slabs.scale, None, &mut room);
         if entries == Entries::Squared {
             square(slab.as_mut());
         }

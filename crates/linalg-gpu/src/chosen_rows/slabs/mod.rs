@@ -3,6 +3,7 @@
 mod cpu;
 mod gpu;
 
+use super::blocks::cpu::Rows;
 use crate::matrix::zeros;
 use crate::symmetric::mirror_lower;
 use crate::{Design, Result};
@@ -35,7 +36,8 @@ impl Slabs<'_> {
             return zeros(0, 0);
         }
         let threads = design.executor().threads();
-        let mut product = design.run(
+        let mut product = Rows::run(
+            design,
             "outer_product",
             |x| cpu::lower_outer_product(threads, x, self),
             |call, x| gpu::lower_outer_product(call, x, self),
@@ -55,7 +57,8 @@ impl Slabs<'_> {
             return zeros(self.columns, factor.ncols());
         }
         let threads = design.executor().threads();
-        let product = design.run(
+        let product = Rows::run(
+            design,
             "transpose_mul_rows",
             |x| cpu::transpose_mul(threads, x, self, entries, factor),
             |call, x| gpu::transpose_mul(call, x, self, entries, factor),

@@ -79,7 +79,7 @@ pub(super) fn bands(rows: usize, count: usize) -> impl Iterator<Item = Range<usi
 /// The entries on and below the diagonal, which is also where row `order` starts when they are
 /// stored row by row.
 #[inline(always)]
-pub(super) fn triangle(order: usize) -> usize {
+pub(crate) fn triangle(order: usize) -> usize {
     order * (order + 1) / 2
 }
 

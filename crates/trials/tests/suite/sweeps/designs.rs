@@ -10,6 +10,8 @@ use gramlin_linalg_gpu::{
     ResidentDesignGram, Result, cholesky, try_fast_xt_diag_x, xt_diag_y,
 };
 use gramlin_simulator::{Card, Simulator};
+use gramlin_testkit::Rng;
+use gramlin_testkit::blocks::{self, Columns};
 use gramlin_testkit::{Sweep, eager_auto};
 
 const ROWS: usize = 9;
@@ -61,6 +63,17 @@ table![
         let x = DeviceVector::from_slice(exec, &positive(ROWS * 3))?;
         let weights = DeviceVector::from_slice(exec, &positive(ROWS))?;
         trial.attempt(|| Design::borrow_device(exec, &x, ROWS, 3, Layout::ColMajor)?.gram(&weights))
+    }),
+    products_of_blocks = Sweep::on_host().run(|exec, trial| {
+        let columns = [
+            Columns::factor(&mut Rng::new(1), ROWS, 3, Some(0)),
+            Columns::sparse(&mut Rng::new(2), ROWS, 2, |_| 0.3),
+        ];
+        trial.attempt(|| {
+            let design = blocks::design(exec, &columns)?;
+            let products = design.transpose_mul(&design.mul(&positive(4))?)?;
+            design.solve_normal_equations(&positive(ROWS), &products, 1.0)
+        })
     }),
     gram_on_tensor_cores = Sweep::on_host().run(|exec, trial| {
         let design = design(exec, 7)?;

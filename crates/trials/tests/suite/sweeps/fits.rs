@@ -3,8 +3,8 @@
 use super::{definite, matrix, positive};
 use gramlin_linalg_gpu::DeviceVector;
 use gramlin_regression::{
-    Criterion, CustomFamily, Design, Executor, Family, Folds, Glm, LeastSquares, Penalty, Result,
-    Ridge, RidgeRoute, RowTerms,
+    Block, Criterion, CustomFamily, Design, Executor, Family, Folds, Glm, LeastSquares, Penalty,
+    Result, Ridge, RidgeRoute, RowTerms,
 };
 use gramlin_simulator::Card;
 use gramlin_testkit::{Answer, Sweep};
@@ -103,6 +103,11 @@ table![
         trial.attempt(|| {
             glm(&Glm::new(Family::Gaussian).penalty(Penalty::Matrix(s.as_ref())), &design)
         })
+    }),
+    fit_that_eliminates_a_factor = Sweep::on_host().skipping_repeats().run(|exec, trial| {
+        let (codes, x) = (Vec::from_iter(0..ROWS as u32), positive(ROWS));
+        let design = Design::from_blocks(exec, [Block::factor(&codes, 32), Block::column(&x)])?;
+        trial.attempt(|| glm(&Glm::new(Family::Gaussian).penalty(Penalty::Ridge(1.0)), &design))
     }),
     custom_fit = Sweep::on_host().skipping_repeats().run(|exec, trial| {
         let design = design(exec)?;

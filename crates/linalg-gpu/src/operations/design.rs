@@ -1,6 +1,7 @@
-//! The operations of a [`Design`], each of which has twins for the CPU and the GPU.
+//! The operations of a [`Design`], dense or of blocks.
 
-use super::{Collective, DesignMatrix, Operations, VisitRun, plain};
+use super::{Cleared, Collective, DesignMatrix, Operations, VisitRun, plain};
+use crate::blocks::{Blocks, Coupling, Levels, Schema};
 use crate::chosen_rows::{self, Entries, Residuals, Slabs, Subset};
 use crate::doubled::Doubled;
 use crate::gradient::{self, Model, Observed};
@@ -8,6 +9,7 @@ use crate::sweep::{self, Sweep, SweepRoom, Swept};
 use crate::{CholeskyFactor, Design, Executor, Result};
 use faer::{Mat, MatMut, MatRef};
 use std::ops::Range;
+use std::sync::Arc;
 
 impl Collective for Design<'_> {}
 
@@ -57,10 +59,43 @@ impl Operations for Design<'_> {
     }
 
     fn sweep(&self, sweep: Sweep, room: &mut SweepRoom) -> Result<Swept> {
-        match sweep.map.on_device() {
-            None if self.placement().is_on_gpu() => plain::sweep(self, sweep, room),
+        match (self.blocks(), sweep.map.on_device()) {
+            (Some(blocks), _) if blocks.can_sweep(sweep.map) => blocks.sweep(sweep, room),
+            (Some(_), _) => plain::sweep(self, sweep, room),
+            (_, None) if self.placement().is_on_gpu() => plain::sweep(self, sweep, room),
             _ => sweep::run(self, sweep, room),
         }
+    }
+
+    fn schema(&self) -> Option<&Arc<Schema>> {
+        self.own_schema()
+    }
+
+    fn are_dense(&self) -> Option<Vec<bool>> {
+        self.blocks().map(Blocks::are_dense)
+    }
+
+    fn without_largest_factor(&self) -> Result<Option<Design<'_>>> {
+        let Some((blocks, schema)) = self.blocks().zip(self.own_schema()) else { return Ok(None) };
+        Ok(blocks.without_largest_factor(schema)?.map(Blocks::into_design))
+    }
+
+    fn levels(&self) -> Option<Levels<'_>> {
+        self.blocks()?.levels()
+    }
+
+    fn coupling(&self, weights: &[f64]) -> Result<Option<Coupling>> {
+        self.blocks().map_or(Ok(None), |blocks| blocks.coupling_under(weights))
+    }
+
+    fn cleared(&self, weights: &[f64]) -> Result<Option<Cleared<'_>>> {
+        self.blocks()
+            .map_or_else(|| plain::cleared(self, weights), |blocks| blocks.cleared(self, weights))
+    }
+
+    fn mul_exactly(&self, factor: MatRef<f64>) -> Result<Mat<f64>> {
+        self.blocks()
+            .map_or_else(|| plain::mul_exactly(self, factor), |blocks| blocks.mul_exactly(factor))
     }
 
     fn for_each_run(&self, rows: Range<usize>, height: usize, visit: VisitRun) -> Result<()> {
@@ -69,7 +104,7 @@ impl Operations for Design<'_> {
 
     fn subset(&self, rows: &[usize]) -> Result<Option<Subset>> {
         let copy = || self.lend_on_host(|x| Subset::new(self, x, rows));
-        (!self.placement().is_on_gpu()).then(copy).transpose()
+        (!self.placement().is_on_gpu() && self.blocks().is_none()).then(copy).transpose()
     }
 
     fn cross(&self, weights: &[f64], y: MatRef<f64>, out: MatMut<f64>) -> Result<()> {
@@ -82,7 +117,10 @@ impl Operations for Design<'_> {
     }
 
     fn gradient(&self, observed: Observed, model: Model) -> Result<Vec<Doubled>> {
-        gradient::sums(self, observed, model)
+        self.blocks().map_or_else(
+            || gradient::sums(self, observed, model),
+            |blocks| blocks.gradient(observed, model),
+        )
     }
 
     fn mul_rows(&self, rows: &[usize], coefficients: MatRef<f64>) -> Result<Mat<f64>> {

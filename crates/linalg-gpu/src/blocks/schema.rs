@@ -1,0 +1,215 @@
+//! What a design's columns stand for, apart from their data.
+
+use crate::{Error, Result};
+use gramlin_core::internal::{invalid_argument, rank_deficient_because};
+use std::ops::Range;
+
+/// A design's blocks, in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schema {
+    pub(super) terms: Vec<Term>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    /// Dense or sparse.
+    Numbers,
+    Levels,
+    /// A factor times numbers.
+    Slopes,
+}
+
+/// One block.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Term {
+    pub(super) kind: Kind,
+    /// Its first column in the design.
+    pub(super) first: usize,
+    /// Or for numbers, its columns.
+    pub(super) levels: usize,
+    pub(super) reference: Option<usize>,
+    /// One, or the factors of a crossing. Only those have references of their own.
+    pub(super) parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Part {
+    pub(super) name: Option<String>,
+    /// One for each of `count`, or none.
+    pub(super) labels: Vec<String>,
+    pub(super) count: usize,
+    pub(super) reference: Option<usize>,
+}
+
+impl Part {
+    pub(super) fn title(&self) -> &str {
+        self.name.as_deref().unwrap_or("it")
+    }
+
+    fn label(&self, level: usize) -> String {
+        self.labels.get(level).cloned().unwrap_or_else(|| level.to_string())
+    }
+
+    fn name_of(&self, level: usize) -> String {
+        let label = self.label(level);
+        self.name.as_ref().map_or_else(|| label.clone(), |name| format!("{name}[{label}]"))
+    }
+
+    /// What keeps this factor's codes from meaning what they did in the `fitted` one.
+    fn difference(&self, fitted: &Self) -> Option<String> {
+        let title = fitted.name.as_deref().unwrap_or("a factor");
+        let is_new = |&level: &usize| match fitted.labels.get(level).zip(self.labels.get(level)) {
+            Some((old, new)) => old != new,
+            None => level >= fitted.count,
+        };
+        if self.name.is_some() && fitted.name.is_some() && self.name != fitted.name {
+            return Some(format!("{} stands where the fit had {title}", self.title()));
+        }
+        if let Some(level) = (0..self.count).find(is_new) {
+            let label = self.label(level);
+            return Some(match fitted.labels.iter().position(|old| *old == label) {
+                Some(code) => format!(
+                    "level {label} of {title} has the code {level}, and had {code} in the fit"
+                ),
+                None => format!("level {label} of {title} was not declared in the fit"),
+            });
+        }
+        (self.count != fitted.count || self.reference != fitted.reference).then(|| {
+            format!("{title} must have the fit's {} levels, and its reference", fitted.count)
+        })
+    }
+}
+
+/// The level of the `column`-th of those that are not the `reference`.
+fn level_of(column: usize, reference: Option<usize>) -> usize {
+    column + usize::from(reference.is_some_and(|reference| reference <= column))
+}
+
+impl Term {
+    pub(super) fn new(kind: Kind, levels: usize) -> Self {
+        Self { kind, first: 0, levels, reference: None, parts: Vec::new() }
+    }
+
+    pub(super) fn of(self, part: Part) -> Self {
+        Self { parts: vec![part], ..self }
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        self.levels - usize::from(self.reference.is_some())
+    }
+
+    pub(super) fn range(&self) -> Range<usize> {
+        self.first..self.first + self.columns()
+    }
+
+    /// Counted within the block.
+    #[inline]
+    pub(super) fn column_of(&self, level: usize) -> Option<usize> {
+        let before = self.reference.is_some_and(|reference| reference < level);
+        (self.reference != Some(level)).then(|| level - usize::from(before))
+    }
+
+    pub(super) fn level_of(&self, column: usize) -> usize {
+        level_of(column, self.reference)
+    }
+
+    fn name_of(&self, column: usize) -> Option<String> {
+        let is_named = |part: &Part| part.name.is_some() || !part.labels.is_empty();
+        match &self.parts[..] {
+            parts if !parts.iter().any(is_named) => None,
+            [only] if self.kind == Kind::Numbers && only.count == 1 && only.labels.is_empty() => {
+                only.name.clone()
+            }
+            parts => {
+                let (mut cell, mut names) = (self.level_of(column), Vec::new());
+                for part in parts.iter().rev() {
+                    let kept = part.count - usize::from(part.reference.is_some());
+                    names.insert(0, part.name_of(level_of(cell % kept, part.reference)));
+                    cell /= kept;
+                }
+                Some(names.join(":"))
+            }
+        }
+    }
+
+    fn difference(&self, fitted: &Self) -> Option<String> {
+        let in_parts =
+            self.parts.iter().zip(&fitted.parts).find_map(|(new, old)| new.difference(old));
+        let shape = |term: &Self| (term.kind, term.levels, term.reference, term.parts.len());
+        in_parts.or_else(|| {
+            (shape(self) != shape(fitted)).then(|| {
+                format!(
+                    "the factor at column {} differs from the fit's in its kind or its reference",
+                    self.first
+                )
+            })
+        })
+    }
+}
+
+impl Schema {
+    fn term_at(&self, column: usize) -> Option<&Term> {
+        let after = self.terms.partition_point(|term| term.range().end <= column);
+        self.terms.get(after)
+    }
+
+    /// `None` if its block has neither a name nor labels.
+    pub fn name_of(&self, column: usize) -> Option<String> {
+        self.term_at(column).and_then(|term| term.name_of(column - term.first))
+    }
+
+    /// The place among the terms of the factor that has the most columns.
+    pub(super) fn largest_factor(&self) -> Option<usize> {
+        let factors = (0..self.terms.len()).filter(|&at| self.terms[at].kind == Kind::Levels);
+        factors.max_by_key(|&at| self.terms[at].columns())
+    }
+
+    /// An error unless the columns mean what they did in the `fitted` design, as far as both tell.
+    pub fn check_like(&self, fitted: &Self) -> Result<()> {
+        let difference = |term: &Term| match fitted.term_at(term.first) {
+            Some(old) if term.kind != Kind::Numbers && old.kind != Kind::Numbers => {
+                term.difference(old)
+            }
+            _ => term.range().find_map(|column| {
+                let (new, old) = self.name_of(column).zip(fitted.name_of(column))?;
+                (new != old).then(|| format!("column {column} is {new}, and was {old} in the fit"))
+            }),
+        };
+        let first = self.terms.iter().filter(|term| term.columns() > 0).find_map(difference);
+        first.map_or(Ok(()), |reason| Err(invalid_argument("design", reason)))
+    }
+
+    /// Numbers that are equal for equal schemas.
+    pub fn digest(&self) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        for term in &self.terms {
+            let reference = term.reference.map_or(0, |level| level + 1);
+            numbers.extend([term.kind as usize, term.levels, reference].map(|n| n as f64));
+            let texts = term.parts.iter().flat_map(|part| part.name.iter().chain(&part.labels));
+            numbers.extend(
+                texts
+                    .map(|text| {
+                        text.bytes().fold(0_u32, |hash, byte| {
+                            hash.wrapping_mul(16_777_619) ^ u32::from(byte)
+                        })
+                    })
+                    .map(f64::from),
+            );
+        }
+        numbers
+    }
+
+    /// Words the error for a dependent column in the user's names. `is_empty` tells whether no row of
+    /// positive weight has an entry in a column.
+    pub fn explain(&self, error: Error, is_empty: impl FnOnce(usize) -> Result<bool>) -> Error {
+        let Error::RankDeficient { column, .. } = error else { return error };
+        let is_level = self.term_at(column).is_some_and(|term| term.kind == Kind::Levels);
+        let why = match is_level.then(|| is_empty(column)) {
+            Some(Err(error)) => return error,
+            Some(Ok(true)) => "is undetermined, since no row has that level",
+            _ => "depends on the intercept or on other columns",
+        };
+        let name = self.name_of(column).map(|name| format!(", {name},")).unwrap_or_default();
+        rank_deficient_because(column, format!("column {column} of the design{name} {why}"))
+    }
+}
