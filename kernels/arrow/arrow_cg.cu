@@ -53,12 +53,13 @@ __device__ __forceinline__ void for_each_patch(const System& system, Team team, 
     }
 }
 
-// out = the sum of the partial results + scale·x. With `block_sums`, x is the direction and out is
-// S x, and the step along x follows from the curvature. With `negates`, out is negated.
+// out = the sum of the partial results + (scale + shifts)·x, where `shifts` may be null. With
+// `block_sums`, x is the direction and out is S x, and the step along x follows from the curvature.
+// With `negates`, out is negated.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
     arrow_assemble(const System system, unsigned team_size, const Runs* runs,
-                   const double* partials, double scale, const double* x, unsigned negates,
-                   double* out, double* block_sums) {
+                   const double* partials, double scale, const double* shifts, const double* x,
+                   unsigned negates, double* out, double* block_sums) {
     if (system.is_idle()) return;
     const Team team(team_size);
     double curvature[1] = {};
@@ -66,8 +67,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
         if (team.lane >= patch.order()) return;
         const unsigned place = patch.place_in_tile(team.lane), e = patch.tile.start + place;
         const double entry = __ldg(x + e);
-        const double sum =
-            fma(scale, entry, sum_runs(partials, fetch(runs + tile), patch.tile, place));
+        const double sum = fma(damped(0.0, shifts, e, scale), entry,
+                               sum_runs(partials, fetch(runs + tile), patch.tile, place));
         out[e] = negates ? 0.0 - sum : sum;
         curvature[0] = fma(entry, sum, curvature[0]);
     });

@@ -5,23 +5,47 @@
 // Block Jacobi is kept as one vector of β's length for each column of a patch, ordered patch by
 // patch. Scalar Jacobi is the diagonal of S, ordered as β.
 
+#include "arrow/border.cuh"
 #include "arrow/parts.cuh"
 
-// A team factors one A = D + ridge·I.
+// Marquardt's damping: lambda times each diagonal entry of D and of C, clamped. A team takes a row
+// or a tile.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-    arrow_factor_rows(const System system, unsigned team_size, double ridge) {
+    arrow_shifts(const System system, unsigned team_size, unsigned tile_count, double lambda,
+                 double least, double most, double* row_shifts, double* beta_shifts) {
+    const Team team(team_size);
+    const auto shift = [&](double entry) { return lambda * fmin(fmax(entry, least), most); };
+    if (team.index() < system.row_count) {
+        const Row row = fetch(system.rows + team.index());
+#pragma unroll 1
+        for (unsigned i = team.lane; i < row.order; i += team.size)
+            row_shifts[row.start + i] = shift(system.row_blocks[row.block + i * (row.order + 1)]);
+    } else if (const size_t index = team.index() - system.row_count; index < tile_count) {
+        const Tile tile = fetch(system.tiles + index);
+        const BorderPart border(system, index, index);
+#pragma unroll 1
+        for (unsigned i = team.lane; i < tile.len(); i += team.size)
+            beta_shifts[tile.start + i] = shift(border.entry(system, tile, i, tile, i));
+    }
+}
+
+// A team factors one A: D with its shifts, which may be null, and the ridge.
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
+    arrow_factor_rows(const System system, unsigned team_size, double ridge, const double* shifts) {
     const Team team(team_size);
     if (team.index() >= system.row_count) return;
     const Row row = fetch(system.rows + team.index());
     const double* block = system.row_blocks + row.block;
     const Factor factor = factor_of(system, row);
+    const auto diagonal = [&](unsigned k) {
+        return damped(__ldg(block + k * row.order + k), shifts, row.start + k, ridge);
+    };
 #pragma unroll 1
     for (unsigned i = 0; i < row.order; ++i) {
 #pragma unroll 1
         for (unsigned j = team.lane; j < row.order; j += team.size)
-            factor(i, j) = __ldg(block + i * row.order + j) + (i == j ? ridge : 0.0);
+            factor(i, j) = i == j ? diagonal(i) : __ldg(block + i * row.order + j);
     }
-    const auto diagonal = [&](unsigned k) { return __ldg(block + k * row.order + k) + ridge; };
     if (!factor.invert(team, diagonal) && team.lane == 0) {
         atomicMax(&system.status->failed_row_complement, ~row.original);
         system.status->state = ROW_FAILED;
@@ -87,26 +111,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
     sum_patch<1>(system, shares, share_count, column_len, partials);
 }
 
-// The first of a tile's blocks of C that takes it to itself, or would.
-__device__ __forceinline__ unsigned first_own_block(const System& system, unsigned tile) {
-    unsigned low = system.block_starts[tile], high = system.block_starts[tile + 1];
-    while (low < high) {
-        const unsigned middle = low + (high - low) / 2;
-        if (system.blocks[middle].input < tile)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 enum Goal : unsigned { DIAGONAL, SCALAR_JACOBI, BLOCK_JACOBI };
 
-// A team, with a lane for each entry, takes one patch of C + ridge·I less the partial sums.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// A team, with a lane for each entry, takes one patch of the damped C less the partial sums.
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     arrow_finish_patches(const System system, unsigned team_size, unsigned goal, double ridge,
-                         const Runs* runs, size_t column_len, const double* partials,
-                         double* preconditioner) {
+                         const double* shifts, const Runs* runs, size_t column_len,
+                         const double* partials, double* preconditioner) {
     const Team team(team_size);
     // Not `is_idle`: this kernel changes the state, and a team must agree.
     if (team.index() >= system.patch_count || system.status->failed_row_complement) return;
@@ -114,33 +125,19 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const PatchShape patch(fetch(system.tiles + named.tile), named.first_channel);
     const Tile tile = patch.tile;
     const Runs tile_runs = fetch(runs + named.tile);
-    const unsigned first_block = first_own_block(system, named.tile);
-    const unsigned end_block = system.block_starts[named.tile + 1];
+    const BorderPart own(system, named.tile, named.tile);
     const bool has_entry = team.lane < patch.order();
     const unsigned e = has_entry ? team.lane : 0;
-    const unsigned basis = patch.basis_of(e), channel = patch.channel_of(e);
     const unsigned place = patch.place_in_tile(e);
     const Factor factor = {preconditioner + patch.position(), patch.order(), system.beta_dim};
 
     const bool is_block = goal == BLOCK_JACOBI;
-    // S is a difference, so its pivots are measured against the diagonal of C + ridge·I.
+    // S is a difference, so its pivots are measured against the diagonal of the damped C.
     double border = 1.0, diagonal = 1.0;
 #pragma unroll 1
     for (unsigned f = is_block ? 0 : e; has_entry && f <= e; ++f) {
-        const unsigned other_basis = patch.basis_of(f), other_channel = patch.channel_of(f);
-        double entry = f == e ? ridge : 0.0;
-#pragma unroll 1
-        for (unsigned b = first_block; b < end_block; ++b) {
-            const Block block = system.blocks[b];
-            if (block.input != named.tile) break;
-            const double frame =
-                block.frame == IDENTITY
-                    ? double(channel == other_channel)
-                    : system.frames[block.frame + channel * tile.channels + other_channel];
-            const double coupling =
-                system.couplings[block.coupling + basis * tile.basis + other_basis];
-            entry = fma(coupling, frame, entry);
-        }
+        double entry = own.entry(system, tile, place, tile, patch.place_in_tile(f));
+        if (f == e) entry = damped(entry, shifts, tile.start + place, ridge);
         border = entry;
         entry -= sum_runs(partials + (is_block ? f * column_len : 0), tile_runs, tile, place);
         (is_block ? factor(f, e) : preconditioner[tile.start + place]) = entry;

@@ -11,6 +11,12 @@ __device__ __forceinline__ Factor factor_of(const System& system, Row row) {
     return {system.row_factors + row.block, row.order, row.order};
 }
 
+// A diagonal entry with its damping. `shifts` may be null.
+__device__ __forceinline__ double damped(double entry, const double* shifts, unsigned index,
+                                         double ridge) {
+    return (shifts ? entry + __ldg(shifts + index) : entry) + ridge;
+}
+
 // The share of the calling warp, if there is one and it is wanted.
 __device__ __forceinline__ bool take_share(const System& system, const Share* shares,
                                            unsigned share_count, Share& share) {

@@ -1,4 +1,4 @@
-//! What the benchmarks need. Nothing here is a stable API.
+//! What the benchmarks and the tests need. Nothing here is a stable API.
 
 use crate::{ArrowSystem, Result, Ridges};
 
@@ -9,7 +9,14 @@ pub fn repeat_schur_mul(
     x: &[f64],
     repeats: usize,
 ) -> Result<Vec<f64>> {
-    system.repeat_schur_mul(ridges, x, repeats.max(1))
+    system.repeat_schur_mul(ridges.into(), x, repeats.max(1))
+}
+
+/// Whether the direct method factors S as a sparse matrix, and whether the CPU's conjugate gradients
+/// form it.
+pub fn routes(system: &ArrowSystem) -> Result<[bool; 2]> {
+    let packed = system.packed();
+    Ok([packed.analysis()?.sparse.is_some(), packed.plans.for_products(&packed.pattern)?.is_some()])
 }
 
 /// Sends all the packed values to the device again, as a solver that kept nothing there would.

@@ -1,5 +1,6 @@
 //! The Levenberg-Marquardt ridge ladder.
 
+use crate::damping::Shifts;
 use crate::packed::Packed;
 use crate::{LadderOutcome, Outcome, Result, Ridges, small};
 use gramlin_core::internal::zeroed_vec;
@@ -14,6 +15,7 @@ const TOP: usize = RUNGS.len() - 1;
 /// Tries rungs until one holds.
 pub(crate) fn climb(
     packed: &Packed,
+    shifts: &Shifts,
     base: Ridges,
     mut solve: impl FnMut(Ridges) -> Result<Outcome>,
 ) -> Result<LadderOutcome> {
@@ -31,12 +33,12 @@ pub(crate) fn climb(
             Outcome::SchurNotPositiveDefinite => rung + 1,
             Outcome::RowNotPositiveDefinite { row, mending_ridge } => {
                 let sure = RUNGS.partition_point(|step| base.t + step < mending_ridge);
-                let (block, order) = packed.row_block(row);
+                let (block, order) = packed.row_block(row, &shifts.rows)?;
                 // The bound is loose, so the host tries this one block on the rungs below it.
                 let doubtful = &RUNGS[rung + 1..sure.clamp(rung + 1, TOP)];
                 let mut factor = zeroed_vec(block.len())?;
                 let fails =
-                    |step: &f64| !small::factor_row(block, order, base.t + step, &mut factor);
+                    |step: &f64| !small::factor_row(&block, order, &[], base.t + step, &mut factor);
                 rung + 1 + doubtful.partition_point(fails)
             }
         };

@@ -1,4 +1,4 @@
-//! The modules of the matrix-free route, and the shapes of their launches.
+//! The modules of kernels, and the shapes of their launches.
 
 use gramlin_device_runtime::internal::{Launch, Ptx};
 
@@ -9,8 +9,10 @@ macro_rules! module {
 }
 
 pub(crate) static CG: Ptx = module!("cg");
+pub(crate) static DIRECT: Ptx = module!("direct");
 pub(crate) static FACTORS: Ptx = module!("factors");
 pub(crate) static FRAMED: Ptx = module!("framed");
+pub(crate) static NORMAL: Ptx = module!("normal");
 pub(crate) static SPARSE_ROWS: Ptx = module!("sparse_rows");
 pub(crate) static SPARSE_TILES: Ptx = module!("sparse_tiles");
 

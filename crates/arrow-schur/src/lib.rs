@@ -2,6 +2,7 @@
 
 mod attempt;
 mod checks;
+mod damping;
 mod direct;
 #[doc(hidden)]
 pub mod internal;
@@ -9,6 +10,7 @@ mod ladder;
 mod launch;
 mod memory;
 mod method;
+mod normal;
 mod outcome;
 mod packed;
 mod packing;
@@ -16,9 +18,14 @@ mod pcg;
 mod problem;
 mod report;
 mod resident;
+mod residuals;
+mod schur;
+mod shaped;
+mod shares;
 mod small;
 mod system;
 
+pub use damping::Damping;
 pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
     ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
@@ -28,4 +35,5 @@ pub use method::{Method, Pcg, Preconditioner, Ridges};
 pub use outcome::{Convergence, LadderOutcome, Outcome, Solution, Stop};
 pub use problem::ArrowProblem;
 pub use report::SaePcgOperandReport;
-pub use system::{ArrowSystem, ArrowSystemBuilder};
+pub use residuals::{ResidualBlock, ResidualProblem};
+pub use system::{ArrowFactor, ArrowSystem, ArrowSystemBuilder, Unknown};

@@ -33,7 +33,7 @@ impl Ridges {
     }
 }
 
-fn check_not_negative(what: &'static str, value: f64) -> Result<()> {
+pub(crate) fn check_not_negative(what: &'static str, value: f64) -> Result<()> {
     match value.is_finite() && value >= 0.0 {
         true => Ok(()),
         false => Err(invalid_argument(what, format!("{value}; it must be finite and at least 0"))),
@@ -44,10 +44,10 @@ fn check_not_negative(what: &'static str, value: f64) -> Result<()> {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Method {
-    /// Forms S and factors it, which also gives the log determinant. It takes 3k² entries of memory
-    /// and about k² flops for each private unknown, however sparse B is. k is at most 8,192.
+    /// Forms S and factors it, which also gives the log determinant. S is formed from the pairs of
+    /// atoms that rows share, and its pattern decides between a dense and a sparse factorization.
     Direct,
-    /// Preconditioned conjugate gradients, which never form S.
+    /// Preconditioned conjugate gradients. On the CPU they form S when it is much smaller than B.
     Pcg(Pcg),
 }
 

@@ -1,9 +1,10 @@
 //! What a solve gives back.
 
-use crate::{Place, Result, Ridges};
+use crate::{Error, Place, Result, Ridges};
 use gramlin_core::internal::{invalid_argument, invalid_entry, no_convergence};
+use std::sync::Arc;
 
-/// How a solve at one pair of ridges ended.
+/// How a solve at one damping ended.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 #[non_exhaustive]
@@ -14,7 +15,7 @@ pub enum Outcome {
     /// Conjugate gradients stopped short of the tolerance. This is their last iterate, which is
     /// never uphill, and its [`Solution::convergence`] says why.
     Unconverged(Solution),
-    /// A row block D + ρ_t I is not positive definite.
+    /// A damped row block is not positive definite.
     #[non_exhaustive]
     RowNotPositiveDefinite {
         /// The first such row.
@@ -24,6 +25,7 @@ pub enum Outcome {
     },
     /// The Schur complement is not positive definite. Conjugate gradients see that if it shows in
     /// their preconditioner, along one of their directions, or along the step.
+    /// [`ArrowSystem::factor`](crate::ArrowSystem::factor) names the atom whose pivot fails.
     SchurNotPositiveDefinite,
 }
 
@@ -39,15 +41,18 @@ impl Outcome {
             Self::Solved(solution) => Ok(solution),
             Self::Unconverged(_) => Err(no_convergence("the conjugate gradient method")),
             Self::RowNotPositiveDefinite { row, mending_ridge } => {
-                let reason =
-                    format!("not positive definite; a ridge of {mending_ridge:e} mends it");
-                Err(invalid_entry("row block", Place::Row(row), reason))
+                Err(row_error(row, mending_ridge))
             }
             Self::SchurNotPositiveDefinite => {
                 Err(invalid_argument("Schur complement", "not positive definite at these ridges"))
             }
         }
     }
+}
+
+pub(crate) fn row_error(row: usize, mending_ridge: f64) -> Error {
+    let reason = format!("not positive definite; a ridge of {mending_ridge:e} mends it");
+    invalid_entry("row block", Place::Row(row), reason)
 }
 
 /// How the ridge ladder ended. Rung 0 adds nothing to the ridges, and rung n, up to 22, adds 10ⁿ⁻⁹.
@@ -92,8 +97,9 @@ impl LadderOutcome {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Solution {
     pub(crate) t: Vec<f64>,
-    pub(crate) row_starts: Vec<usize>,
+    pub(crate) row_starts: Arc<Vec<usize>>,
     pub(crate) beta: Vec<f64>,
+    pub(crate) predicted_decrease: f64,
     pub(crate) summary: Summary,
 }
 
@@ -121,7 +127,13 @@ impl Solution {
         Some(&self.t[start..end])
     }
 
-    /// The log determinant of the whole matrix, ridges included, after a direct solve.
+    /// How far the step x lowers the quadratic model with no damping: −gᵀx − ½xᵀHx. For residual
+    /// blocks that is ½‖r‖² − ½‖r + Jx‖². Levenberg-Marquardt compares the true decrease with it.
+    pub fn predicted_decrease(&self) -> f64 {
+        self.predicted_decrease
+    }
+
+    /// The log determinant of the whole matrix, damping included, after a direct solve.
     pub fn log_det(&self) -> Option<f64> {
         match self.summary {
             Summary::Direct { log_det } => Some(log_det),

@@ -3,7 +3,9 @@
 //! A factor R is its lower triangle, row after row, with the reciprocals on the diagonal. `count`
 //! of them may be interleaved, entry by entry, so that loops across them vectorise.
 
+use crate::damping::damped;
 use gramlin_linalg_gpu::internal::pivot_tolerance;
+use pulp::Simd;
 
 /// The entries of a triangle, which is also where row `order` of a larger one starts.
 #[inline(always)]
@@ -41,14 +43,33 @@ pub(crate) fn factor(
     true
 }
 
-/// Factors the full matrix `block` plus `ridge` times the identity into the start of `to`.
-#[inline]
-pub(crate) fn factor_row(block: &[f64], order: usize, ridge: f64, to: &mut [f64]) -> bool {
+/// Factors the full matrix `block`, damped by `shifts` and `ridge`, into the start of `to`.
+#[inline(always)]
+pub(crate) fn factor_row(
+    block: &[f64],
+    order: usize,
+    shifts: &[f64],
+    ridge: f64,
+    to: &mut [f64],
+) -> bool {
+    let (block, to) = (&block[..order * order], &mut to[..triangle(order)]);
+    let diagonal = |row: usize| damped(block[row * order + row], shifts, row, ridge);
     for row in 0..order {
         (0..row).for_each(|column| to[triangle(row) + column] = block[row * order + column]);
-        to[triangle(row) + row] = block[row * order + row] + ridge;
+        to[triangle(row) + row] = diagonal(row);
     }
-    factor(to, order, 1, |row| block[row * order + row] + ridge)
+    factor(to, order, 1, diagonal)
+}
+
+/// [`solve`], unrolled for the usual orders.
+#[inline(always)]
+pub(crate) fn solve_any(factor: &[f64], x: &mut [f64]) {
+    match x.len() {
+        2 => solve(factor, &mut x[..2]),
+        3 => solve(factor, &mut x[..3]),
+        4 => solve(factor, &mut x[..4]),
+        _ => solve(factor, x),
+    }
 }
 
 /// Solves RRᵀx = b in place for one matrix.
@@ -87,6 +108,40 @@ pub(crate) fn solve_interleaved(factors: &[f64], count: usize, x: &mut [f64]) {
         let (above, own) = x[..(row + 1) * count].split_at_mut(row * count);
         scale(own, entries(row, row));
         (0..row).for_each(|k| subtract(&mut above[k * count..], entries(row, k), own));
+    }
+}
+
+/// Sets `to` to R⁻¹ times the row-major matrix at the start of `from`.
+#[inline(always)]
+pub(crate) fn whiten_into<S: Simd>(
+    simd: S,
+    factor: &[f64],
+    [order, columns]: [usize; 2],
+    from: &[f64],
+    to: &mut [f64],
+) {
+    for row in 0..order {
+        let entries = &factor[triangle(row)..][..row + 1];
+        let (above, own) = to[..(row + 1) * columns].split_at_mut(row * columns);
+        let (vectors, rest) = S::as_mut_simd_f64s(own);
+        for (index, to) in vectors.iter_mut().enumerate() {
+            let at = |line: &[f64]| S::as_simd_f64s(&line[..columns]).0[index];
+            let mut sum = at(&from[row * columns..]);
+            for (k, &entry) in entries[..row].iter().enumerate() {
+                sum = simd.negate_mul_add_e_f64s(
+                    simd.splat_f64s(entry),
+                    at(&above[k * columns..]),
+                    sum,
+                );
+            }
+            *to = simd.mul_f64s(sum, simd.splat_f64s(entries[row]));
+        }
+        let first = columns - rest.len();
+        for (to, j) in rest.iter_mut().zip(first..) {
+            let products = (0..row).map(|k| entries[k] * above[k * columns + j]);
+            *to =
+                products.fold(from[row * columns + j], |sum, product| sum - product) * entries[row];
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod plain_cholesky;
 mod products;
 mod ratios;
 mod real;
+mod residuals;
 mod spd;
 mod weighted;
 
@@ -20,5 +21,6 @@ pub use plain_cholesky::{CholeskyFailure, PlainCholesky};
 pub use products::{gram, mul, shifted, transpose_mul};
 pub use ratios::{RATIO_LIMIT, cholesky_ratio, solve_ratio};
 pub use real::Real;
+pub use residuals::{PlainBlock, PlainResiduals};
 pub use spd::{cholesky, inverse, leverages, log_det, spd_solve};
 pub use weighted::{joint_hessian, xt_diag_y};

@@ -3,8 +3,8 @@
 use crate::packed::Packed;
 use crate::resident::plan::{self, Split};
 use crate::{
-    ArrowProblem, ArrowSystem, DeviceChoice, Error, Executor, Memory, Method, Pcg, Preconditioner,
-    Result, Ridges,
+    ArrowProblem, ArrowSystem, Damping, DeviceChoice, Error, Executor, Memory, Method, Pcg,
+    Preconditioner, ResidualProblem, Result, Ridges, Unknown,
 };
 use gramlin_device_runtime::internal::Threads;
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -117,6 +117,32 @@ fn a_failed_allocation_on_the_host_is_an_error() {
             assert_eq!(with_each_refusal(solve), expected);
         }
     }
+}
+
+#[test]
+fn a_failed_allocation_for_residual_blocks_or_a_sparse_factor_is_an_error() {
+    let executor = Executor::builder().device(DeviceChoice::Cpu).threads(1).build().unwrap();
+    let problem = with_each_refusal(|| {
+        let mut problem = ResidualProblem::new(&[1; MANY], &[1; MANY])?;
+        for row in 1..MANY {
+            problem.push_block(1, Some(row), &[row - 1, row])?;
+        }
+        problem.evaluate(&executor, |_, block| {
+            [block.residual, block.row_jacobian, block.atom_jacobians]
+                .into_iter()
+                .for_each(|part| part.fill(1.0));
+        })?;
+        Ok(problem)
+    });
+    let system = with_each_refusal(|| ArrowSystem::from_residuals(&executor, &problem));
+    // The first product of a process reads the caches' sizes, and survives a refusal there.
+    ArrowSystem::from_residuals(&executor, &problem).unwrap().factor(Damping::scaled(1.0)).unwrap();
+    let factor = with_each_refusal(|| system.factor(Damping::scaled(1.0)));
+    with_each_refusal(|| factor.solve(&[1.0; MANY], &[1.0; MANY]));
+    let chosen: Vec<_> = (0..20).flat_map(|at| [Unknown::Atom(at), Unknown::Row(at)]).collect();
+    factor.covariance(&chosen).unwrap();
+    with_each_refusal(|| factor.covariance(&chosen));
+    with_each_refusal(|| factor.marginal_covariances(&chosen));
 }
 
 #[test]

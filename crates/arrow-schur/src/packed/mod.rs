@@ -6,16 +6,22 @@
 //! every offset counts elements and fits 32 bits.
 
 mod gradients;
+mod numbering;
 mod pattern;
 
 pub(crate) use gradients::{Gradients, power_of_two_near};
+pub(crate) use numbering::{AtomPlace, Numbering};
 pub(crate) use pattern::{
     Block, IDENTITY, Lane, MAX_JACOBI_ORDER, MAX_ROW_ORDER, MAX_TILE_BASIS, Pattern, Row, Term,
     Tile, Use,
 };
 
 use crate::Result;
+use crate::damping::damped;
+use crate::memory::copy_of;
+use crate::schur::{Analysis, Plans};
 use gramlin_core::internal::zeroed_vec;
+use std::sync::Arc;
 
 /// All finite.
 #[derive(Debug)]
@@ -31,7 +37,8 @@ pub(crate) struct Values {
 
 #[derive(Debug)]
 pub(crate) struct Packed {
-    pub pattern: Pattern,
+    pub pattern: Arc<Pattern>,
+    pub plans: Arc<Plans>,
     pub values: Values,
     pub gradients: Gradients,
 }
@@ -43,6 +50,25 @@ impl Values {
 }
 
 impl Packed {
+    pub fn analysis(&self) -> Result<&Analysis> {
+        self.plans.analysis(&self.pattern)
+    }
+
+    /// Fills `to` with a term's part of B in full. `start` is its row's.
+    pub fn write_cross(&self, start: u32, term: Term, to: &mut [f64]) {
+        let given = &self.values.terms[term.values as usize..];
+        let Lane::Sparse { channels } = self.pattern.lane else {
+            return to.copy_from_slice(&given[..to.len()]);
+        };
+        let jacobian = self.values.jacobians[start as usize * channels..].chunks(channels);
+        for (to, line) in to.chunks_mut(self.pattern.tiles[term.tile as usize].len()).zip(jacobian)
+        {
+            for (to, weight) in to.chunks_mut(channels).zip(given) {
+                to.iter_mut().zip(line).for_each(|(to, entry)| *to = weight * entry);
+            }
+        }
+    }
+
     /// The entry of C that `blocks` make, which all join the same two tiles. Each place is a basis
     /// function and a channel.
     pub fn border_entry(&self, blocks: &[Block], output: [usize; 2], input: [usize; 2]) -> f64 {
@@ -61,24 +87,31 @@ impl Packed {
     pub fn border_diagonal(&self) -> Result<Vec<f64>> {
         let mut diagonal = zeroed_vec(self.pattern.beta_dim)?;
         for (index, tile) in self.pattern.tiles.iter().enumerate() {
-            let (blocks, (_, channels)) = (self.pattern.blocks_between(index, index), tile.shape());
-            for (at, entry) in diagonal[tile.range()].iter_mut().enumerate() {
-                let place = [at / channels, at % channels];
+            let blocks = self.pattern.blocks_between(index, index);
+            for (entry, place) in diagonal[tile.range()].iter_mut().zip(tile.places()) {
                 *entry = self.border_entry(blocks, place, place);
             }
         }
         Ok(diagonal)
     }
 
-    /// The D of the row that the caller numbers `original`, and its order.
-    pub fn row_block(&self, original: usize) -> (&[f64], usize) {
-        let row = self.pattern.rows.iter().find(|row| row.original as usize == original);
-        row.map_or((&[], 0), |row| (&self.values.row_blocks[row.block_range()], row.order as usize))
+    /// The D of the row that the caller numbers `original`, with its `shifts`, and its order.
+    pub fn row_block(&self, original: usize, shifts: &[f64]) -> Result<(Vec<f64>, usize)> {
+        let Some(row) = self.pattern.rows.iter().find(|row| row.original as usize == original)
+        else {
+            return Ok((Vec::new(), 0));
+        };
+        let (mut block, order) =
+            (copy_of(&self.values.row_blocks[row.block_range()])?, row.order as usize);
+        for (entry, index) in block.iter_mut().step_by(order + 1).zip(row.range()) {
+            *entry = damped(*entry, shifts, index, 0.0);
+        }
+        Ok((block, order))
     }
 
     /// The size of the arrays.
     pub fn bytes(&self) -> usize {
-        let Pattern { tiles, rows, terms, uses, blocks, .. } = &self.pattern;
+        let Pattern { tiles, rows, terms, uses, blocks, .. } = &*self.pattern;
         let starts = size_of::<u32>() * (rows.len() + 2 * tiles.len() + 3);
         let owners = size_of_val(&**tiles) + size_of_val(&**rows);
         let lists = size_of_val(&**terms) + size_of_val(&**uses) + size_of_val(&**blocks);

@@ -1,5 +1,6 @@
 //! Where the packed values lie.
 
+use super::Numbering;
 use bytemuck::{Pod, Zeroable};
 use std::ops::Range;
 
@@ -85,6 +86,9 @@ pub(crate) struct Pattern {
     /// Σ q, the length of t.
     pub private_dim: usize,
     pub max_row_order: usize,
+    /// The order of all the rows that have one, and the length of all the tiles. Each is 0 if it varies.
+    pub uniform_shape: [usize; 2],
+    pub numbering: Numbering,
     pub tiles: Vec<Tile>,
     pub rows: Vec<Row>,
     /// By row.
@@ -112,6 +116,12 @@ impl Tile {
 
     pub fn len(&self) -> usize {
         self.basis as usize * self.channels as usize
+    }
+
+    /// The basis function and the channel of each entry.
+    pub fn places(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
+        let (basis, channels) = self.shape();
+        (0..basis).flat_map(move |function| (0..channels).map(move |channel| [function, channel]))
     }
 
     /// Its place in β.
@@ -148,6 +158,11 @@ impl Pattern {
     #[inline]
     pub fn terms_of(&self, row: usize) -> &[Term] {
         &self.terms[self.term_starts[row] as usize..self.term_starts[row + 1] as usize]
+    }
+
+    #[inline]
+    pub fn uses_of(&self, tile: usize) -> &[Use] {
+        &self.uses[self.use_starts[tile] as usize..self.use_starts[tile + 1] as usize]
     }
 
     pub fn blocks_of(&self, output: usize) -> &[Block] {

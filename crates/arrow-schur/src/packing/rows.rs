@@ -1,6 +1,7 @@
-//! Ordering the rows, and indexing their terms by tile.
+//! Ordering the rows.
 
-use crate::packed::{Row, Term, Use};
+use super::RowIndex;
+use crate::packed::{Row, Term};
 use crate::{ArrowProblem, Result};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
@@ -9,11 +10,7 @@ use std::ops::Range;
 const ROWS_A_TASK: usize = 1024;
 
 pub(super) struct PackedRows {
-    pub rows: Vec<Row>,
-    pub term_starts: Vec<u32>,
-    pub terms: Vec<Term>,
-    pub use_starts: Vec<u32>,
-    pub uses: Vec<Use>,
+    pub index: RowIndex,
     pub row_blocks: Vec<f64>,
     pub jacobians: Vec<f64>,
     pub term_values: Vec<f64>,
@@ -43,21 +40,16 @@ pub(super) fn pack(problem: &ArrowProblem, threads: &Threads) -> Result<PackedRo
         lines.start * channels..lines.end * channels
     })?;
     let term_values = reorder(threads, &rows, &given.term_values, |row| given.value_range(row))?;
-    let (use_starts, uses) = transpose(problem.atoms.tiles.len(), &term_starts, &terms)?;
     Ok(PackedRows {
-        rows,
-        term_starts,
-        terms,
-        use_starts,
-        uses,
+        index: RowIndex { rows, term_starts, terms },
         row_blocks,
         jacobians,
         term_values,
     })
 }
 
-/// Each row's key and number, sorted. The key holds its order, since the direct route batches
-/// neighbours of one order, and then its first four tiles.
+/// Each row's key and number, sorted. The key holds its order, so that neighbours take the same
+/// time, and then its first four tiles.
 fn order(problem: &ArrowProblem) -> Result<Vec<([u32; 5], usize)>> {
     let mut keys: Vec<([u32; 5], usize)> = zeroed_vec(problem.nrows())?;
     for (row, (key, number)) in keys.iter_mut().enumerate() {
@@ -95,20 +87,4 @@ fn reorder(
         });
     });
     Ok(ordered)
-}
-
-fn transpose(tiles: usize, term_starts: &[u32], terms: &[Term]) -> Result<(Vec<u32>, Vec<Use>)> {
-    // Each start lies one place further on until its tile is filled, and then it is the next one.
-    let (mut starts, mut uses) = (zeroed_vec::<u32>(tiles + 2)?, zeroed_vec(terms.len())?);
-    terms.iter().for_each(|term| starts[term.tile as usize + 2] += 1);
-    (1..starts.len()).for_each(|tile| starts[tile] += starts[tile - 1]);
-    for (row, ends) in term_starts.windows(2).enumerate() {
-        for term in &terms[ends[0] as usize..ends[1] as usize] {
-            let next = &mut starts[term.tile as usize + 1];
-            uses[*next as usize] = Use { row: row as u32, values: term.values };
-            *next += 1;
-        }
-    }
-    starts.pop();
-    Ok((starts, uses))
 }

@@ -6,7 +6,8 @@ mod steps;
 
 pub(crate) use steps::{Norms, Progress, Settings, State, Steps};
 
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, Step};
+use crate::damping::Shifts;
 use crate::outcome::Summary;
 use crate::packed::power_of_two_near;
 use crate::{Convergence, Pcg, Result, Ridges, Stop};
@@ -23,9 +24,9 @@ const SAFE_MAGNITUDES: Range<f64> = 1e-30..1e30;
 impl<'a> Settings<'a> {
     /// The recurrence's residual falls until it underflows, though the true one stopped long ago.
     /// So below ε the twins stop to have it checked.
-    pub fn new(options: &Pcg, start: Option<&'a [f64]>) -> Self {
+    pub fn new(options: &Pcg, shifts: &'a Shifts, start: Option<&'a [f64]>) -> Self {
         let tolerance = options.tolerance.clamp(f64::EPSILON, MAX_TOLERANCE);
-        Self { preconditioner: options.preconditioner, tolerance, start }
+        Self { preconditioner: options.preconditioner, tolerance, shifts, start }
     }
 }
 
@@ -69,7 +70,12 @@ pub(crate) fn solve<S: Steps>(steps: &mut S, options: &Pcg, ridges: Ridges) -> R
     };
     let (t, beta) = finish(steps, rhs_scale)?;
     let convergence = Convergence { iterations: progress.iterations, relative_residual, stop };
-    Ok(Attempt::Finished { t, beta, summary: Summary::Pcg(convergence) })
+    // β = 0 has not been through a restart, which measures these.
+    let shortfall = match beta.iter().all(|&entry| entry == 0.0) {
+        true => 0.0,
+        false => (progress.descent - progress.curvature) / rhs_scale / rhs_scale,
+    };
+    Ok(Attempt::Finished(Step { t, beta, shortfall, summary: Summary::Pcg(convergence) }))
 }
 
 /// Starts from the caller's β if that is better than 0, and gives the factor that b took.

@@ -1,5 +1,6 @@
 //! The steps of the matrix-free route, which the CPU and the device each implement.
 
+use crate::damping::Shifts;
 use crate::{Preconditioner, Result, Ridges};
 
 /// What holds for every rung of one solve.
@@ -7,6 +8,7 @@ use crate::{Preconditioner, Result, Ridges};
 pub(crate) struct Settings<'a> {
     pub preconditioner: Preconditioner,
     pub tolerance: f64,
+    pub shifts: &'a Shifts,
     /// The β to start from.
     pub start: Option<&'a [f64]>,
 }
@@ -19,7 +21,7 @@ pub(crate) enum State {
     Paused,
     /// The lowest `Row::original` whose block has a pivot at or below 4·q·ε times its diagonal entry.
     RowFailed(usize),
-    /// A pivot of the preconditioner fails that rule against the diagonal of C + ρ_β I, or a
+    /// A pivot of the preconditioner fails that rule against the diagonal of the damped C, or a
     /// curvature is not finite and positive.
     SchurFailed,
 }
@@ -66,7 +68,7 @@ pub(crate) trait Steps {
     /// How many iterations are worth queueing between two looks.
     const ITERATIONS_A_LOOK: usize;
 
-    /// Clears the state, takes the ridges, and factors each A = D + ρ_t I.
+    /// Clears the state, takes the ridges, and factors each A, the damped D.
     fn factor(&mut self, ridges: Ridges) -> Result<()>;
 
     /// Forms the preconditioner M, and b.
@@ -88,7 +90,6 @@ pub(crate) trait Steps {
 
     fn look(&mut self) -> Result<Progress>;
 
-    /// Replaces β, so that the direct route can `finish` straight after `factor`.
     fn set_beta(&mut self, beta: &[f64]) -> Result<()>;
 
     /// t, by back-substitution and in packed order, and β.

@@ -6,7 +6,7 @@ use crate::{Place, Result};
 use gramlin_core::internal::{invalid_entry, too_large};
 use std::ops::Range;
 
-const MAX_BETA_DIM: usize = i32::MAX as usize;
+pub(crate) const MAX_BETA_DIM: usize = i32::MAX as usize;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Atom {

@@ -6,12 +6,12 @@ mod named_atoms;
 mod rows;
 mod structure;
 
+pub(crate) use atoms::{Atoms, MAX_BETA_DIM};
 pub(crate) use structure::Structure;
 
 use crate::checks::check_vector;
 use crate::packed::Lane;
 use crate::{AsVector, Place, Result, SaePcgOperandReport};
-use atoms::Atoms;
 use blocks::Blocks;
 use gramlin_core::internal::{check_len, invalid_entry, zeroed_vec};
 use rows::Rows;

@@ -5,9 +5,12 @@ pub(crate) mod plan;
 mod uploads;
 
 use crate::Result;
+use crate::normal::gpu::DevicePlan;
 use crate::packed::{Block, Packed, Row, Term, Tile, Use};
-use gramlin_device_runtime::internal::{Call, DeviceBuffer, Gpu};
+use crate::schur::gpu::Target;
+use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice, Gpu};
 use index::Index;
+use std::sync::OnceLock;
 use uploads::Uploads;
 
 pub(crate) struct Resident {
@@ -26,13 +29,22 @@ pub(crate) struct Resident {
     pub row_gradient: DeviceBuffer<f64>,
     pub beta_gradient: DeviceBuffer<f64>,
     pub index: Index,
-    uploads: Uploads,
+    /// From the first direct solve on: the blocks of S, and where each tile's uses start.
+    pub targets: OnceLock<(DeviceBuffer<Target>, DeviceBuffer<u32>)>,
+    /// Once residual blocks have been formed here.
+    pub normal: Option<DevicePlan>,
+    pub uploads: Uploads,
 }
 
 impl Resident {
-    pub fn upload(call: &Call, packed: &Packed) -> Result<Self> {
-        let Packed { pattern, values, gradients } = packed;
+    /// Without `has_values`, it only makes room for what residual blocks form.
+    pub fn upload(call: &Call, packed: &Packed, has_values: bool) -> Result<Self> {
+        let Packed { pattern, values, gradients, .. } = packed;
         let mut uploads = Uploads::default();
+        let formed = |uploads: &mut Uploads, values: &[f64]| match has_values {
+            true => uploads.array(call, values),
+            false => call.alloc(values.len()),
+        };
         let tiles = uploads.array(call, &pattern.tiles)?;
         let rows = uploads.array(call, &pattern.rows)?;
         let term_starts = uploads.array(call, &pattern.term_starts)?;
@@ -47,19 +59,26 @@ impl Resident {
             uses: uploads.array(call, &pattern.uses)?,
             block_starts: uploads.array(call, &pattern.block_starts)?,
             blocks: uploads.array(call, &pattern.blocks)?,
-            row_blocks: uploads.array(call, &values.row_blocks)?,
+            row_blocks: formed(&mut uploads, &values.row_blocks)?,
             jacobians: uploads.array(call, &values.jacobians)?,
-            term_values: uploads.array(call, &values.terms)?,
+            term_values: formed(&mut uploads, &values.terms)?,
             couplings: uploads.array(call, &values.couplings)?,
-            frames: uploads.array(call, &values.frames)?,
-            row_gradient: uploads.array(call, &gradients.rows)?,
-            beta_gradient: uploads.array(call, &gradients.beta)?,
+            frames: formed(&mut uploads, &values.frames)?,
+            row_gradient: formed(&mut uploads, &gradients.rows)?,
+            beta_gradient: formed(&mut uploads, &gradients.beta)?,
+            targets: OnceLock::new(),
+            normal: None,
             uploads,
         })
     }
 
     pub fn gpu(&self) -> &Gpu {
         self.tiles.gpu()
+    }
+
+    /// Those of the rows and of β.
+    pub fn gradients(&self) -> [&DeviceSlice<f64>; 2] {
+        [self.row_gradient.slice(), self.beta_gradient.slice()]
     }
 
     /// All that it has sent since it was made.

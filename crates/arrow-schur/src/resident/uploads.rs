@@ -6,7 +6,7 @@ use gramlin_device_runtime::internal::{Call, DeviceBuffer, DeviceSlice};
 
 /// Counts the bytes that it sends.
 #[derive(Debug, Default)]
-pub(super) struct Uploads {
+pub(crate) struct Uploads {
     pub bytes: usize,
 }
 

@@ -1,10 +1,12 @@
 //! A system's options, and its placement.
 
-use super::{ArrowSystem, Side};
+use super::residuals::Residuals;
+use super::{ArrowSystem, Side, Source};
+use crate::normal::Plan;
 use crate::packed::Packed;
 use crate::problem::Structure;
 use crate::resident::Resident;
-use crate::{ArrowProblem, Executor, Placement, Result};
+use crate::{ArrowProblem, Executor, Placement, ResidualProblem, Result, SaePcgOperandReport};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals};
 use gramlin_policy::DispatchOp;
 use gramlin_policy::internal::{DEFAULT_DESIGN_USES, Demand};
@@ -37,11 +39,44 @@ impl ArrowSystemBuilder {
     /// Those of [`ArrowSystem::new`].
     pub fn build(self, problem: &ArrowProblem) -> Result<ArrowSystem> {
         let packed = Packed::new(problem, self.executor.threads())?;
-        let (side, placement) = self.place(&packed)?;
-        let report = problem.report();
+        self.finish(Source::Operands(Structure::of(problem)?), packed, problem.report())
+    }
+
+    /// Makes the system of a least-squares problem.
+    ///
+    /// # Errors
+    /// Those of [`ArrowSystem::from_residuals`].
+    pub fn build_from_residuals(self, problem: &ResidualProblem) -> Result<ArrowSystem> {
+        let (values, structure) = (problem.values()?, problem.structure.clone());
+        let (plan, packed) = Plan::new(&structure)?;
+        let Packed { pattern, values: formed, .. } = &packed;
+        let report = SaePcgOperandReport {
+            framed: true,
+            beta_dim: pattern.numbering.beta_dim(),
+            row_htbeta_bytes: size_of_val(&*formed.terms),
+            row_htbeta_rows: pattern
+                .term_starts
+                .windows(2)
+                .filter(|ends| ends[0] < ends[1])
+                .count(),
+            frame_blocks_bytes: size_of_val(&*formed.couplings) + size_of_val(&*formed.frames),
+            ..Default::default()
+        };
+        let source = Source::Residuals(Residuals { structure, plan, unformed: None });
+        let mut system = self.finish(source, packed, report.completed())?;
+        system.form(values).map(|()| system)
+    }
+
+    fn finish(
+        self,
+        source: Source,
+        packed: Packed,
+        report: SaePcgOperandReport,
+    ) -> Result<ArrowSystem> {
+        let (side, placement) = self.place(&packed, matches!(source, Source::Operands(_)))?;
         Ok(ArrowSystem {
             options: self,
-            structure: Structure::of(problem)?,
+            source,
             packed,
             report,
             side,
@@ -50,11 +85,11 @@ impl ArrowSystemBuilder {
         })
     }
 
-    pub(super) fn place(&self, packed: &Packed) -> Result<(Side, Placement)> {
+    pub(super) fn place(&self, packed: &Packed, has_values: bool) -> Result<(Side, Placement)> {
         if packed.pattern.beta_dim + packed.pattern.private_dim == 0 {
             return Ok((Side::Host, self.executor.placement_of_empty()));
         }
-        let upload = |call: &Call| Resident::upload(call, packed).map(Box::new);
+        let upload = |call: &Call| Resident::upload(call, packed, has_values).map(Box::new);
         let (resident, placement) = self.executor.place(self.demand(packed), upload)?;
         Ok((resident.map_or(Side::Host, Side::Device), placement))
     }

@@ -1,23 +1,27 @@
 //! A system that stays where it was put.
 
 mod builder;
+mod factor;
+mod residuals;
 mod solve;
 mod update;
 
 pub use builder::ArrowSystemBuilder;
+pub use factor::{ArrowFactor, Unknown};
 
 use crate::packed::Packed;
 use crate::problem::Structure;
 use crate::resident::Resident;
 use crate::{ArrowProblem, Error, Executor, Placement, Result, SaePcgOperandReport};
 use gramlin_device_runtime::internal::ExecutorInternals;
+use residuals::Residuals;
 use std::fmt;
 
-/// An arrow system whose operands are packed and placed once, and solved for any ridges.
+/// An arrow system whose operands are packed and placed once, and solved for any damping.
 ///
-/// On a GPU a solve sends no operand: at most two vectors of β's length go up, and the step comes
-/// down. The host keeps a packed copy, to fall back on and to see what a replacement changes. Any
-/// number of threads may solve at once.
+/// On a GPU a solve sends no operand: at most two vectors of β's length and any given damping go up,
+/// and the step comes down. The host keeps a copy, to fall back on and to see what a replacement
+/// changes. Any number of threads may solve at once.
 ///
 /// # Example
 /// ```
@@ -41,12 +45,18 @@ use std::fmt;
 /// ```
 pub struct ArrowSystem {
     options: ArrowSystemBuilder,
-    structure: Structure,
+    source: Source,
     packed: Packed,
     report: SaePcgOperandReport,
     side: Side,
     placement: Placement,
     bytes_of_earlier_copies: usize,
+}
+
+/// What the system was made from.
+enum Source {
+    Operands(Structure),
+    Residuals(Residuals),
 }
 
 enum Side {
@@ -80,12 +90,12 @@ impl ArrowSystem {
 
     /// k, the length of β.
     pub fn beta_dim(&self) -> usize {
-        self.packed.pattern.beta_dim
+        self.packed.pattern.numbering.beta_dim()
     }
 
     /// Σ qᵢ, the length of all the rows' private unknowns.
     pub fn private_dim(&self) -> usize {
-        self.packed.pattern.private_dim
+        self.packed.pattern.numbering.private_dim()
     }
 
     /// Where the system was put, and why. Later fallbacks show in [`Executor::stats`].
@@ -98,7 +108,7 @@ impl ArrowSystem {
         &self.options.executor
     }
 
-    /// The size of the operands as they were given.
+    /// The size of the operands as they were given, or as residual blocks form them.
     pub fn report(&self) -> SaePcgOperandReport {
         self.report.clone()
     }
@@ -112,16 +122,27 @@ impl ArrowSystem {
         }
     }
 
+    pub(crate) fn packed(&self) -> &Packed {
+        &self.packed
+    }
+
+    /// Runs `work` on a whole copy on the host.
+    fn on_host<R>(&self, work: impl FnOnce(&Packed) -> Result<R>) -> Result<R> {
+        work(self.formed_on_host()?.as_ref().unwrap_or(&self.packed))
+    }
+
     /// Runs the twin for the side that holds the system, and the CPU's if the executor falls back.
     fn run<R>(
         &self,
-        cpu: impl FnOnce() -> Result<R>,
+        cpu: impl FnOnce(&Packed) -> Result<R>,
         gpu: impl FnOnce(&Resident) -> Result<R>,
     ) -> Result<R> {
         let _span = tracing::debug_span!("arrow", n = self.nrows(), k = self.beta_dim()).entered();
         match &self.side {
-            Side::Host => cpu(),
-            Side::Device(resident) => self.executor().or_on_cpu(gpu(resident), cpu),
+            Side::Host => self.on_host(cpu),
+            Side::Device(resident) => {
+                self.executor().or_on_cpu(gpu(resident), || self.on_host(cpu))
+            }
             Side::Lost(error) => Err(error.clone()),
         }
     }

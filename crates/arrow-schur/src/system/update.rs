@@ -1,12 +1,13 @@
 //! New gradients and new values.
 
-use super::{ArrowSystem, Side};
+use super::residuals::Residuals;
+use super::{ArrowSystem, Side, Source};
 use crate::checks::check_vector;
 use crate::packed::{Gradients, Packed};
 use crate::problem::BETA_GRADIENT;
 use crate::resident::Resident;
-use crate::{ArrowProblem, AsVector, Result};
-use gramlin_core::internal::check_len;
+use crate::{ArrowProblem, AsVector, Error, Result};
+use gramlin_core::internal::{check_len, invalid_argument};
 use gramlin_device_runtime::internal::{Call, ExecutorInternals};
 
 const ROW_GRADIENT: [&str; 2] = ["the gradient of the rows", "the length of the rows' gradient"];
@@ -24,14 +25,25 @@ impl ArrowSystem {
         rows: &(impl AsVector + ?Sized),
         beta: &(impl AsVector + ?Sized),
     ) -> Result<()> {
+        self.packed.gradients = self.gradients_of(rows, beta)?;
+        if let Source::Residuals(Residuals { unformed: Some(unformed), .. }) = &mut self.source {
+            unformed.has_other_gradients = true;
+        }
+        self.send(|resident, call, packed| resident.set_gradients(call, packed))
+    }
+
+    pub(super) fn gradients_of(
+        &self,
+        rows: &(impl AsVector + ?Sized),
+        beta: &(impl AsVector + ?Sized),
+    ) -> Result<Gradients> {
         let (rows, beta) = (rows.operand(), beta.operand());
         check_len(ROW_GRADIENT[1], self.private_dim(), rows.len())?;
         check_len(BETA_GRADIENT[1], self.beta_dim(), beta.len())?;
         let (rows, beta) = (rows.to_host()?, beta.to_host()?);
         check_vector(ROW_GRADIENT, self.private_dim(), &rows)?;
         check_vector(BETA_GRADIENT, self.beta_dim(), &beta)?;
-        self.packed.gradients = Gradients::new(&self.packed.pattern, &rows, &beta)?;
-        self.send(|resident, call, packed| resident.set_gradients(call, packed))
+        Gradients::new(&self.packed.pattern, &rows, &beta)
     }
 
     /// Takes the values and gradients of `problem`, as at the next Newton step.
@@ -50,7 +62,10 @@ impl ArrowSystem {
     /// Also those of [`ArrowSystem::new`]. Bad input leaves the system as it was. After a failed
     /// upload every solve repeats that error, until an update succeeds.
     pub fn replace_values(&mut self, problem: &ArrowProblem) -> Result<()> {
-        self.structure.check_same(problem)?;
+        let Source::Operands(structure) = &self.source else {
+            return Err(invalid_argument("problem", "the system was made from residuals"));
+        };
+        structure.check_same(problem)?;
         let packed = Packed::new(problem, self.executor().threads())?;
         let earlier = std::mem::replace(&mut self.packed, packed);
         self.report = problem.report();
@@ -58,6 +73,7 @@ impl ArrowSystem {
             drop(earlier);
             return self.place_again();
         }
+        self.packed.plans = earlier.plans.clone();
         self.send(|resident, call, packed| {
             let (old, new) = (earlier.values.arrays(), packed.values.arrays());
             let bytes = bytemuck::cast_slice::<f64, u8>;
@@ -68,6 +84,7 @@ impl ArrowSystem {
     }
 
     pub(crate) fn upload_again(&mut self) -> Result<()> {
+        self.catch_up()?;
         self.send(|resident, call, packed| {
             resident.replace_values(call, packed, [true; _])?;
             resident.set_gradients(call, packed)
@@ -85,17 +102,20 @@ impl ArrowSystem {
             Side::Lost(_) => return self.place_again(),
         };
         let gpu = resident.gpu().clone();
-        let Err(error) = gpu.enter("update", |call| update(resident, call, &self.packed)) else {
-            return Ok(());
-        };
+        let sent = gpu.enter("update", |call| update(resident, call, &self.packed));
+        sent.or_else(|error| self.give_up(error))
+    }
+
+    /// Moves to the host after a failed update, if the executor falls back.
+    pub(super) fn give_up(&mut self, error: Error) -> Result<()> {
         self.release();
-        let outcome = self.executor().or_on_cpu(Err(error), || Ok(()));
+        let outcome = self.executor().clone().or_on_cpu(Err(error), || self.catch_up());
         outcome.inspect_err(|error| self.side = Side::Lost(error.clone()))
     }
 
-    fn place_again(&mut self) -> Result<()> {
+    pub(super) fn place_again(&mut self) -> Result<()> {
         self.release();
-        let placed = self.options.place(&self.packed);
+        let placed = self.catch_up().and_then(|()| self.options.place(&self.packed, true));
         (self.side, self.placement) =
             placed.inspect_err(|error| self.side = Side::Lost(error.clone()))?;
         Ok(())

@@ -2,10 +2,10 @@
 
 use crate::checks::*;
 use gramlin_arrow_schur::{
-    ArrowProblem, ArrowSystem, DeviceChoice, Error, Executor, Method, Outcome, Ridges,
+    ArrowProblem, ArrowSystem, DeviceChoice, Executor, Method, Outcome, Pcg, Ridges,
 };
 use gramlin_testkit::arrow::{Form, SaeShape};
-use gramlin_testkit::{device, device_generations, executors, for_all};
+use gramlin_testkit::{Rng, device, device_generations, executors, for_all};
 
 const RIDGES: [f64; 2] = [0.25, 0.5];
 
@@ -59,7 +59,7 @@ fn every_generation_of_card_matches_the_oracle() {
 }
 
 #[test]
-fn many_runs_of_rows_add_up_to_the_same_bits_on_any_threads() {
+fn many_rows_add_up_to_the_same_bits_on_any_threads() {
     let plain = SaeShape { orders: 4..=4, ..ragged(25_000, 8) }.sparse();
     let [one, three] = [1, 3].map(|threads| {
         let executor = Executor::builder().device(DeviceChoice::Cpu).threads(threads).build();
@@ -84,8 +84,7 @@ fn a_second_solve_sends_only_vectors_and_allocates_nothing() {
     );
     // The right-hand side of S, and β.
     assert_eq!(moved.bytes_to_device as usize, 2 * size_of_val(first.beta()));
-    // It waits for the rows' verdict, the sums, the factor, its pivots, the solve, t and β: never
-    // for a run.
+    // It waits for the rows' verdict, their pivots, the factor, its pivots, b, β and t.
     assert!(moved.device_allocations == 0 && moved.waits <= 7, "{moved:?}");
 }
 
@@ -114,11 +113,16 @@ fn what_is_not_positive_definite_is_named() {
 }
 
 #[test]
-fn a_long_border_is_refused() {
-    let problem = ArrowProblem::sparse(&[1], 8193).unwrap();
-    for executor in executors() {
-        let system = ArrowSystem::new(&executor, &problem).unwrap();
-        let refusal = system.solve(Ridges::new(1.0, 1.0), &Method::Direct);
-        assert!(matches!(refusal, Err(Error::TooLarge { limit: 8192, .. })), "{refusal:?}");
+fn the_border_may_be_longer_than_any_dense_matrix() {
+    let (atoms, mut rng) = (25_000, Rng::new(1));
+    let mut problem = ArrowProblem::plain(&vec![2; atoms]).unwrap();
+    for atom in 1..atoms {
+        problem
+            .push_active_row(&[9.0], &[rng.signed()], &[atom - 1, atom], &rng.vector(4))
+            .unwrap();
     }
+    let system = ArrowSystem::new(&Executor::cpu(), &problem).unwrap();
+    let direct = solve(&system, [0.0, 2.0], &Method::Direct);
+    let check = Method::Pcg(Pcg::new().tolerance(1e-13).warm_start(direct.beta()));
+    assert_eq!(solve(&system, [0.0, 2.0], &check).convergence().unwrap().iterations(), 0);
 }

@@ -114,7 +114,6 @@ fn bad_options_are_explained() {
         ("--rows 4000000000 --channels 4096", "more memory than is available"),
         ("--atoms 4000000000", "more memory than is available"),
         ("--rows 50 --max-steps 1", "raise --max-steps"),
-        ("--rows 1 --atoms 200 --method direct", "the limit is 8192"),
     ] {
         assert_fails(output(&Executor::cpu(), line), expected);
     }

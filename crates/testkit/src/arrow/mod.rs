@@ -1,8 +1,10 @@
 //! Seeded arrow systems, as the oracle and as the solver take them.
 
 mod generate;
+mod residuals;
 
 pub use generate::SaeShape;
+pub use residuals::{BundleShape, describe_residuals};
 
 use gramlin_arrow_schur::{ArrowProblem, Result};
 use gramlin_cpu_reference::{Cross, PlainArrow};

@@ -2,7 +2,7 @@
 //! refusal that came after a walk over the entries or an allocation would show.
 
 use faer::MatRef;
-use gramlin_arrow_schur::{ArrowProblem, ArrowSystem, Method, Ridges};
+use gramlin_arrow_schur::{ArrowProblem, ResidualProblem};
 use gramlin_batched_lu::{BatchedCholesky, CooperativeLUpp, SingleLu};
 use gramlin_linalg_gpu::{
     Design, DeviceMatrix, DeviceVector, Error, Executor, GramAccumulator, Layout, MatrixBatch,
@@ -13,7 +13,6 @@ use gramlin_regression::{Ridge, RidgeForm};
 use gramlin_testkit::{column, executors, heap, in_own_process};
 
 const ORDER: usize = 46_340;
-const DIRECT: usize = 8192;
 const EIGEN: usize = 20_000;
 const DIMENSION: usize = i32::MAX as usize;
 const BYTES: usize = isize::MAX as usize;
@@ -51,10 +50,7 @@ const LIMITS: &[(usize, Refusal)] = &[
             .solve_inplace(&mut [], &mut [], &mut [])
             .map(drop)
     }),
-    (DIRECT, |exec| {
-        let system = ArrowSystem::new(exec, &ArrowProblem::plain(&[DIRECT + 1])?)?;
-        system.solve(Ridges::default(), &Method::Direct).map(drop)
-    }),
+    (DIMENSION, |_| ResidualProblem::new(&[], &[DIMENSION, 1]).map(drop)),
     (DIMENSION, |_| ArrowProblem::sparse(&[DIMENSION / 2 + 1], 2).map(drop)),
     (EIGEN, |exec| symmetric_eigen(exec, square(EIGEN + 1)).map(drop)),
     (DIMENSION, |exec| gemm(exec, nans(1, DIMENSION + 1), nans(DIMENSION + 1, 1)).map(drop)),

@@ -1,12 +1,11 @@
 //! Vectors that start on a cache line, so that no SIMD load straddles two.
 
 use crate::Result;
+use crate::shaped::LINE;
 use gramlin_core::internal::zeroed_vec;
 use std::ops::{Deref, DerefMut, Range};
 
-/// The entries in a cache line.
-pub(super) const LINE: usize = 8;
-
+#[derive(Default)]
 pub(super) struct Aligned {
     storage: Vec<f64>,
     range: Range<usize>,

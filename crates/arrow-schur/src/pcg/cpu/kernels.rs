@@ -1,17 +1,9 @@
 //! The SIMD loops of a product with S.
 
-use super::aligned::LINE;
 use crate::packed::MAX_TILE_BASIS;
+use crate::shaped::{LINE, load};
 use gramlin_linalg_gpu::internal::prefetch;
 use pulp::{Scalar, Simd};
-
-/// # Safety
-/// A vector's worth of entries must be readable from `at`.
-#[inline(always)]
-unsafe fn load<S: Simd>(at: *const f64) -> S::f64s {
-    // SAFETY: the caller vouches for it.
-    unsafe { at.cast::<S::f64s>().read_unaligned() }
-}
 
 #[inline(always)]
 pub(super) fn dot<S: Simd>(simd: S, x: &[f64], y: &[f64]) -> f64 {

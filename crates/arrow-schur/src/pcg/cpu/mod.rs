@@ -1,6 +1,7 @@
 //! The steps of conjugate gradients on the CPU.
 
 mod aligned;
+mod framed;
 mod jacobi;
 mod kernels;
 mod operator;
@@ -8,18 +9,24 @@ mod rows;
 mod tasks;
 mod tiles;
 
+pub(crate) use operator::Operator;
+
 use super::{Norms, Progress, Settings, State, Steps};
 use crate::memory::copy_of;
 use crate::packed::Packed;
-use crate::{Result, Ridges};
+use crate::schur::diagonal::Diagonal;
+use crate::schur::product::Formed;
+use crate::{Result, Ridges, schur};
 use aligned::Aligned;
 use gramlin_device_runtime::internal::Threads;
 use jacobi::Jacobi;
-use operator::Operator;
 
 pub(crate) struct HostSteps<'a> {
     settings: Settings<'a>,
+    threads: &'a Threads,
     operator: Operator<'a>,
+    /// S itself, where products with it are cheaper than with the operands.
+    formed: Option<Formed<'a>>,
     jacobi: Jacobi,
     progress: Progress,
     rhs: Aligned,
@@ -35,7 +42,9 @@ impl<'a> HostSteps<'a> {
         let vector = || Aligned::zeros(packed.pattern.beta_dim);
         Ok(Self {
             settings,
-            operator: Operator::new(threads, packed)?,
+            threads,
+            operator: Operator::new(threads, packed, settings.shifts),
+            formed: None,
             jacobi: Jacobi::new(&packed.pattern, settings.preconditioner)?,
             progress: Progress::default(),
             rhs: vector()?,
@@ -44,6 +53,44 @@ impl<'a> HostSteps<'a> {
             direction: vector()?,
             image: vector()?,
         })
+    }
+
+    /// Forms the preconditioner and b, from as much of S as is worth forming.
+    fn form(&mut self) -> Result<()> {
+        let Packed { pattern, plans, gradients, .. } = self.operator.packed;
+        if let Some(layout) = plans.for_products(pattern)? {
+            self.formed = None;
+            let [values, rhs] = schur::cpu::form(self.threads, self.operator.operands(), layout)?;
+            self.rhs.copy_from_slice(&rhs);
+            self.jacobi.take_from(pattern, |tile| {
+                let panel = layout.panel_of(tile);
+                (&values[panel.start..], panel.stride)
+            });
+            self.formed = Some(Formed::new(layout, values)?);
+        } else if self.jacobi.has_whole_tiles(pattern) {
+            let diagonal = Diagonal::new(self.threads, self.operator.operands())?;
+            let len = |tile: usize| pattern.tiles[tile].len();
+            self.jacobi.take_from(pattern, |tile| (diagonal.of(tile, len(tile)).0, len(tile)));
+            for (index, tile) in pattern.tiles.iter().enumerate() {
+                self.rhs[tile.range()].copy_from_slice(diagonal.of(index, tile.len()).1);
+            }
+        } else {
+            self.jacobi.form(&mut self.operator)?;
+            self.operator.right_hand_side(gradients, &mut self.rhs)?;
+        }
+        Ok(())
+    }
+
+    /// Sets the residual to Sβ, or else the image to S times the direction.
+    fn multiply_slot(&mut self, is_beta: bool) -> Result<()> {
+        let (x, y) = match is_beta {
+            true => (&self.beta, &mut self.residual),
+            false => (&self.direction, &mut self.image),
+        };
+        match &mut self.formed {
+            Some(formed) => formed.multiply(self.threads, &self.operator.packed.pattern, x, y),
+            None => self.operator.multiply(x, y),
+        }
     }
 
     /// Measures the residual, and turns the direction towards M⁻¹r.
@@ -89,12 +136,11 @@ impl Steps for HostSteps<'_> {
         if self.progress.state.is_failure() {
             return Ok(());
         }
-        self.jacobi.form(&mut self.operator)?;
+        self.form()?;
         if !self.jacobi.factor(&self.operator)? {
             self.progress.state = State::SchurFailed;
-            return Ok(());
         }
-        self.operator.right_hand_side(&mut self.rhs)
+        Ok(())
     }
 
     fn start_cold(&mut self, rhs_scale: f64) -> Result<()> {
@@ -122,7 +168,7 @@ impl Steps for HostSteps<'_> {
         if self.progress.state.is_failure() {
             return Ok(());
         }
-        self.operator.multiply(&self.beta, &mut self.residual)?;
+        self.multiply_slot(true)?;
         self.progress.descent = dot(&self.beta, &self.rhs);
         self.progress.curvature = dot(&self.beta, &self.residual);
         self.residual.iter_mut().zip(&*self.rhs).for_each(|(r, b)| *r = b - *r);
@@ -136,7 +182,7 @@ impl Steps for HostSteps<'_> {
             if self.progress.state != State::Running {
                 break;
             }
-            self.operator.multiply(&self.direction, &mut self.image)?;
+            self.multiply_slot(false)?;
             let curvature = dot(&self.direction, &self.image);
             if !(curvature.is_finite() && curvature > 0.0) {
                 self.progress.state = State::SchurFailed;
@@ -162,7 +208,8 @@ impl Steps for HostSteps<'_> {
     }
 
     fn finish(&mut self) -> Result<(Vec<f64>, Vec<f64>)> {
-        Ok((self.operator.back_substitute(&self.beta)?, copy_of(&self.beta)?))
+        let gradients = &self.operator.packed.gradients;
+        Ok((self.operator.back_substitute(gradients, &self.beta)?, copy_of(&self.beta)?))
     }
 
     fn multiply(&mut self, x: &[f64], repeats: usize) -> Result<Vec<f64>> {

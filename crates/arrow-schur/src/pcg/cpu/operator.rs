@@ -1,16 +1,21 @@
 //! The Schur complement as an operator.
 //!
-//! Applying Bᵀ would scatter, so rows go in bands: one pass over a band's rows leaves a short
-//! message from each, and one over the tiles collects the messages while they are in the cache.
+//! In the sparse lane rows go in bands: one pass over a band's rows leaves a short message from
+//! each, and one over the tiles collects the messages while they are in the cache.
 
 use super::aligned::Aligned;
+use super::framed::Privates;
 use super::rows::{Eliminate, Factor, Message};
 use super::tasks::{self, Pass};
 use super::tiles::{Band, Border, Collect};
-use crate::packed::{Lane, Packed, Pattern};
+use crate::damping::Shifts;
+use crate::packed::{Gradients, Lane, Packed, Pattern};
+use crate::schur::cpu::Operands;
+use crate::shares::Shares;
 use crate::{Result, Ridges};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::Threads;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,110 +23,128 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const BAND_ENTRIES_A_THREAD: usize = 1 << 18;
 const MAX_BAND_ENTRIES: usize = 1 << 22;
 
-pub(super) struct Operator<'a> {
-    pub threads: &'a Threads,
+pub(crate) struct Operator<'a> {
+    threads: &'a Threads,
     pub packed: &'a Packed,
+    pub shifts: &'a Shifts,
     pub ridges: Ridges,
     /// Each row's factor, at the place of its D.
-    pub factors: Vec<f64>,
+    pub factors: Cow<'a, [f64]>,
     band_rows: usize,
     /// For each band and then the end, where each tile's uses start.
     band_uses: Vec<u32>,
     messages: Aligned,
+    /// For the framed lane's product.
+    shares: Shares,
     /// The multiply-adds of a pass over all rows.
     row_work: usize,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(threads: &'a Threads, packed: &'a Packed) -> Result<Self> {
+    /// It allocates when it first needs to.
+    pub fn new(threads: &'a Threads, packed: &'a Packed, shifts: &'a Shifts) -> Self {
         let Packed { pattern, values, .. } = packed;
-        let rows = pattern.rows.len();
-        let (channels, row_work) = match pattern.lane {
-            Lane::Sparse { channels } => (channels, values.terms.len().saturating_mul(channels)),
-            Lane::Framed => (0, values.terms.len()),
-        };
-        let row_work = row_work.saturating_add(values.jacobians.len() + values.row_blocks.len());
+        let (rows, channels) = (pattern.rows.len(), pattern.lane.channels());
+        let row_work = values.terms.len().saturating_mul(channels.max(1));
         // Each band walks over all of β, so it is never much smaller than that.
         let band_entries = (BAND_ENTRIES_A_THREAD * threads.count())
             .min(MAX_BAND_ENTRIES)
             .max(2 * pattern.beta_dim);
-        let band_rows = (band_entries / (channels + values.terms.len() / rows.max(1) + 1)).max(1);
-        let messages = match pattern.lane {
-            Lane::Sparse { channels } => band_rows.min(rows) * channels,
-            Lane::Framed => pattern.private_dim,
-        };
-        let (factors, messages) = (zeroed_vec(values.row_blocks.len())?, Aligned::zeros(messages)?);
-        Ok(Self {
+        Self {
             threads,
             packed,
+            shifts,
             ridges: Ridges::default(),
-            factors,
-            band_rows,
-            band_uses: band_uses(pattern, band_rows)?,
-            messages,
-            row_work,
-        })
+            factors: Cow::Borrowed(&[]),
+            band_rows: (band_entries / (channels + values.terms.len() / rows.max(1) + 1)).max(1),
+            band_uses: Vec::new(),
+            messages: Aligned::default(),
+            shares: Shares::default(),
+            row_work: row_work.saturating_add(values.jacobians.len() + values.row_blocks.len()),
+        }
     }
 
     /// Factors the row blocks, and gives the first that is not positive definite.
     pub fn factor(&mut self, ridges: Ridges) -> Result<Option<usize>> {
         self.ridges = ridges;
         let (packed, failed) = (self.packed, &AtomicUsize::new(usize::MAX));
-        let (pass, work) = (Factor { packed, ridge: ridges.t, failed }, 16 * self.factors.len());
-        tasks::run(self.threads, &pass, 0..packed.pattern.rows.len(), work, &mut self.factors)?;
+        if let Cow::Borrowed(_) = self.factors {
+            self.factors = Cow::Owned(zeroed_vec(packed.values.row_blocks.len())?);
+        }
+        let pass = Factor { packed, shifts: &self.shifts.rows, ridge: ridges.t, failed };
+        let (rows, work) = (0..packed.pattern.rows.len(), 16 * self.factors.len());
+        tasks::run(self.threads, &pass, rows, work, self.factors.to_mut())?;
         Ok(Some(failed.load(Ordering::Relaxed)).filter(|&row| row != usize::MAX))
+    }
+
+    /// What S is formed from.
+    pub fn operands(&self) -> Operands<'_> {
+        let (packed, factors, shifts) = (self.packed, &self.factors[..], &self.shifts.beta[..]);
+        Operands { packed, factors, shifts, ridge: self.ridges.beta }
     }
 
     /// y = Sx.
     pub fn multiply(&mut self, x: &[f64], y: &mut [f64]) -> Result<()> {
-        let (packed, ridge) = (self.packed, self.ridges.beta);
+        let (packed, shifts, ridge) = (self.packed, &self.shifts.beta[..], self.ridges.beta);
         let width = packed.pattern.beta_dim / packed.pattern.tiles.len().max(1);
         let work = packed.values.couplings.len().saturating_mul(width / 4 + 1);
-        self.over_tiles(&Border { packed, ridge, x }, work + packed.values.frames.len(), y)?;
-        self.add_coupling(Some(x), y)
+        let border = Border { packed, shifts, ridge, x };
+        self.over_tiles(&border, work + packed.values.frames.len(), y)?;
+        self.add_coupling(Some(x), None, y)
     }
 
     /// b = −g_β + Σ BᵀA⁻¹g.
-    pub fn right_hand_side(&mut self, b: &mut [f64]) -> Result<()> {
-        b.copy_from_slice(&self.packed.gradients.beta);
-        self.add_coupling(None, b)?;
+    pub fn right_hand_side(&mut self, gradients: &Gradients, b: &mut [f64]) -> Result<()> {
+        b.copy_from_slice(&gradients.beta);
+        self.add_coupling(None, Some(&gradients.rows), b)?;
         b.iter_mut().for_each(|entry| *entry = -*entry);
         Ok(())
     }
 
     /// t = −A⁻¹(g + Bβ).
-    pub fn back_substitute(&self, beta: &[f64]) -> Result<Vec<f64>> {
-        let Packed { pattern, gradients, .. } = self.packed;
-        let (packed, factors, message) = (self.packed, &self.factors[..], Message::Private);
-        let pass =
-            Eliminate { packed, factors, x: Some(beta), gradient: Some(&gradients.rows), message };
+    pub fn back_substitute(&self, gradients: &Gradients, beta: &[f64]) -> Result<Vec<f64>> {
+        let (packed, factors, pattern) = (self.packed, &self.factors[..], &self.packed.pattern);
+        let (x, gradient) = (Some(beta), Some(&gradients.rows[..]));
         let mut t = zeroed_vec(pattern.private_dim)?;
-        tasks::run(self.threads, &pass, 0..pattern.rows.len(), self.row_work, &mut t)?;
+        if pattern.lane == Lane::Framed {
+            Privates { packed, factors, x, gradient }.write(self.threads, &mut t)?;
+        } else {
+            let pass = Eliminate { packed, factors, x, gradient, message: Message::Private };
+            tasks::run(self.threads, &pass, 0..pattern.rows.len(), self.row_work, &mut t)?;
+        }
         Ok(t)
     }
 
-    /// y −= Σ BᵀA⁻¹Bx, or with no x, y −= Σ BᵀA⁻¹g.
-    fn add_coupling(&mut self, x: Option<&[f64]>, y: &mut [f64]) -> Result<()> {
-        let packed = self.packed;
-        let gradient = x.is_none().then_some(&packed.gradients.rows[..]);
-        let message = match packed.pattern.lane {
-            Lane::Sparse { channels } => Message::Channels(channels),
-            Lane::Framed => Message::Private,
+    /// y −= Σ BᵀA⁻¹(g + Bx).
+    fn add_coupling(
+        &mut self,
+        x: Option<&[f64]>,
+        gradient: Option<&[f64]>,
+        y: &mut [f64],
+    ) -> Result<()> {
+        let Lane::Sparse { channels } = self.packed.pattern.lane else {
+            let privates = Privates { packed: self.packed, factors: &self.factors, x, gradient };
+            return privates.scatter(self.threads, &mut self.shares, y);
         };
-        for rows in self.bands() {
-            let work = self.send(rows.clone(), x, gradient, message)?;
+        for rows in self.bands()? {
+            let work = self.send(rows.clone(), x, gradient, Message::Channels(channels))?;
             self.over_tiles(&Collect(self.band(rows)), work, y)?;
         }
         Ok(())
     }
 
-    pub fn bands(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (rows, len) = (self.packed.pattern.rows.len(), self.band_rows);
-        (0..rows).step_by(len).map(move |first| first..rows.min(first + len))
+    pub(super) fn bands(&mut self) -> Result<impl Iterator<Item = Range<usize>> + use<>> {
+        let pattern = &self.packed.pattern;
+        let (rows, len) = (pattern.rows.len(), self.band_rows);
+        if self.band_uses.is_empty() {
+            self.messages = Aligned::zeros(len.min(rows) * pattern.lane.channels())?;
+            self.band_uses = band_uses(pattern, len)?;
+        }
+        Ok((0..rows).step_by(len).map(move |first| first..rows.min(first + len)))
     }
 
     /// Has `rows` leave their messages, and gives the work that it took.
-    pub fn send(
+    pub(super) fn send(
         &mut self,
         rows: Range<usize>,
         x: Option<&[f64]>,
@@ -134,19 +157,24 @@ impl<'a> Operator<'a> {
         Ok(work)
     }
 
-    pub fn work_of(&self, rows: &Range<usize>) -> usize {
+    pub(super) fn work_of(&self, rows: &Range<usize>) -> usize {
         (self.row_work / self.packed.pattern.rows.len().max(1)).saturating_mul(rows.len())
     }
 
     /// `rows` with the messages that they left last.
-    pub fn band(&self, rows: Range<usize>) -> Band<'_> {
+    pub(super) fn band(&self, rows: Range<usize>) -> Band<'_> {
         let tiles = self.packed.pattern.tiles.len();
         let (starts, ends) =
             self.band_uses[rows.start / self.band_rows * tiles..][..2 * tiles].split_at(tiles);
         Band { packed: self.packed, first_row: rows.start, starts, ends, messages: &self.messages }
     }
 
-    pub fn over_tiles(&self, pass: &impl Pass, work: usize, output: &mut [f64]) -> Result<()> {
+    pub(super) fn over_tiles(
+        &self,
+        pass: &impl Pass,
+        work: usize,
+        output: &mut [f64],
+    ) -> Result<()> {
         tasks::run(self.threads, pass, 0..self.packed.pattern.tiles.len(), work, output)
     }
 }

@@ -1,10 +1,10 @@
 //! Passes over the rows.
 
-use super::aligned::LINE;
 use super::kernels::{combine, dot, prefetch_all};
 use super::tasks::Pass;
 use crate::memory::clear_for;
-use crate::packed::{Lane, MAX_ROW_ORDER, Packed};
+use crate::packed::{MAX_ROW_ORDER, Packed};
+use crate::shaped::LINE;
 use crate::{Result, small};
 use gramlin_linalg_gpu::internal::prefetch;
 use pulp::Simd;
@@ -17,9 +17,10 @@ const JACOBIANS_AHEAD: usize = 512;
 const WEIGHTS_AHEAD: usize = 128;
 const TERMS_AHEAD: usize = 32;
 
-/// Factors each A = D + ρ_t I.
+/// Factors each A, the damped D.
 pub(super) struct Factor<'a> {
     pub packed: &'a Packed,
+    pub shifts: &'a [f64],
     pub ridge: f64,
     /// The lowest of the caller's rows that failed.
     pub failed: &'a AtomicUsize,
@@ -37,7 +38,13 @@ impl Pass for Factor<'_> {
         for row in &self.packed.pattern.rows[rows] {
             let block = &self.packed.values.row_blocks[row.block_range()];
             let factor = &mut factors[row.block as usize - first..];
-            if !small::factor_row(block, row.order as usize, self.ridge, factor) {
+            let shifts = self.shifts.get(row.range()).unwrap_or_default();
+            // A constant order unrolls the factorization.
+            let is_positive = match row.order {
+                3 => small::factor_row(block, 3, shifts, self.ridge, factor),
+                order => small::factor_row(block, order as usize, shifts, self.ridge, factor),
+            };
+            if !is_positive {
                 self.failed.fetch_min(row.original as usize, Ordering::Relaxed);
             }
         }
@@ -56,7 +63,7 @@ pub(super) enum Message {
     Curvatures(usize),
 }
 
-/// Solves each row for its private unknown. An absent x or gradient is 0.
+/// Solves each row of the sparse lane for its private unknown. An absent x or gradient is 0.
 pub(super) struct Eliminate<'a> {
     pub packed: &'a Packed,
     pub factors: &'a [f64],
@@ -94,38 +101,22 @@ impl Pass for Eliminate<'_> {
                 Some(gradient) => z.copy_from_slice(&gradient[row.range()]),
                 None => z.fill(0.0),
             }
-            match (self.x, pattern.lane) {
-                (None, _) => {}
-                (Some(x), Lane::Framed) => self.add_framed(simd, index, x, z),
-                (Some(x), Lane::Sparse { .. }) => {
-                    let mixed = if let Message::Private = self.message {
-                        clear_for(&mut spare, channels)?;
-                        spare.resize(channels, 0.0);
-                        &mut spare[..]
-                    } else {
-                        &mut *message
-                    };
-                    self.mix(
-                        simd,
-                        index,
-                        x,
-                        jacobian.as_ptr().wrapping_add(JACOBIANS_AHEAD),
-                        mixed,
-                    );
-                    for (line, z) in z.iter_mut().enumerate() {
-                        *z += dot(simd, mixed, &jacobian[line * channels..]);
-                    }
+            if let Some(x) = self.x {
+                let mixed = if let Message::Private = self.message {
+                    clear_for(&mut spare, channels)?;
+                    spare.resize(channels, 0.0);
+                    &mut spare[..]
+                } else {
+                    &mut *message
+                };
+                self.mix(simd, index, x, jacobian.as_ptr().wrapping_add(JACOBIANS_AHEAD), mixed);
+                for (line, z) in z.iter_mut().enumerate() {
+                    *z += dot(simd, mixed, &jacobian[line * channels..]);
                 }
             }
             prefetch(factor.as_ptr().wrapping_add(WEIGHTS_AHEAD));
             prefetch(factor.as_ptr().wrapping_add(WEIGHTS_AHEAD + LINE));
-            // A constant order unrolls the substitutions.
-            match z.len() {
-                2 => small::solve(factor, &mut z[..2]),
-                3 => small::solve(factor, &mut z[..3]),
-                4 => small::solve(factor, &mut z[..4]),
-                _ => small::solve(factor, z),
-            }
+            small::solve_any(factor, z);
             z.iter_mut().for_each(|z| *z = -*z);
             match self.message {
                 Message::Private => message.copy_from_slice(z),
@@ -156,18 +147,6 @@ impl Eliminate<'_> {
             prefetch_all(values.terms.get(later).unwrap_or_default());
         }
         combine(simd, mixed, parts, ahead);
-    }
-
-    /// z += Bx.
-    #[inline(always)]
-    fn add_framed<S: Simd>(&self, simd: S, row: usize, x: &[f64], z: &mut [f64]) {
-        let Packed { pattern, values, .. } = self.packed;
-        for term in pattern.terms_of(row) {
-            let x = &x[pattern.tiles[term.tile as usize].range()];
-            for (line, z) in z.iter_mut().enumerate() {
-                *z += dot(simd, x, &values.terms[term.values as usize + line * x.len()..]);
-            }
-        }
     }
 }
 

@@ -1,13 +1,9 @@
 //! Sharing out rows or tiles. Each output has one owner, so no sum depends on how they are shared.
 
-use crate::Result;
+use crate::{Result, shaped};
 use gramlin_device_runtime::internal::Threads;
 use pulp::{Arch, Simd, WithSimd};
 use std::ops::Range;
-
-/// Fewer multiply-adds than this do not pay for waking a thread.
-const MIN_TASK_WORK: usize = 1 << 18;
-const TASKS_A_THREAD: usize = 16;
 
 /// Work on consecutive rows or tiles, each of which owns a stretch of one output.
 pub(super) trait Pass: Sync {
@@ -41,16 +37,9 @@ pub(super) fn run(
     work: usize,
     mut output: &mut [f64],
 ) -> Result<()> {
-    let count = match threads.count() {
-        1 => 1,
-        threads => (work / MIN_TASK_WORK).clamp(1, threads * TASKS_A_THREAD),
-    };
-    let (len, end) = (items.len().div_ceil(count).max(1), items.end);
-    let tasks = items.step_by(len).map(|first| {
-        let (items, own) = (first..end.min(first + len), std::mem::take(&mut output));
-        let (own, rest) = own.split_at_mut(pass.start_of(items.end) - pass.start_of(first));
-        output = rest;
-        Task { pass, items, output: own }
+    let tasks = shaped::tasks(threads.count(), items, work).map(|items| {
+        let len = pass.start_of(items.end) - pass.start_of(items.start);
+        Task { pass, items, output: shaped::take(&mut output, len) }
     });
     threads.try_for_each(tasks, |task| Arch::new().dispatch(task))
 }

@@ -1,11 +1,13 @@
 //! Passes over the tiles of β.
 
-use super::aligned::LINE;
+use super::framed::add_narrow_border;
 use super::kernels::{OuterProducts, add_multiple, combine, dot, prefetch_all};
 use super::tasks::Pass;
 use crate::Result;
+use crate::damping::damped;
 use crate::memory::clear_for;
 use crate::packed::{IDENTITY, Lane, MAX_TILE_BASIS, Packed, Use};
+use crate::shaped::LINE;
 use gramlin_linalg_gpu::internal::prefetch;
 use pulp::Simd;
 use std::iter::once;
@@ -78,7 +80,7 @@ fn copy_weights(values: &[f64], len: usize, weights: &mut [f64; MAX_TILE_BASIS])
     }
 }
 
-/// y += Σ Bᵀz over a band.
+/// y += Σ Bᵀz over a band of the sparse lane.
 pub(super) struct Collect<'a>(pub Band<'a>);
 
 impl Pass for Collect<'_> {
@@ -88,41 +90,26 @@ impl Pass for Collect<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, tiles: Range<usize>, mut output: &mut [f64]) -> Result<()> {
-        let (band, Packed { pattern, values, .. }) = (&self.0, self.0.packed);
+        let (band, pattern) = (&self.0, &self.0.packed.pattern);
         let mut sums = OuterProducts::new(simd, pattern.lane.channels());
-        let first = pattern.private_start(band.first_row);
         for index in tiles {
             let (tile, uses) = (pattern.tiles[index], band.uses_of(index));
             let y;
             (y, output) = output.split_at_mut(tile.len());
-            if pattern.lane != Lane::Framed {
-                if !uses.is_empty() {
-                    prefetch_all(&output[..output.len().min(y.len())]);
-                }
-                let weigh = |psi: &[f64], to: &mut _| copy_weights(psi, tile.basis as usize, to);
-                band.add_messages(&mut sums, index, y, weigh);
-                continue;
+            if !uses.is_empty() {
+                prefetch_all(&output[..output.len().min(y.len())]);
             }
-            for term in uses {
-                let row = pattern.rows[term.row as usize];
-                let z = &band.messages[row.start as usize - first..][..row.order as usize];
-                for (line, &z) in z.iter().enumerate() {
-                    add_multiple(
-                        simd,
-                        y,
-                        z,
-                        &values.terms[term.values as usize + line * tile.len()..],
-                    );
-                }
-            }
+            let weigh = |psi: &[f64], to: &mut _| copy_weights(psi, tile.basis as usize, to);
+            band.add_messages(&mut sums, index, y, weigh);
         }
         Ok(())
     }
 }
 
-/// y = (C + ρ_β I) x.
+/// y = Cx, with C's damping.
 pub(super) struct Border<'a> {
     pub packed: &'a Packed,
+    pub shifts: &'a [f64],
     pub ridge: f64,
     pub x: &'a [f64],
 }
@@ -140,7 +127,9 @@ impl Pass for Border<'_> {
             let tile = pattern.tiles[index];
             let y;
             (y, output) = output.split_at_mut(tile.len());
-            y.iter_mut().zip(&self.x[tile.range()]).for_each(|(y, x)| *y = self.ridge * x);
+            for (y, at) in y.iter_mut().zip(tile.range()) {
+                *y = damped(0.0, self.shifts, at, self.ridge) * self.x[at];
+            }
             match pattern.lane {
                 Lane::Sparse { .. } => self.add_sparse(&mut sums, index, y),
                 Lane::Framed => self.add_framed(simd, index, &mut mixed, y)?,
@@ -190,6 +179,15 @@ impl<'a> Border<'a> {
     ) -> Result<()> {
         let Packed { pattern, values, .. } = self.packed;
         let (_, channels) = pattern.tiles[tile].shape();
+        let is_done = match channels {
+            2 => add_narrow_border::<S, 2>(self.packed, tile, self.x, y),
+            3 => add_narrow_border::<S, 3>(self.packed, tile, self.x, y),
+            4 => add_narrow_border::<S, 4>(self.packed, tile, self.x, y),
+            _ => false,
+        };
+        if is_done {
+            return Ok(());
+        }
         for block in pattern.blocks_of(tile) {
             let input = pattern.tiles[block.input as usize];
             let ((columns, rank), x) = (input.shape(), &self.x[input.range()]);

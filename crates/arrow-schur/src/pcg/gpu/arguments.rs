@@ -14,7 +14,7 @@ const ROW_FAILED: u32 = 2;
 /// The scalars of a solve, most of them those of [`Progress`]. Zeros are its start.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Status {
+pub(crate) struct Status {
     residual_squared: f64,
     rhs_squared: f64,
     residual_energy: f64,
@@ -57,7 +57,7 @@ impl Status {
 /// A resident system by its device addresses, with one solve's row factors and status.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct System {
+pub(crate) struct System {
     arrays: [u64; 18],
     row_count: u32,
     first_coupled_row: u32,

@@ -16,12 +16,12 @@ pub(super) enum Goal {
 
 impl Operator<'_> {
     /// How many vectors of β's length the result takes.
-    pub fn columns(&self, goal: Goal) -> usize {
+    pub(super) fn columns(&self, goal: Goal) -> usize {
         if goal == Goal::BlockJacobi { self.resident.index.max_patch_order } else { 1 }
     }
 
     /// Queues the forming of `out`, which holds [`Self::columns`]. It overwrites w.
-    pub fn form_patches(&mut self, goal: Goal, out: &mut DeviceSlice<f64>) -> Result<()> {
+    pub(super) fn form_patches(&mut self, goal: Goal, out: &mut DeviceSlice<f64>) -> Result<()> {
         let index = &self.resident.index;
         let (runs, column_len) = (index.patch_sums.runs.slice(), index.patch_sums.partial_len);
         let mut partials = self.call.scratch(self.columns(goal) * column_len)?;
@@ -31,7 +31,17 @@ impl Operator<'_> {
         let team = team_size(index.max_patch_order);
         let shape = teams(index.patches.slice().len(), team);
         let (goal, ridge, column_len) = (goal as u32, self.beta_ridge, column_len as u64);
-        let arguments = (self.system, team, goal, ridge, runs, column_len, partials.slice(), out);
+        let arguments = (
+            self.system,
+            team,
+            goal,
+            ridge,
+            self.beta_shifts(),
+            runs,
+            column_len,
+            partials.slice(),
+            out,
+        );
         // SAFETY: the arguments match the kernel's. A team has a lane for each entry of a patch,
         // and both the partial results and `out` have the goal's columns.
         unsafe { self.call.launch(&FACTORS, "arrow_finish_patches", shape, arguments) }

@@ -9,18 +9,18 @@ mod operator;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use operator::Operator;
+
 use super::{Progress, Settings, Steps};
 use crate::launch::{CG, WARP, teams};
 use crate::memory::copy_of;
 use crate::packed::Packed;
 use crate::resident::Resident;
 use crate::{Preconditioner, Result, Ridges};
-use arguments::{Status, System, Vectors};
-use bytemuck::Zeroable;
+use arguments::{System, Vectors};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Scratch};
 use jacobi::Goal;
-use operator::Operator;
 
 /// The vectors of β's length that share one allocation.
 struct Slots<'a> {
@@ -71,8 +71,10 @@ impl<'a> DeviceSteps<'a> {
         resident: &'a Resident,
         settings: Settings<'_>,
     ) -> Result<Self> {
-        let (operator, beta_dim) =
-            (Operator::new(call, &packed.pattern, resident)?, packed.pattern.beta_dim);
+        let (operator, beta_dim) = (
+            Operator::new(call, &packed.pattern, resident, settings.shifts)?,
+            packed.pattern.beta_dim,
+        );
         let goal = match settings.preconditioner {
             Preconditioner::ScalarJacobi => Goal::ScalarJacobi,
             Preconditioner::BlockJacobi => Goal::BlockJacobi,
@@ -125,7 +127,7 @@ impl<'a> DeviceSteps<'a> {
     }
 }
 
-fn download(call: &Call, from: &DeviceSlice<f64>) -> Result<Vec<f64>> {
+pub(crate) fn download(call: &Call, from: &DeviceSlice<f64>) -> Result<Vec<f64>> {
     let mut vector = zeroed_vec(from.len())?;
     call.download(from, &mut vector).map(|()| vector)
 }
@@ -139,7 +141,7 @@ impl Steps for DeviceSteps<'_> {
 
     fn prepare(&mut self) -> Result<()> {
         self.operator.form_patches(self.goal, self.preconditioner.slice_mut())?;
-        self.operator.right_hand_side(self.slots.parts().rhs)
+        self.operator.right_hand_side(self.operator.resident.gradients(), self.slots.parts().rhs)
     }
 
     fn start_cold(&mut self, rhs_scale: f64) -> Result<()> {
@@ -170,9 +172,7 @@ impl Steps for DeviceSteps<'_> {
     }
 
     fn look(&mut self) -> Result<Progress> {
-        let mut status = [Status::zeroed()];
-        self.operator.call.download(self.operator.status.slice(), &mut status)?;
-        Ok(status[0].progress())
+        self.operator.look()
     }
 
     fn set_beta(&mut self, beta: &[f64]) -> Result<()> {
@@ -183,8 +183,7 @@ impl Steps for DeviceSteps<'_> {
         let beta = self.slots.parts().beta;
         // Queued first, so that it shares the wait for t.
         let fetched = self.operator.call.fetch(beta)?;
-        let mut t = download(self.operator.call, self.operator.back_substitute(beta)?)?;
-        t.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
+        let t = self.operator.back_substitute(self.operator.resident.gradients()[0], beta)?;
         Ok((t, copy_of(fetched.read()?)?))
     }
 

@@ -1,14 +1,18 @@
 //! S on the device, as a pass over the rows, a pass over the tiles, and the sum of its results.
-//! Everything here only queues work. An empty slice stands for a vector of zeros.
+//! Only what returns values waits. An empty slice stands for a vector of zeros.
 
 use super::arguments::{Status, System};
+use super::download;
+use crate::damping::{Rule, Shifts};
 use crate::launch::{
     CG, FACTORS, FRAMED, SPARSE_ROWS, SPARSE_TILES, WARP, WINDOW, one_wave_of_teams, runs_of_rows,
     team_size, teams,
 };
 use crate::packed::{Lane, Pattern};
+use crate::pcg::Progress;
 use crate::resident::Resident;
 use crate::{Result, Ridges};
+use bytemuck::Zeroable;
 use gramlin_device_runtime::internal::{Call, DeviceSlice, Launch, Scratch};
 
 type Vector<'a> = &'a DeviceSlice<f64>;
@@ -16,7 +20,10 @@ type Output<'a> = &'a mut DeviceSlice<f64>;
 
 const ZERO: Vector = DeviceSlice::empty();
 
-pub(super) struct Operator<'a> {
+/// The lanes that work out the damping of a row or a tile.
+const SHIFT_TEAM: u32 = 4;
+
+pub(crate) struct Operator<'a> {
     pub call: &'a Call<'a>,
     pub pattern: &'a Pattern,
     pub resident: &'a Resident,
@@ -28,14 +35,21 @@ pub(super) struct Operator<'a> {
     /// w: in the sparse lane, Lᵀ times each of those.
     pub lines: Scratch<'a, f64>,
     partials: Scratch<'a, f64>,
-    _row_factors: Scratch<'a, f64>,
+    pub row_factors: Scratch<'a, f64>,
+    /// Those of the rows and then those of β, if there are any.
+    shifts: Option<Scratch<'a, f64>>,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(call: &'a Call<'a>, pattern: &'a Pattern, resident: &'a Resident) -> Result<Self> {
+    pub fn new(
+        call: &'a Call<'a>,
+        pattern: &'a Pattern,
+        resident: &'a Resident,
+        shifts: &Shifts,
+    ) -> Result<Self> {
         let (mut status, mut row_factors) =
             (call.scratch(1)?, call.scratch(resident.row_blocks.slice().len())?);
-        Ok(Self {
+        let mut operator = Self {
             call,
             pattern,
             resident,
@@ -45,8 +59,47 @@ impl<'a> Operator<'a> {
             privates: call.scratch(2 * pattern.private_dim)?,
             lines: call.scratch(resident.index.lines_len)?,
             partials: call.scratch(resident.index.product.partial_len)?,
-            _row_factors: row_factors,
-        })
+            row_factors,
+            shifts: None,
+        };
+        if shifts.rows.len() + shifts.beta.len() > 0 {
+            operator.shifts = Some(operator.shifts_like(shifts)?);
+        }
+        Ok(operator)
+    }
+
+    /// Works them out from the resident operands, unless they were given.
+    fn shifts_like(&self, shifts: &Shifts) -> Result<Scratch<'a, f64>> {
+        let (call, pattern) = (self.call, self.pattern);
+        let mut both = call.scratch(pattern.private_dim + pattern.beta_dim)?;
+        let (rows, beta) = both.slice_mut().split_at_mut(pattern.private_dim);
+        if let Some(Rule { lambda, least, most }) = shifts.rule {
+            let tiles = pattern.tiles.len();
+            let shape = teams(pattern.rows.len() + tiles, SHIFT_TEAM);
+            let arguments =
+                (self.system, SHIFT_TEAM, tiles as u32, lambda, least, most, rows, beta);
+            // SAFETY: the arguments match the kernel's, and the outputs are as long as t and β.
+            unsafe { call.launch(&FACTORS, "arrow_shifts", shape, arguments) }?;
+        } else {
+            call.upload(rows, &shifts.rows)?;
+            call.upload(beta, &shifts.beta)?;
+        }
+        Ok(both)
+    }
+
+    fn row_shifts(&self) -> Vector<'_> {
+        self.shifts.as_ref().map_or(ZERO, |both| both.slice().range(0..self.pattern.private_dim))
+    }
+
+    pub fn beta_shifts(&self) -> Vector<'_> {
+        let both = self.shifts.as_ref().map(Scratch::slice);
+        both.map_or(ZERO, |both| both.range(self.pattern.private_dim..both.len()))
+    }
+
+    /// Waits for the status.
+    pub fn look(&self) -> Result<Progress> {
+        let mut status = [Status::zeroed()];
+        self.call.download(self.status.slice(), &mut status).map(|()| status[0].progress())
     }
 
     /// Clears the status, and factors the row blocks.
@@ -54,8 +107,10 @@ impl<'a> Operator<'a> {
         self.beta_ridge = ridges.beta();
         self.call.fill_zero(self.status.slice_mut())?;
         let team = team_size(self.pattern.max_row_order);
-        let (shape, arguments) =
-            (teams(self.pattern.rows.len(), team), (self.system, team, ridges.t()));
+        let (shape, arguments) = (
+            teams(self.pattern.rows.len(), team),
+            (self.system, team, ridges.t(), self.row_shifts()),
+        );
         // SAFETY: the arguments match the kernel's, and the factors are as long as the row blocks.
         unsafe { self.call.launch(&FACTORS, "arrow_factor_rows", shape, arguments) }
     }
@@ -70,26 +125,22 @@ impl<'a> Operator<'a> {
     ) -> Result<()> {
         self.pass_over_rows(system, ZERO, x, true)?;
         self.pass_over_tiles(system, x)?;
-        self.assemble(system, (self.beta_ridge, x), false, out, block_sums)
+        self.assemble(system, (self.beta_ridge, self.beta_shifts(), x), false, out, block_sums)
     }
 
     /// `out` = −g_β + Σ Bᵀ A⁻¹ g.
-    pub fn right_hand_side(&mut self, out: Output) -> Result<()> {
-        self.pass_over_rows(self.system, self.resident.row_gradient.slice(), ZERO, true)?;
+    pub fn right_hand_side(&mut self, [rows, beta]: [Vector; 2], out: Output) -> Result<()> {
+        self.pass_over_rows(self.system, rows, ZERO, true)?;
         self.pass_over_tiles(self.system, ZERO)?;
-        self.assemble(
-            self.system,
-            (1.0, self.resident.beta_gradient.slice()),
-            true,
-            out,
-            DeviceSlice::empty(),
-        )
+        self.assemble(self.system, (1.0, ZERO, beta), true, out, DeviceSlice::empty())
     }
 
-    /// −t = A⁻¹ (g + B β), which holds until the next pass.
-    pub fn back_substitute(&mut self, beta: Vector) -> Result<Vector<'_>> {
-        self.pass_over_rows(self.system, self.resident.row_gradient.slice(), beta, false)?;
-        Ok(self.privates.slice().range(0..self.pattern.private_dim))
+    /// Waits for t = −A⁻¹ (g + B β).
+    pub fn back_substitute(&mut self, g: Vector, beta: Vector) -> Result<Vec<f64>> {
+        self.pass_over_rows(self.system, g, beta, false)?;
+        let mut t = download(self.call, self.privates.slice().range(0..self.pattern.private_dim))?;
+        t.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
+        Ok(t)
     }
 
     /// The teams' size, and the launch, of a kernel that walks the patches and sums over its grid.
@@ -159,9 +210,9 @@ impl<'a> Operator<'a> {
     }
 
     fn assemble(
-        &mut self,
+        &self,
         system: System,
-        (scale, x): (f64, Vector),
+        (scale, shifts, x): (f64, Vector, Vector),
         negates: bool,
         out: Output,
         block_sums: Output,
@@ -169,7 +220,7 @@ impl<'a> Operator<'a> {
         let (team, shape) = self.over_patches();
         let (runs, partials) = (self.resident.index.product.runs.slice(), self.partials.slice());
         let arguments =
-            (system, team, runs, partials, scale, x, u32::from(negates), out, block_sums);
+            (system, team, runs, partials, scale, shifts, x, u32::from(negates), out, block_sums);
         // SAFETY: the arguments match the kernel's. x and `out` are as long as β, a team has a lane
         // for each entry of a patch, and `block_sums` is null or has room for each block.
         unsafe { self.call.launch(&CG, "arrow_assemble", shape, arguments) }

@@ -1,5 +1,6 @@
 use super::*;
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, Step};
+use crate::damping::Shifts;
 use crate::outcome::Summary;
 use crate::{ArrowProblem, Pcg};
 use gramlin_device_runtime::internal::ExecutorInternals;
@@ -51,11 +52,14 @@ fn solve_looking_every<const N: usize>(problem: &ArrowProblem) -> ((usize, Vec<u
     let (executor, options) = (device(), Pcg::new().tolerance(1e-9));
     let packed = Packed::new(problem, executor.threads()).unwrap();
     let attempt = executor.start_gpu().unwrap().enter("test", |call| {
-        let resident = Resident::upload(call, &packed)?;
-        let steps = DeviceSteps::new(call, &packed, &resident, Settings::new(&options, None))?;
+        let resident = Resident::upload(call, &packed, true)?;
+        let shifts = Shifts::default();
+        let steps =
+            DeviceSteps::new(call, &packed, &resident, Settings::new(&options, &shifts, None))?;
         crate::pcg::solve(&mut Looking::<N>(steps), &options, Ridges::new(1.0, 30.0))
     });
-    let Ok(Attempt::Finished { t, beta, summary: Summary::Pcg(convergence) }) = attempt else {
+    let Ok(Attempt::Finished(Step { t, beta, summary: Summary::Pcg(convergence), .. })) = attempt
+    else {
         panic!("the solve failed");
     };
     let values = t.into_iter().chain(beta).chain([convergence.relative_residual]);

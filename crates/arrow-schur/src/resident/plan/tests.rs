@@ -7,7 +7,7 @@ const BASIS: [usize; 5] = [3, 40, 1, 9, 8];
 const CHANNELS: usize = 70;
 
 /// Every row uses atom 0 but each tenth, which uses none. No row uses the last atom.
-fn pattern(is_sparse: bool, rows: usize) -> Pattern {
+fn pattern(is_sparse: bool, rows: usize) -> std::sync::Arc<Pattern> {
     let mut problem = match is_sparse {
         true => ArrowProblem::sparse(&BASIS, CHANNELS),
         false => ArrowProblem::framed(&BASIS, &[CHANNELS; 5]),

@@ -1,7 +1,8 @@
 //! Arrow systems, which keep a copy on the host.
 
 use gramlin_arrow_schur::{
-    ArrowProblem, ArrowSystem, Method, Pcg, Preconditioner, Result, Ridges, Solution,
+    ArrowProblem, ArrowSystem, Damping, Executor, Method, Pcg, Preconditioner, ResidualProblem,
+    Result, Ridges, Solution, Unknown,
 };
 use gramlin_testkit::Sweep;
 
@@ -18,6 +19,18 @@ fn plain(border: f64) -> Result<ArrowProblem> {
     let mut problem = ArrowProblem::plain(&[2])?;
     problem.push_dense_row(&[2.0], &[3.0], &[1.0, 0.5])?;
     problem.add_dense_border(&[border, 1.0, 1.0, 4.0]).map(|()| problem)
+}
+
+/// A point that two stations measure, one of which is held.
+fn residuals(slope: f64) -> Result<ResidualProblem> {
+    let mut problem = ResidualProblem::new(&[1], &[1, 1])?;
+    (0..2).try_for_each(|station| problem.push_block(1, Some(0), &[station]).map(drop))?;
+    problem.hold_atom(0)?;
+    problem.evaluate(&Executor::cpu(), |index, block| {
+        block.residual[0] = 2.0 + index as f64;
+        (block.row_jacobian[0], block.atom_jacobians[0]) = (1.0, slope);
+    })?;
+    Ok(problem)
 }
 
 fn pcg(preconditioner: Preconditioner) -> Method {
@@ -71,6 +84,47 @@ table![
             system
                 .replace_values(&plain(5.0)?)
                 .and_then(|()| system.schur_diagonal(Ridges::default()))
+        })
+    }),
+    sparse_direct_solve = Sweep::on_host().run(|exec, trial| {
+        let mut problem = ArrowProblem::plain(&[43; 3])?;
+        problem.push_active_row(&[2.0], &[3.0], &[1], &[0.125; 43])?;
+        let system = ArrowSystem::new(exec, &problem)?;
+        trial.attempt(|| {
+            system.solve(Ridges::new(0.0, 1.0), &Method::Direct)?.into_solution().map(step)
+        })
+    }),
+    damped_products = Sweep::on_host().run(|exec, trial| {
+        let system = ArrowSystem::new(exec, &plain(3.0)?)?;
+        trial.attempt(|| {
+            let given = Damping::diagonals(&[1.0], &[2.0, 3.0]);
+            Ok((
+                system.schur_diagonal(Damping::scaled(0.5))?,
+                system.schur_mul(given, &[1.0, 2.0])?,
+            ))
+        })
+    }),
+    new_from_residuals = Sweep::on_host().run(|exec, trial| trial.attempt(|| {
+        solve(&ArrowSystem::from_residuals(exec, &residuals(-1.0)?)?, &Method::Direct)
+    })),
+    new_residuals_and_gradients = Sweep::on_host().run(|exec, trial| {
+        let mut system = ArrowSystem::from_residuals(exec, &residuals(-1.0)?)?;
+        trial.attempt(|| {
+            system.replace_residuals(&residuals(4.0)?)?;
+            system.set_gradients(&[1.0], &[2.0, 3.0])?;
+            solve(&system, &Method::Direct)
+        })
+    }),
+    kept_factor = Sweep::on_host().run(|exec, trial| {
+        let system = ArrowSystem::from_residuals(exec, &residuals(-1.0)?)?;
+        trial.attempt(|| {
+            let (factor, chosen) =
+                (system.factor(Damping::scaled(0.5))?, [Unknown::Row(0), Unknown::Atom(1)]);
+            Ok(vec![
+                step(factor.solve(&[1.0], &[2.0, 3.0])?),
+                factor.covariance(&chosen)?,
+                factor.marginal_covariances(&chosen)?.concat(),
+            ])
         })
     }),
     new_pattern = Sweep::on_host().run(|exec, trial| {

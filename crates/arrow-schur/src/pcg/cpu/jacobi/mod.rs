@@ -7,8 +7,9 @@ use super::operator::Operator;
 use super::rows::Message;
 use super::tasks::Pass;
 use super::tiles::Band;
-use crate::memory::clear_for;
-use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern};
+use crate::damping::damped;
+use crate::packed::{Lane, MAX_TILE_BASIS, Packed, Pattern, Term, Tile, Use};
+use crate::shaped::refill;
 use crate::small::{self, triangle};
 use crate::{Preconditioner, Result};
 use gramlin_core::internal::zeroed_vec;
@@ -52,9 +53,9 @@ impl Jacobi {
     }
 
     pub fn form(&mut self, operator: &mut Operator) -> Result<()> {
-        self.run(operator, Stage::Border(operator.ridges.beta), 16 * self.entries.len())?;
+        self.run(operator, Stage::Border, 16 * self.entries.len())?;
         let spread = self.entries.len() / operator.packed.pattern.beta_dim.max(1);
-        for rows in operator.bands() {
+        for rows in operator.bands()? {
             if let Lane::Sparse { channels } = operator.packed.pattern.lane {
                 operator.send(rows.clone(), None, None, Message::Curvatures(channels))?;
             }
@@ -64,10 +65,38 @@ impl Jacobi {
         Ok(())
     }
 
+    /// Whether its blocks are worth taking from each tile's whole block of S.
+    pub fn has_whole_tiles(&self, pattern: &Pattern) -> bool {
+        let is_whole = |&tile: &Tile| Shape::new(tile, self.layout.kind).count == 1;
+        pattern.lane == Lane::Framed && pattern.tiles.iter().all(is_whole)
+    }
+
+    /// In place of `form`, takes the blocks from each tile's block of S, with its stride.
+    pub fn take_from<'a>(
+        &mut self,
+        pattern: &Pattern,
+        block_of: impl Fn(usize) -> (&'a [f64], usize),
+    ) {
+        for (index, &tile) in pattern.tiles.iter().enumerate() {
+            let (shape, (values, stride)) = (Shape::new(tile, self.layout.kind), block_of(index));
+            let blocks = self.entries[self.layout.starts[index]..].chunks_mut(shape.count);
+            for ((row, column), entries) in lower(shape.order).zip(blocks) {
+                for (block, entry) in entries.iter_mut().enumerate() {
+                    let at =
+                        |unknown| shape.place(unknown, block).map(|place| shape.index_of(place));
+                    *entry = match (at(row), at(column)) {
+                        (Some(i), Some(j)) => values[j * stride + i],
+                        _ => f64::from(row == column),
+                    };
+                }
+            }
+        }
+    }
+
     /// Whether every block is positive definite.
     pub fn factor(&mut self, operator: &Operator) -> Result<bool> {
         let failed = AtomicBool::new(false);
-        self.run(operator, Stage::Factor(operator.ridges.beta, &failed), 32 * self.entries.len())?;
+        self.run(operator, Stage::Factor(&failed), 32 * self.entries.len())?;
         Ok(!failed.into_inner())
     }
 
@@ -78,22 +107,25 @@ impl Jacobi {
     }
 
     fn run(&mut self, operator: &Operator, stage: Stage, work: usize) -> Result<()> {
-        let pass = Form { packed: operator.packed, layout: &self.layout, stage };
+        let (shifts, ridge) = (&operator.shifts.beta[..], operator.ridges.beta);
+        let pass = Form { packed: operator.packed, shifts, ridge, layout: &self.layout, stage };
         operator.over_tiles(&pass, work, &mut self.entries)
     }
 }
 
 enum Stage<'a> {
-    /// Starts from C and this ridge.
-    Border(f64),
+    /// Starts from the damped C.
+    Border,
     /// Subtracts BᵀA⁻¹B, given the rows' factors.
     Rows(Band<'a>, &'a [f64]),
-    /// Takes the same ridge, and notes any block that is not positive definite.
-    Factor(f64, &'a AtomicBool),
+    /// Notes any block that is not positive definite.
+    Factor(&'a AtomicBool),
 }
 
 struct Form<'a> {
     packed: &'a Packed,
+    shifts: &'a [f64],
+    ridge: f64,
     layout: &'a Layout,
     stage: Stage<'a>,
 }
@@ -113,15 +145,15 @@ impl Pass for Form<'_> {
             let blocks;
             (blocks, output) = output.split_at_mut(triangle(shape.order) * shape.count);
             match &self.stage {
-                Stage::Border(ridge) => self.start(tile, shape, *ridge, blocks),
+                Stage::Border => self.start(tile, shape, blocks),
                 Stage::Rows(band, _) if pattern.lane != Lane::Framed && shape.width <= 1 => {
                     add_by_channel(&mut sums, band, tile, shape, blocks);
                 }
                 Stage::Rows(band, factors) => {
                     subtract_grams(band, factors, tile, shape, &mut spare, blocks)?;
                 }
-                Stage::Factor(ridge, failed) => {
-                    failed.fetch_or(!self.factor(tile, shape, *ridge, blocks), Ordering::Relaxed);
+                Stage::Factor(failed) => {
+                    failed.fetch_or(!self.factor(tile, shape, blocks), Ordering::Relaxed);
                 }
             }
         }
@@ -130,26 +162,35 @@ impl Pass for Form<'_> {
 }
 
 impl Form<'_> {
-    fn start(&self, tile: usize, shape: Shape, ridge: f64, blocks: &mut [f64]) {
+    /// Damps the diagonal entry of C at a tile's `place`.
+    fn damped(&self, entry: f64, tile: usize, shape: Shape, place: [usize; 2]) -> f64 {
+        let index = self.packed.pattern.tile_start(tile) + shape.index_of(place);
+        damped(entry, self.shifts, index, self.ridge)
+    }
+
+    fn start(&self, tile: usize, shape: Shape, blocks: &mut [f64]) {
         let border = self.packed.pattern.blocks_between(tile, tile);
         for ((row, column), entries) in lower(shape.order).zip(blocks.chunks_mut(shape.count)) {
-            let on_diagonal = f64::from(row == column);
             for (block, entry) in entries.iter_mut().enumerate() {
                 *entry = match (shape.place(row, block), shape.place(column, block)) {
                     (Some(i), Some(j)) => {
-                        self.packed.border_entry(border, i, j) + on_diagonal * ridge
+                        let entry = self.packed.border_entry(border, i, j);
+                        if row == column { self.damped(entry, tile, shape, i) } else { entry }
                     }
-                    _ => on_diagonal,
+                    _ => f64::from(row == column),
                 };
             }
         }
     }
-    /// S is a difference, so its pivots are measured against the diagonal of C + ρ_β I.
+
+    /// S is a difference, so its pivots are measured against the diagonal of the damped C.
     #[inline(always)]
-    fn factor(&self, tile: usize, shape: Shape, ridge: f64, blocks: &mut [f64]) -> bool {
+    fn factor(&self, tile: usize, shape: Shape, blocks: &mut [f64]) -> bool {
         let border = self.packed.pattern.blocks_between(tile, tile);
         (0..shape.count).all(|block| {
-            let entry = |place| self.packed.border_entry(border, place, place) + ridge;
+            let entry = |place| {
+                self.damped(self.packed.border_entry(border, place, place), tile, shape, place)
+            };
             let diagonal = |row| shape.place(row, block).map_or(1.0, entry);
             small::factor(&mut blocks[block..], shape.order, shape.count, diagonal)
         })
@@ -188,22 +229,13 @@ fn subtract_grams(
     [whitened, line]: &mut [Vec<f64>; 2],
     blocks: &mut [f64],
 ) -> Result<()> {
-    let Packed { pattern, values, .. } = band.packed;
-    let (Shape { count, channels, .. }, len) = (shape, pattern.tiles[tile].len());
-    for term in band.uses_of(tile) {
-        let (row, given) = (pattern.rows[term.row as usize], &values.terms[term.values as usize..]);
+    let pattern = &band.packed.pattern;
+    let (count, len) = (shape.count, pattern.tiles[tile].len());
+    for &Use { row, values } in band.uses_of(tile) {
+        let row = pattern.rows[row as usize];
         let order = row.order as usize;
-        clear_for(whitened, order * len)?;
-        if pattern.lane == Lane::Framed {
-            whitened.extend_from_slice(&given[..order * len]);
-        } else {
-            for line in
-                values.jacobians[row.start as usize * channels..].chunks(channels).take(order)
-            {
-                let psi = given[..len / channels].iter();
-                psi.for_each(|psi| whitened.extend(line.iter().map(|entry| psi * entry)));
-            }
-        }
+        refill(whitened, order * len)?;
+        band.packed.write_cross(row.start, Term { tile: tile as u32, values }, whitened);
         small::whiten(&factors[row.block_range()], order, whitened);
         for y in whitened.chunks(len) {
             shape.interleave(y, line)?;

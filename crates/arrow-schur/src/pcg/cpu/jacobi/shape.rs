@@ -37,6 +37,12 @@ impl Shape {
         Some(place).filter(|place| place[1] < self.channels)
     }
 
+    /// The index in the tile of a basis function and a channel.
+    #[inline(always)]
+    pub fn index_of(self, [function, channel]: [usize; 2]) -> usize {
+        function * self.channels + channel
+    }
+
     /// Whether interleaved vectors are just the tile.
     pub fn is_in_place(self) -> bool {
         self.width <= 1 || self.count == 1
