@@ -3,15 +3,9 @@
 // What an object that keeps a batch's factors needs beside the solvers.
 
 #include "common/fraction.cuh"
+#include "common/items.cuh"
 
 namespace {
-
-__device__ size_t first_item() {
-    return size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-__device__ size_t item_step() {
-    return size_t(gridDim.x) * blockDim.x;
-}
 
 template <class T>
 __device__ void pack(T* packed, const T* source, size_t system_stride, size_t element_stride,

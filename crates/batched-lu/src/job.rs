@@ -35,6 +35,47 @@ pub(crate) struct Array<T> {
     pub(crate) element_stride: usize,
 }
 
+impl<T> Array<T> {
+    pub(crate) fn packed(address: *mut T, elements: usize) -> Self {
+        Self { address, system_stride: elements, element_stride: 1 }
+    }
+
+    /// The same, once `T` is known to be `U`.
+    pub(crate) fn cast<U>(&self) -> Array<U> {
+        let Self { address, system_stride, element_stride } = *self;
+        Array { address: address.cast(), system_stride, element_stride }
+    }
+
+    /// Where an element of a system is.
+    #[inline(always)]
+    pub(crate) fn at(&self, system: usize, element: usize) -> *mut T {
+        self.address.wrapping_add(system * self.system_stride + element * self.element_stride)
+    }
+
+    /// The systems from this one on. An operand that is absent stays so.
+    pub(crate) fn starting_at(&self, system: usize) -> Self {
+        let address = if self.address.is_null() { self.address } else { self.at(system, 0) };
+        Self { address, ..*self }
+    }
+
+    /// As a kernel takes it.
+    pub(crate) fn words(&self) -> [u64; 3] {
+        [self.address.addr(), self.system_stride, self.element_stride].map(|word| word as u64)
+    }
+
+    /// Fills `to` with a system's first elements.
+    ///
+    /// # Safety
+    /// They must be readable on the host.
+    #[inline(always)]
+    pub(crate) unsafe fn read(&self, system: usize, to: &mut [T]) {
+        for (element, to) in to.iter_mut().enumerate() {
+            // SAFETY: the caller vouches for the element.
+            *to = unsafe { self.at(system, element).read() };
+        }
+    }
+}
+
 /// Where the right-hand sides come from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum RightHandSides<T> {
@@ -67,11 +108,7 @@ impl<T> Job<T> {
     /// here, and not again in each crate that calls them.
     pub(crate) fn cast<U>(&self) -> Job<U> {
         debug_assert_eq!(size_of::<T>(), size_of::<U>());
-        let cast = |&Array { address, system_stride, element_stride }: &Array<T>| Array {
-            address: address.cast(),
-            system_stride,
-            element_stride,
-        };
+        let cast = Array::cast;
         Job {
             order: self.order,
             systems: self.systems,
@@ -85,6 +122,34 @@ impl<T> Job<T> {
             solutions: cast(&self.solutions),
             active: self.active,
         }
+    }
+
+    /// The job for some of its systems.
+    pub(crate) fn part(&self, systems: Range<usize>) -> Self {
+        let first = systems.start;
+        Self {
+            systems: systems.len(),
+            matrices: self.matrices.starting_at(first),
+            pivots: self.pivots.starting_at(first),
+            rhs: match &self.rhs {
+                RightHandSides::Given(array) => RightHandSides::Given(array.starting_at(first)),
+                &RightHandSides::Canonical { first } => RightHandSides::Canonical { first },
+            },
+            solutions: self.solutions.starting_at(first),
+            active: if self.active.is_null() {
+                self.active
+            } else {
+                self.active.wrapping_add(first)
+            },
+            ..*self
+        }
+    }
+
+    /// For a job on the host.
+    #[inline(always)]
+    pub(crate) fn is_active(&self, system: usize) -> bool {
+        // SAFETY: a mask has a byte for each system.
+        system < self.systems && (self.active.is_null() || unsafe { *self.active.add(system) } != 0)
     }
 }
 

@@ -17,11 +17,5 @@ pub use gramlin_device_runtime::{
     ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
     Rates, Result, Stats,
 };
-pub use lu::{CooperativeLUpp, Determinant, LuFactors, RowInterchange, SingleLu};
+pub use lu::{CooperativeLUpp, Determinant, FixedLu, LuFactors, RowInterchange, SingleLu};
 pub use status::{BatchStatus, Failure};
-
-/// What the sibling crates need. Nothing here is a stable API.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::cholesky::whiten::{whiten_on_device, whiten_on_host};
-}

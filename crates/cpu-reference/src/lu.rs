@@ -114,6 +114,36 @@ impl<T: Real> PlainLu<T> {
         self.substitute(&factors, &pivots, b)
     }
 
+    /// `solve` for one right-hand side, then x += A⁻¹(b − Ax) unless that fails.
+    pub fn solve_refined(&self, matrix: &[T], b: &[T]) -> Result<Vec<T>, LuFailure> {
+        let (n, x) = (self.order, self.solve(matrix, b)?);
+        let rest =
+            |i: usize| (0..n).fold(b[i], |rest, j| (-self.of_a(matrix, i, j)).fma(x[j], rest));
+        let Ok(correction) = self.solve(matrix, &(0..n).map(rest).collect::<Vec<_>>()) else {
+            return Ok(x);
+        };
+        Ok(x.into_iter().zip(correction).map(|(x, by)| by.fma(T::nearest(1.0), x)).collect())
+    }
+
+    /// 1 / (‖A‖₁ ‖A⁻¹‖₁), from the whole inverse in `f64`.
+    pub fn reciprocal_condition(&self, matrix: &[T]) -> Result<f64, LuFailure> {
+        let n = self.order;
+        let norm = |a: &[f64]| {
+            a.chunks(n).map(|column| column.iter().map(|x| x.abs()).sum()).fold(0.0, f64::max)
+        };
+        let a: Vec<f64> = (0..n * n).map(|at| self.of_a(matrix, at % n, at / n).into()).collect();
+        let size = norm(&a);
+        let unit: Vec<f64> = a.iter().map(|entry| entry / size).collect();
+        let identity: Vec<f64> = (0..n * n).map(|at| f64::from(at % (n + 1) == 0)).collect();
+        Ok(norm(&PlainLu::new(n, Layout::ColMajor).solve(&unit, &identity)?).recip())
+    }
+
+    /// Entry (i, j) of the system's matrix.
+    fn of_a(&self, matrix: &[T], i: usize, j: usize) -> T {
+        let (row, column) = if self.layout == Layout::RowMajor { (j, i) } else { (i, j) };
+        matrix[row + column * self.order]
+    }
+
     /// LAPACK's ‖PLU − S‖ / (n ‖S‖ ε), infinite if the pivots are no permutation.
     pub fn factor_ratio(&self, matrix: &[T], factors: &[T], pivots: &[i32]) -> f64 {
         let n = self.order;

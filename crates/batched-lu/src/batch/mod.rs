@@ -16,7 +16,7 @@ pub use arrangement::{AsBatch, AsBatchMut, Interleaved, Strided};
 pub use mask::{AllSystems, Mask};
 pub(crate) use operand::Operand;
 pub(crate) use request::Request;
-pub(crate) use stored::{Stored, launch_over};
+pub(crate) use stored::{FACTORS, Stored, launch_over, pack_on_device};
 
 use crate::job::Job;
 use gramlin_core::Result;

@@ -15,7 +15,8 @@ use gramlin_device_runtime::internal::{
 use gramlin_device_runtime::{DeviceVector, Executor, Placement};
 use gramlin_policy::DispatchOp;
 
-static MODULE: Ptx = Ptx::new("batched_factors", include_str!("../../ptx/batched_factors.ptx"));
+pub(crate) static FACTORS: Ptx =
+    Ptx::new("batched_factors", include_str!("../../ptx/batched_factors.ptx"));
 
 /// A packed copy of some matrices, factored.
 pub(crate) struct Stored<T: Scalar> {
@@ -146,30 +147,46 @@ impl<T: Scalar, W: Twins<T>> Twins<T> for OnACopy<'_, W> {
         codes: &mut DeviceSlice<u32>,
         any_failed: &mut DeviceSlice<u32>,
     ) -> Result<()> {
-        let Array { address, system_stride, element_stride } = job.matrices;
-        let elements = job.order * job.order;
-        let arguments = (
-            job.solutions.address.addr(),
-            address.addr(),
-            system_stride,
-            element_stride,
-            elements,
-            job.systems,
-        );
-        // SAFETY: the arguments are the kernel's, and the copy is packed and holds every matrix.
+        // SAFETY: the copy is packed, and holds every matrix.
         unsafe {
-            launch_over::<T>(call, ["pack_f32", "pack_f64"], job.systems * elements, arguments)?;
+            pack_on_device(
+                call,
+                job.solutions.address,
+                job.matrices,
+                job.order * job.order,
+                job.systems,
+            )?;
             self.0.gpu(call, &on_the_copy(job), codes, any_failed)
         }
     }
 }
 
-/// Launches the `f32` or `f64` one of two kernels of this module whose threads loop over `items`.
+/// Queues a packed copy of the first `elements` of each of `systems`.
+///
+/// # Safety
+/// Both must be on the device, and hold as many.
+pub(crate) unsafe fn pack_on_device<T: Scalar>(
+    call: &Call,
+    to: *mut T,
+    from: Array<T>,
+    elements: usize,
+    systems: usize,
+) -> Result<()> {
+    let Array { address, system_stride, element_stride } = from;
+    let arguments = (to.addr(), address.addr(), system_stride, element_stride, elements, systems);
+    // SAFETY: the arguments are the kernel's, and the caller vouches for them.
+    unsafe {
+        launch_over::<T>(call, &FACTORS, ["pack_f32", "pack_f64"], systems * elements, arguments)
+    }
+}
+
+/// Launches the `f32` or `f64` one of two kernels whose threads loop over `items`.
 ///
 /// # Safety
 /// As [`Call::launch`].
 pub(crate) unsafe fn launch_over<T: Scalar>(
     call: &Call,
+    module: &'static Ptx,
     names: [&str; 2],
     items: usize,
     arguments: impl KernelArguments,
@@ -180,5 +197,5 @@ pub(crate) unsafe fn launch_over<T: Scalar>(
     let blocks = items.div_ceil(THREADS as usize).min(most as usize) as u32;
     let shape = Launch { grid: [blocks, 1, 1], block: [THREADS, 1, 1], shared_bytes: 0 };
     // SAFETY: the caller vouches for the arguments.
-    unsafe { call.launch(&MODULE, names[usize::from(is_f64::<T>())], shape, arguments) }
+    unsafe { call.launch(module, names[usize::from(is_f64::<T>())], shape, arguments) }
 }

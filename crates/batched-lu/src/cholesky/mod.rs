@@ -15,6 +15,5 @@ mod gpu;
 mod solver;
 mod task;
 mod twins;
-pub(crate) mod whiten;
 
 pub use solver::BatchedCholesky;

@@ -1,6 +1,6 @@
 //! Determinants, kept as a fraction and a power of two so that they never overflow.
 
-use crate::batch::{Operand, Stored, Twins, launch_over};
+use crate::batch::{FACTORS, Operand, Stored, Twins, launch_over};
 use crate::float::{BIAS, from_f64, power_of_two, split, to_f64};
 use crate::job::Job;
 use crate::memory::reserve;
@@ -107,7 +107,13 @@ impl<T: Scalar> Twins<T> for DiagonalProduct {
         let arguments = (pairs, factors, job.pivots.address.addr(), job.order as i32, job.systems);
         // SAFETY: the arguments are the kernel's, and the operands are packed.
         unsafe {
-            launch_over::<T>(call, ["determinant_f32", "determinant_f64"], job.systems, arguments)
+            launch_over::<T>(
+                call,
+                &FACTORS,
+                ["determinant_f32", "determinant_f64"],
+                job.systems,
+                arguments,
+            )
         }
     }
 }

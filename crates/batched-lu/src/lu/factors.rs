@@ -2,7 +2,7 @@
 
 use super::settings::{Settings, Task};
 use super::twins::LuTwins;
-use super::{Determinant, RowInterchange, determinant};
+use super::{Determinant, RowInterchange, condition, determinant};
 use crate::BatchStatus;
 use crate::batch::{AllSystems, AsBatch, AsBatchMut, Mask, Operand, Request, Stored};
 use gramlin_core::{Layout, Result, Scalar};
@@ -84,6 +84,16 @@ impl<T: Scalar> LuFactors<T> {
     pub fn determinants(&self) -> Result<Vec<Determinant>> {
         determinant::of_each(&self.stored)
     }
+
+    /// An estimate of each matrix's reciprocal condition number, 1 / (‖A‖₁ ‖A⁻¹‖₁), as from LAPACK's
+    /// `gecon`. It is never below the true one, up to rounding, and seldom above three times that. It
+    /// is 0 for a singular matrix, and NaN for one that is not finite.
+    ///
+    /// # Errors
+    /// When memory runs out or the device fails.
+    pub fn reciprocal_conditions(&self) -> Result<Vec<T>> {
+        condition::of_each(&self.stored, self.settings.layout)
+    }
 }
 
 impl<T: Scalar, M: Mask> LuFactors<T, M> {
@@ -113,6 +123,38 @@ impl<T: Scalar, M: Mask> LuFactors<T, M> {
     pub fn solve_inplace(&self, b: &mut (impl AsBatchMut<T> + ?Sized)) -> Result<BatchStatus> {
         let request = self.stored.request().solve_inplace(self.rhs_count, Operand::updated(b));
         self.substitute(self.settings, request)
+    }
+
+    /// x = A⁻ᵀb, as for an adjoint.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
+    pub fn solve_transposed(
+        &self,
+        b: &(impl AsBatch<T> + ?Sized),
+        x: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        self.transposed().solve(b, x)
+    }
+
+    /// Overwrites `b` with A⁻ᵀb.
+    ///
+    /// # Errors
+    /// [Those of `CooperativeLUpp`](crate::CooperativeLUpp#errors).
+    pub fn solve_transposed_inplace(
+        &self,
+        b: &mut (impl AsBatchMut<T> + ?Sized),
+    ) -> Result<BatchStatus> {
+        self.transposed().solve_inplace(b)
+    }
+
+    /// The same array in the other layout is Aᵀ.
+    fn transposed(&self) -> Self {
+        let layout = match self.settings.layout {
+            Layout::ColMajor => Layout::RowMajor,
+            Layout::RowMajor => Layout::ColMajor,
+        };
+        Self { settings: Settings { layout, ..self.settings }, ..self.clone() }
     }
 
     /// Writes these columns of A⁻¹, one after another. They must lie within `0..order`.

@@ -1,6 +1,7 @@
 //! What an LU twin is asked to do.
 
 use crate::float::{from_f64, smallest_normal, to_f64};
+use bytemuck::cast;
 use gramlin_core::internal::invalid_argument;
 use gramlin_core::{Layout, Result, Scalar};
 
@@ -22,6 +23,7 @@ pub(crate) struct Settings<T> {
     pub(crate) relative_pivot_threshold: T,
     pub(crate) singular_floor: T,
     pub(crate) refuse_noise_pivots: bool,
+    pub(crate) refines: bool,
     /// `None` is the tuned choice.
     pub(crate) rows_per_thread: Option<usize>,
 }
@@ -35,7 +37,23 @@ impl<T: Scalar> Settings<T> {
             relative_pivot_threshold: from_f64(1.0),
             singular_floor: smallest_normal(),
             refuse_noise_pivots: true,
+            refines: false,
             rows_per_thread: None,
+        }
+    }
+
+    /// The same, once `T` is known to be `U`.
+    #[inline(always)]
+    pub(crate) fn cast<U: Scalar>(&self) -> Settings<U> {
+        let Self { layout, interchange, refuse_noise_pivots, refines, rows_per_thread, .. } = *self;
+        Settings {
+            layout,
+            interchange,
+            relative_pivot_threshold: cast(self.relative_pivot_threshold),
+            singular_floor: cast(self.singular_floor),
+            refuse_noise_pivots,
+            refines,
+            rows_per_thread,
         }
     }
 

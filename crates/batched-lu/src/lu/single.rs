@@ -18,7 +18,8 @@ type Outcome = std::result::Result<(), Failure>;
 /// factors, pivots and solutions have the bits of [`CooperativeLUpp`](crate::CooperativeLUpp)'s, and
 /// either can use the other's.
 ///
-/// Where systems can be gathered into a batch, that is several times faster.
+/// Where systems can be gathered into a batch, that is several times faster. For a small order that
+/// is known at compile time, so is [`FixedLu`](crate::FixedLu).
 ///
 /// ```
 /// use gramlin_batched_lu::{Failure, Layout, SingleLu};
@@ -51,7 +52,11 @@ pub struct SingleLu<T: Scalar> {
 impl<T: Scalar> SingleLu<T> {
     /// A solver for a matrix of this order and layout.
     pub fn new(order: usize, layout: Layout) -> Self {
-        Self { order, settings: Settings::new(layout), rhs_count: 1 }
+        Self::with_settings(order, Settings::new(layout))
+    }
+
+    pub(super) fn with_settings(order: usize, settings: Settings<T>) -> Self {
+        Self { order, settings, rhs_count: 1 }
     }
 
     /// See [`CooperativeLUpp::row_interchange`](crate::CooperativeLUpp::row_interchange).
@@ -222,7 +227,7 @@ impl<T: Scalar> SingleLu<T> {
 }
 
 fn packed<E>(elements: *mut [E]) -> Array<E> {
-    Array { address: elements.cast(), system_stride: elements.len(), element_stride: 1 }
+    Array::packed(elements.cast(), elements.len())
 }
 
 fn only_read<E>(elements: &[E]) -> *mut [E] {

@@ -123,6 +123,15 @@ impl<T: Scalar, M: Mask> CooperativeLUpp<T, M> {
         self
     }
 
+    /// Sets whether [`solve`](Self::solve), [`solve_inplace`](Self::solve_inplace) and
+    /// [`solve_once`](Self::solve_once) take one step of iterative refinement, x += A⁻¹(b − Ax), which
+    /// mends equations in very different units. The default is `false`. Solves from factors alone have
+    /// no A, and are never refined.
+    pub fn refine(mut self, refines: bool) -> Self {
+        self.settings.refines = refines;
+        self
+    }
+
     /// Gives each GPU thread this many rows, 1 or more, in place of the tuned choice. It changes no
     /// bit of any result.
     pub fn rows_per_thread(mut self, rows: usize) -> Self {

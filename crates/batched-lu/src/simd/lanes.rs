@@ -3,12 +3,12 @@
 use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
 use gramlin_core::Scalar;
 use pulp::{Simd, WithSimd};
-use std::ops::{Div, Mul, Neg};
+use std::ops::{Add, Div, Mul, Neg};
 use std::slice;
 
 /// A [`Scalar`] with its arithmetic.
 pub(crate) trait Float:
-    Scalar + Neg<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+    Scalar + Neg<Output = Self> + Add<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     const ZERO: Self;
     const ONE: Self;

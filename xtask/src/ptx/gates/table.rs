@@ -36,6 +36,11 @@ pub fn table() -> Vec<Gate> {
         gate("blocks/blocks_sum", EVERY_CARD, &[Registers.at_most(64)]),
         gate("blocks/blocks_moments", EVERY_CARD, &[InKernel("LDG.128").exactly(4)]),
         gate("blocks/blocks_sparse_gram", EVERY_CARD, &[ResidentBlocks(128).at_least(2)]),
+        // These wait on scattered loads, which only many resident warps hide.
+        gate("direct/*", EVERY_CARD, &[SpilledBytes.exactly(0), Registers.at_most(80)]),
+        gate("normal/*", EVERY_CARD, &[SpilledBytes.exactly(0), Registers.at_most(64)]),
+        gate("factors/arrow_shifts", EVERY_CARD, &[SpilledBytes.exactly(0), Registers.at_most(32)]),
+        gate("lu_accuracy/*", EVERY_CARD, &[SpilledBytes.exactly(0), Registers.at_most(64)]),
 
         gate("glm/sweep_pass*", EVERY_CARD, &[Registers.at_most(168)]),
         // A band is in registers before its products start, and its refill is under way beside them.

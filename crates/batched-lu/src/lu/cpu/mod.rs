@@ -8,11 +8,12 @@ mod square;
 mod tests;
 mod within;
 
+pub(super) use noise::safe_share;
+
 use super::settings::{Settings, Task};
 use crate::float::is_f64;
 use crate::job::{Job, code};
 use crate::simd::{Float, Level, in_tasks};
-use bytemuck::cast;
 use gramlin_core::{Result, Scalar};
 use gramlin_device_runtime::internal::Threads;
 
@@ -31,15 +32,7 @@ impl<T: Scalar> Work<T> {
     /// The work, once `T` is known to be `U`.
     #[inline]
     fn new<U: Scalar>(settings: &Settings<U>, task: Task, job: &Job<U>) -> Self {
-        let settings = Settings {
-            layout: settings.layout,
-            interchange: settings.interchange,
-            relative_pivot_threshold: cast(settings.relative_pivot_threshold),
-            singular_floor: cast(settings.singular_floor),
-            refuse_noise_pivots: settings.refuse_noise_pivots,
-            rows_per_thread: None,
-        };
-        Self { settings, task, job: job.cast() }
+        Self { settings: settings.cast(), task, job: job.cast() }
     }
 }
 

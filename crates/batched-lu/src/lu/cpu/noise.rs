@@ -10,7 +10,7 @@ use crate::simd::{Float, Lanes};
 /// A pivot above this share of Σⱼ|uⱼₖ| is no noise, since no multiplier exceeds 1 / threshold. That
 /// clears nearly every pivot without a look at L. The 2 is room for rounding.
 #[inline(always)]
-pub(super) fn safe_share<T: Float>(settings: &Settings<T>, order: usize) -> T {
+pub(in crate::lu) fn safe_share<T: Float>(settings: &Settings<T>, order: usize) -> T {
     noise_tolerance::<T>(order) * from_f64(2.0) / settings.relative_pivot_threshold
 }
 

@@ -1,19 +1,13 @@
 //! One system's pivots and status, as both kernels read and write them.
 
 use super::Work;
-use crate::job::{Array, code};
+use crate::job::code;
 use crate::lu::RowInterchange;
 use crate::simd::Float;
 use gramlin_core::Result;
 
 /// Takes a system that failed, and its code.
 pub(super) type Report<'a> = &'a mut dyn FnMut(usize, u32) -> Result<()>;
-
-/// Where an element of a system is.
-#[inline(always)]
-pub(super) fn address<E>(array: Array<E>, system: usize, element: usize) -> *mut E {
-    array.address.wrapping_add(system * array.system_stride + element * array.element_stride)
-}
 
 /// The code that a factorization with this diagonal gets.
 #[inline(always)]
@@ -47,7 +41,7 @@ impl<T: Float> Work<T> {
         let mut seen = [0_u64; WORDS];
         for index in 0..order {
             // SAFETY: the caller vouches for the pivots.
-            let pivot = unsafe { *address(self.job.pivots, system, index) } as usize;
+            let pivot = unsafe { *self.job.pivots.at(system, index) } as usize;
             let (word, bit) = (&mut seen[pivot / 64 % WORDS], 1 << (pivot % 64));
             if pivot >= order || *word & bit != 0 {
                 return false;
@@ -66,7 +60,7 @@ impl<T: Float> Work<T> {
     pub(super) unsafe fn write_pivot(&self, system: usize, position: usize, row: usize) {
         let (index, pivot) = if self.is_logical() { (row, position) } else { (position, row) };
         // SAFETY: the caller vouches for the element.
-        unsafe { *address(self.job.pivots, system, index) = pivot as i32 };
+        unsafe { *self.job.pivots.at(system, index) = pivot as i32 };
     }
 
     /// A system's final code, given that of its factors. If it failed, its solutions become NaN.
@@ -77,7 +71,7 @@ impl<T: Float> Work<T> {
     #[cold]
     pub(super) unsafe fn settle(&self, system: usize, factors_code: u32) -> u32 {
         let elements = 0..self.job.order * self.job.rhs_count;
-        let solutions = elements.map(|element| address(self.job.solutions, system, element));
+        let solutions = elements.map(|element| self.job.solutions.at(system, element));
         // SAFETY: the caller vouches for the solutions.
         unsafe {
             if factors_code == code::SOLVED && solutions.clone().all(|entry| (*entry).is_finite()) {

@@ -1,7 +1,7 @@
 //! The kernels' argument.
 
 use crate::float::padded;
-use crate::job::{Array, Job, RightHandSides};
+use crate::job::{Job, RightHandSides};
 use crate::lu::settings::{RowInterchange, Settings, Task};
 use bytemuck::{Pod, Zeroable};
 use gramlin_core::{Layout, Scalar};
@@ -39,15 +39,15 @@ impl Batch {
         any_failed: &mut DeviceSlice<u32>,
     ) -> Self {
         let (rhs, first_canonical) = match job.rhs {
-            RightHandSides::Given(given) if job.rhs_count > 0 => (words(given), 0),
+            RightHandSides::Given(given) if job.rhs_count > 0 => (given.words(), 0),
             RightHandSides::Given(_) => ([0; 3], 0),
             RightHandSides::Canonical { first } => ([0; 3], first as u32),
         };
         Self {
-            matrices: words(job.matrices),
-            pivots: words(job.pivots),
+            matrices: job.matrices.words(),
+            pivots: job.pivots.words(),
             rhs,
-            solutions: words(job.solutions),
+            solutions: job.solutions.words(),
             active: job.active.addr() as u64,
             codes: codes.address_mut(),
             any_failed: any_failed.address_mut(),
@@ -67,8 +67,4 @@ impl Batch {
             refuses_noise: settings.refuse_noise_pivots.into(),
         }
     }
-}
-
-fn words<E>(array: Array<E>) -> [u64; 3] {
-    [array.address.addr(), array.system_stride, array.element_stride].map(|word| word as u64)
 }

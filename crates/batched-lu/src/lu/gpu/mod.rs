@@ -7,6 +7,8 @@ mod spread;
 #[cfg(test)]
 mod tests;
 
+pub(super) use modules::ACCURACY;
+
 use super::settings::{Settings, Task};
 use crate::job::Job;
 use batch::Batch;

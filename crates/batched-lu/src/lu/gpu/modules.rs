@@ -24,6 +24,10 @@ static THREAD: [[Ptx; 2]; LARGEST_FOR_A_THREAD] = modules!(1 2 3 4 5 6 7 8 9);
 static GROUP: [[Ptx; 2]; GROUP_CLASSES.len()] = modules!(12 16 24 32 40 48);
 static IN_MEMORY: [[Ptx; 2]; 2] = modules!("shared" "global");
 
+/// Refinement, and estimates of the condition.
+pub(in crate::lu) static ACCURACY: Ptx =
+    Ptx::new("lu_accuracy", include_str!("../../../ptx/lu_accuracy.ptx"));
+
 pub(super) fn of<T: Scalar>(route: Route) -> &'static Ptx {
     let types = match route {
         Route::Thread { order } => &THREAD[order - 1],

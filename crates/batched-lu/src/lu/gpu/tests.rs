@@ -173,6 +173,7 @@ fn check<T: Scalar>(
             relative_pivot_threshold: from_f64(if is_set(2) { 0.3 } else { 1.0 }),
             singular_floor: smallest_normal(),
             refuse_noise_pivots: true,
+            refines: false,
             rows_per_thread: rows,
         };
 

@@ -1,11 +1,11 @@
-//! Arrow systems, from the seeded autoencoder that the tests and the benchmarks use.
+//! Arrow systems, from the seeded autoencoder and residual blocks that the tests and the benchmarks use.
 
 use super::Answer;
 use crate::doctor::answer::Definite;
 use anyhow::Result;
-use gramlin_arrow_schur::{ArrowSystem, Executor, Method, Pcg, Preconditioner, Ridges};
+use gramlin_arrow_schur::{ArrowSystem, Damping, Executor, Method, Pcg, Preconditioner, Ridges};
 use gramlin_cpu_reference::PlainArrow;
-use gramlin_testkit::arrow::{Form, SaeShape, describe};
+use gramlin_testkit::arrow::{BundleShape, Form, SaeShape, describe, describe_residuals};
 use gramlin_testkit::column;
 
 /// They keep the iterations few.
@@ -32,6 +32,30 @@ pub fn framed(exec: &Executor, channels: usize) -> Result<Vec<Answer>> {
 
 pub fn direct(exec: &Executor, channels: usize) -> Result<Vec<Answer>> {
     solve(exec, &shape(channels).sparse(), Form::Sparse, &[Method::Direct])
+}
+
+/// Formed from Jacobians, damped by its own diagonal, and factored: as a sparse matrix with many atoms.
+pub fn residuals(exec: &Executor, atoms: usize) -> Result<Vec<Answer>> {
+    const LAMBDA: f64 = 0.5;
+    let shape = BundleShape {
+        rows: vec![3; 21],
+        atoms: vec![6; atoms],
+        views: 3,
+        window: 2,
+        links: 5,
+        seed: 1,
+    };
+    let plain = shape.generate(1);
+    let system = ArrowSystem::from_residuals(exec, &describe_residuals(&plain)?)?;
+    let (mut whole, gradient) = plain.normal_equations();
+    (0..gradient.len()).for_each(|at| whole[(at, at)] *= 1.0 + LAMBDA);
+    let whole = Definite::new(whole, plain.residuals().len());
+    let found = system.solve(Damping::scaled(LAMBDA), &Method::Direct)?.into_solution()?;
+    let (step, norm) = (-whole.solve(column(&gradient)), column(&plain.residuals()).norm_l2());
+    let mut answers =
+        vec![whole.solution("t and β", [found.t(), found.beta()].concat(), step, norm)];
+    answers.extend(found.log_det().map(|log_det| whole.log_det(log_det)));
+    Ok(answers)
 }
 
 fn solve(

@@ -74,6 +74,27 @@ pub fn kept_factors<T: Number>(exec: &Executor, order: usize) -> Result<Vec<Answ
     )])
 }
 
+/// Refined solutions, and estimates of the condition. The CPU's estimates are the judge of those.
+pub fn accuracy<T: Number>(exec: &Executor, order: usize) -> Result<Vec<Answer>> {
+    let ((a, b), plain) = (sample::<T>(order, 0.0), PlainLu::new(order, Layout::RowMajor));
+    let lu = |exec: &Executor| CooperativeLUpp::<T>::new(exec, order, Layout::RowMajor);
+    let mut x = b.clone();
+    all_solved(lu(exec).refine(true).solve_once(&a, &b, &mut x)?)?;
+    let systems = a.chunks(order * order).zip(b.chunks(order));
+    let plain_x: Vec<_> =
+        systems.map(|(a, b)| plain.solve_refined(a, b).unwrap_or_default()).collect();
+    let estimates = |exec: &Executor| lu(exec).factors(&a)?.reciprocal_conditions();
+    Ok(vec![
+        Answer::within("the refined solutions", x, plain_x, 0.0),
+        Answer::within(
+            "the reciprocal conditions",
+            estimates(exec)?,
+            estimates(&Executor::cpu())?,
+            0.0,
+        ),
+    ])
+}
+
 /// Only the lower triangles count, and their diagonals dominate.
 pub fn cholesky<T: Number>(exec: &Executor, order: usize) -> Result<Vec<Answer>> {
     let (a, b) = sample::<T>(order, order as f64 + 1.0);

@@ -69,11 +69,14 @@ pub const CASES: &[Case] = &[
     Case::new("LU in global memory", "order", &[7, 40], batches::lu_in_global_memory),
     Case::new("LU factors", "order", &[3], batches::kept_factors::<f64>),
     Case::new("LU factors, f32", "order", &[4], batches::kept_factors::<f32>),
+    Case::new("LU accuracy", "order", &[5], batches::accuracy::<f64>),
+    Case::new("LU accuracy, f32", "order", &[4], batches::accuracy::<f32>),
     Case::new("batched Cholesky", "order", &[3, 12, 19, 41], batches::cholesky::<f64>),
     Case::new("batched Cholesky, f32", "order", &[3, 12, 41], batches::cholesky::<f32>),
     Case::new("arrow, sparse", "p", &[5, 6, 17], arrow::sparse),
     Case::new("arrow, framed", "p", &[6], arrow::framed),
     Case::new("arrow, direct", "p", &[6], arrow::direct),
+    Case::new("arrow, residuals", "atoms", &[4, 24], arrow::residuals),
 ];
 
 /// Enough rows that the kernels split them among blocks, and the last block is short.

@@ -134,6 +134,24 @@ table![
             ])
         })
     }),
+    transposed_solves_and_conditions = Sweep::on_device().run(|exec, trial| {
+        let factors = lu(exec).factors(&a())?;
+        trial.attempt(|| {
+            Ok((
+                solved(b(), |x| factors.solve_transposed(&b(), x))?,
+                factors.reciprocal_conditions()?,
+            ))
+        })
+    }),
+    lu_refined = Sweep::on_host().run(|exec, trial| {
+        trial.attempt(|| {
+            solved(b(), |b| lu(exec).refine(true).solve_inplace(&mut a(), &mut [0; 10], b))
+        })
+    }),
+    lu_refined_on_the_device = Sweep::on_device().run(|exec, trial| {
+        let a = DeviceVector::from_slice(exec, &a())?;
+        trial.attempt(|| solved(b(), |x| lu(exec).refine(true).solve_once(&a, &b(), x)))
+    }),
     cholesky_factorize_and_log_determinants =
         Sweep::on_host().run(|exec, trial| trial.attempt(|| {
             let factors = cholesky_factors(exec)?;

@@ -8,7 +8,7 @@ mod substitute;
 mod update;
 
 use super::Work;
-use super::outcome::{Report, address, diagonal_code};
+use super::outcome::{Report, diagonal_code};
 use super::square::Square;
 use crate::job::{Array, MAX_ORDER, code};
 use crate::lu::settings::Task;
@@ -91,7 +91,7 @@ impl<T: Float> Kernel<T> for Within<'_, '_, T> {
         let Self { work, system, matrix, height, room: Room { rows, exchanges, vectors } } = self;
         let (order, matrices) = (work.job.order, work.job.matrices);
         let rows = &mut rows[..order];
-        let original = Array { address: address(matrices, system, 0), ..matrices };
+        let original = Array { address: matrices.at(system, 0), ..matrices };
         let in_place = original.address == matrix.start;
         // SAFETY: the job is valid, `matrix` has `height` rows, and `rows` is a permutation.
         unsafe {
@@ -147,7 +147,7 @@ unsafe fn copy_in<T: Float>(from: Array<T>, to: Square<T>, height: usize) {
         // SAFETY: the caller vouches for both.
         unsafe {
             to.at(height - MAX_LANES, j).write_bytes(0, MAX_LANES);
-            copy(address(from, 0, j * to.order), from.element_stride, to.at(0, j), 1, to.order);
+            copy(from.at(0, j * to.order), from.element_stride, to.at(0, j), 1, to.order);
         }
     }
 }
@@ -159,7 +159,7 @@ unsafe fn copy_out<T: Float>(from: Square<T>, to: Array<T>) {
     let order = from.order;
     for j in 0..order {
         // SAFETY: the caller vouches for both.
-        unsafe { copy(from.at(0, j), 1, address(to, 0, j * order), to.element_stride, order) };
+        unsafe { copy(from.at(0, j), 1, to.at(0, j * order), to.element_stride, order) };
     }
 }
 

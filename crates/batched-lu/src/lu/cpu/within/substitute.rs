@@ -3,7 +3,6 @@
 use super::rows::{for_each_vector, load};
 use crate::job::RightHandSides;
 use crate::lu::cpu::Work;
-use crate::lu::cpu::outcome::address;
 use crate::simd::{Float, Lanes};
 use gramlin_core::Layout;
 use std::ops::Range;
@@ -52,7 +51,7 @@ impl<T: Float> Factors<'_, T> {
                 for (i, &row) in self.rows.iter().enumerate() {
                     let row = if transposed { i } else { row.into() };
                     *y.add(i) = match work.job.rhs {
-                        RightHandSides::Given(b) => *address(b, system, rhs * order + row),
+                        RightHandSides::Given(b) => *b.at(system, rhs * order + row),
                         RightHandSides::Canonical { first } if row == first + rhs => T::ONE,
                         RightHandSides::Canonical { .. } => T::ZERO,
                     };
@@ -70,7 +69,7 @@ impl<T: Float> Factors<'_, T> {
                 }
                 for (i, &row) in self.rows.iter().enumerate() {
                     let row = if transposed { row.into() } else { i };
-                    *address(work.job.solutions, system, rhs * order + row) = *y.add(i);
+                    *work.job.solutions.at(system, rhs * order + row) = *y.add(i);
                 }
                 // The first entry is computed last and from all the others, zeros not skipped.
                 if !(*y).is_finite() {
