@@ -1,5 +1,6 @@
 //! What the programs in `examples/` are made of, kept in a library so that it can be tested.
 
+pub mod bundle;
 mod dataset;
 mod digits;
 pub mod doctor;

@@ -1,5 +1,6 @@
 //! The example programs' tests.
 
+mod bundle;
 mod doctor;
 mod doctor_check;
 mod factors;
