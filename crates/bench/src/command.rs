@@ -2,6 +2,7 @@
 
 use crate::harness::{Bench, Format};
 use crate::{arrow, blocks, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
+use crate::{arrow, bundle, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ struct Options {
     /// A Python with the peers that crates/bench/README.md lists, to time them too.
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    #[command(flatten)]
+    bundle: bundle::BundleOptions,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -35,12 +38,18 @@ enum Suite {
     Dispatch,
     /// Batched LU, on one CPU thread and on the GPU.
     Lu,
+    /// One small system at a time, at orders that are fixed at compile time.
+    FixedLu,
     /// Ridge paths and generalised linear models.
     Regression,
     /// Grams and fits on factors and sparse columns.
     Blocks,
     /// Arrow systems: the product with S, the preconditioners and the ridge ladder.
     Arrow,
+    /// Only the product with S of those, on the CPU.
+    ArrowProduct,
+    /// Bundle adjustment beside Ceres. It needs --ceres.
+    Bundle,
     /// Time and peak memory at ten times the other suites' sizes. It takes up to 10 GiB.
     Scale,
 }
@@ -73,6 +82,10 @@ pub fn run_command_line() -> Result<()> {
                 Suite::Regression => regression::run(&mut bench, python)?,
                 Suite::Blocks => blocks::run(&mut bench, python)?,
                 Suite::Arrow => arrow::run(&mut bench)?,
+                Suite::ArrowProduct if options.suite.is_none() => {}
+                Suite::ArrowProduct => arrow::run_products(&mut bench)?,
+                Suite::FixedLu => lu::run_fixed(&mut bench)?,
+                Suite::Bundle => bundle::run(&mut bench, &options.bundle)?,
                 Suite::Scale => scale::run(&mut bench)?,
             }
         }

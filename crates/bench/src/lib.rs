@@ -3,6 +3,7 @@
 mod arrow;
 mod bandwidth;
 mod blocks;
+mod bundle;
 mod cholesky;
 mod command;
 mod dispatch;

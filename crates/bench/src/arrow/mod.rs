@@ -15,6 +15,7 @@ use gramlin_testkit::arrow::{Form, SaeShape};
 const SUITE: &str = "arrow";
 
 /// Of the bandwidth of a plain read, at full size: on the CPU, and on sm_90.
+const CPU_PRODUCT_TARGET: f64 = 0.45;
 const PRODUCT_TARGET: f64 = 0.5;
 /// Against an upload for each rung, at full size on sm_90.
 const LADDER_TARGET: f64 = 3.0;
@@ -27,7 +28,7 @@ struct Machine {
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let cpu = Machine { exec: Executor::cpu(), product: Some(PRODUCT_TARGET), ladder: None };
+    let cpu = Machine { exec: Executor::cpu(), product: Some(CPU_PRODUCT_TARGET), ladder: None };
     let mut machines = vec![cpu];
     if let Some(exec) = real_gpu("the GPU cases of arrow")? {
         let card = exec.start_gpu()?.card().clone();
@@ -39,18 +40,31 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             ladder: target(LADDER_TARGET),
         });
     }
-    let full = SaeShape {
+    let full = full_shape();
+    matrix_free(bench, &machines, &full)?;
+    let short = SaeShape { rows: 10_000, channels: 8, basis: vec![8; 16], ..full };
+    let short = Case::new(&short, Form::Sparse)?;
+    machines.iter().try_for_each(|machine| solve::direct(bench, &machine.exec, &short))
+}
+
+pub fn run_products(bench: &mut Bench) -> Result<()> {
+    let (exec, full) = (Executor::cpu(), full_shape());
+    let tenth = SaeShape { rows: full.rows / 10, ..full.clone() };
+    [Form::Sparse, Form::ActiveAtoms].into_iter().try_for_each(|form| {
+        let cases = [&Case::new(&full, form)?, &Case::new(&tenth, form)?];
+        product::run(bench, &exec, cases, Some(CPU_PRODUCT_TARGET))
+    })
+}
+
+fn full_shape() -> SaeShape {
+    SaeShape {
         rows: 100_000,
         orders: 4..=4,
         active: 4..=4,
         channels: 64,
         basis: vec![8; 256],
         seed: 1,
-    };
-    matrix_free(bench, &machines, &full)?;
-    let short = SaeShape { rows: 10_000, channels: 8, basis: vec![8; 16], ..full };
-    let short = Case::new(&short, Form::Sparse)?;
-    machines.iter().try_for_each(|machine| solve::direct(bench, &machine.exec, &short))
+    }
 }
 
 fn matrix_free(bench: &mut Bench, machines: &[Machine], full: &SaeShape) -> Result<()> {

@@ -123,7 +123,7 @@ fn nalgebra_for(order: usize) -> Option<Loop> {
     among!(3 4 6 7 8 9 12 16 17 19 24 32 33)
 }
 
-fn nalgebra_loop<const N: usize>(systems: &Systems, x: &mut [f64]) -> Result<()>
+pub fn nalgebra_loop<const N: usize>(systems: &Systems, x: &mut [f64]) -> Result<()>
 where
     Const<N>: DimMin<Const<N>, Output = Const<N>>,
 {

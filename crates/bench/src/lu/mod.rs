@@ -1,6 +1,7 @@
 //! The suite `lu`: its orders and targets.
 
 mod cpu;
+mod fixed;
 mod gpu;
 mod systems;
 mod vendor;
@@ -21,6 +22,8 @@ const ORDERS: [usize; 16] = [3, 4, 6, 7, 8, 9, 12, 16, 17, 19, 24, 32, 33, 48, 6
 /// Matrix entries in a batch: 64 MB on the CPU and 512 MB on the GPU, both beyond the caches.
 const CPU_ENTRIES: usize = 1 << 23;
 const GPU_ENTRIES: usize = 1 << 26;
+/// 8 MB, which is still too many systems for the processor to learn their pivots.
+const CACHED_ENTRIES: usize = 1 << 20;
 const MAX_SYSTEMS: usize = 4_000_000;
 
 /// Against the fastest of faer, nalgebra and NumPy.
@@ -56,6 +59,11 @@ pub fn run(bench: &mut Bench, python: Option<&Path>) -> Result<()> {
     let Some(exec) = gpu else { return Ok(()) };
     eprintln!("GPU cases run on {}", exec.start_gpu()?.card());
     ORDERS.into_iter().try_for_each(|order| on_gpu(bench, &exec, order, 1))
+}
+
+/// The suite `fixed-lu`. A material routine has just made its matrix, so the systems fit in the cache.
+pub fn run_fixed(bench: &mut Bench) -> Result<()> {
+    fixed::run(bench, |order| count(order, CACHED_ENTRIES))
 }
 
 pub fn on_cpu(bench: &mut Bench, order: usize, python: Option<&Path>) -> Result<()> {
