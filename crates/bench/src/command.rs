@@ -1,8 +1,9 @@
 //! The command line.
 
 use crate::harness::{Bench, Format};
-use crate::{arrow, blocks, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
-use crate::{arrow, bundle, cholesky, dispatch, gram, headline, lu, regression, scale, scratch};
+use crate::{
+    arrow, blocks, bundle, cholesky, dispatch, gram, headline, lu, regression, scale, scratch,
+};
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;

@@ -37,7 +37,7 @@ fn cube(n: usize) -> DispatchOp {
     Gemm { m: n, n, k: n }
 }
 
-fn every_op(n: usize) -> [DispatchOp; 12] {
+fn every_op(n: usize) -> [DispatchOp; 13] {
     [
         cube(n),
         BatchedGemm { batch: n, m: n, n, k: n },
