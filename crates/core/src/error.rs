@@ -55,11 +55,13 @@ pub enum Error {
         reason: String,
     },
     /// An iteration reached its limit without converging.
-    #[error("{what} did not converge")]
+    #[error("{what} did not converge{}", .detail.as_ref().map(|text| format!(": {text}")).unwrap_or_default())]
     #[non_exhaustive]
     NoConvergence {
         /// The computation.
         what: &'static str,
+        /// Why not, and what would help.
+        detail: Option<String>,
     },
     /// A matrix that must be symmetric differs from its transpose by more than rounding.
     #[error("{what} is not symmetric: entry ({row}, {column}) differs from ({column}, {row})")]

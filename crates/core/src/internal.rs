@@ -30,7 +30,12 @@ pub fn rank_deficient_because(column: usize, reason: String) -> Error {
 }
 
 pub fn no_convergence(what: &'static str) -> Error {
-    Error::NoConvergence { what }
+    Error::NoConvergence { what, detail: None }
+}
+
+/// An empty `detail` is none.
+pub fn no_convergence_because(what: &'static str, detail: impl Into<String>) -> Error {
+    Error::NoConvergence { what, detail: Some(detail.into()).filter(|text| !text.is_empty()) }
 }
 
 pub fn not_symmetric(what: &'static str, row: usize, column: usize) -> Error {

@@ -1,6 +1,6 @@
 //! What the sibling crates need. Nothing here is a stable API.
 
-pub use crate::blocks::{Coupling, Levels, Schema};
+pub use crate::blocks::{Coupling, Kind, Levels, Part, Schema, Term};
 pub use crate::cholesky::checked_rhs;
 pub use crate::cholesky::cpu::factor as factor_on_host;
 pub use crate::cholesky::cpu::{factor_from_lower, factor_in_basis};

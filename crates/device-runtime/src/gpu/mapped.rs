@@ -58,6 +58,7 @@ impl Call<'_> {
     }
 
     /// A zeroed block that stays reserved until the call ends.
+    #[allow(clippy::mut_from_ref, reason = "each call hands out another block")]
     fn next_mapped<T: Pod>(&self, len: usize) -> Result<(*mut T, &mut DeviceSlice<T>)> {
         if len == 0 {
             return Ok((std::ptr::dangling_mut(), DeviceSlice::empty()));

@@ -24,7 +24,7 @@ mod sweep;
 pub use block::Block;
 pub use levels::{Coupling, Levels};
 pub(crate) use rows::Multiplier;
-pub use schema::Schema;
+pub use schema::{Kind, Part, Schema, Term};
 pub use sparse::IntoSparse;
 
 use crate::design::{OnDevice, OnHost, X};

@@ -10,10 +10,12 @@ pub struct Schema {
     pub(super) terms: Vec<Term>,
 }
 
+/// What a block's columns hold.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub enum Kind {
     /// Dense or sparse.
     Numbers,
+    /// A factor's indicators.
     Levels,
     /// A factor times numbers.
     Slopes,
@@ -21,24 +23,27 @@ pub(super) enum Kind {
 
 /// One block.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Term {
-    pub(super) kind: Kind,
+#[allow(missing_docs)]
+pub struct Term {
+    pub kind: Kind,
     /// Its first column in the design.
-    pub(super) first: usize,
+    pub first: usize,
     /// Or for numbers, its columns.
-    pub(super) levels: usize,
-    pub(super) reference: Option<usize>,
+    pub levels: usize,
+    pub reference: Option<usize>,
     /// One, or the factors of a crossing. Only those have references of their own.
-    pub(super) parts: Vec<Part>,
+    pub parts: Vec<Part>,
 }
 
+/// A factor, or the columns of a block of numbers.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Part {
-    pub(super) name: Option<String>,
+#[allow(missing_docs)]
+pub struct Part {
+    pub name: Option<String>,
     /// One for each of `count`, or none.
-    pub(super) labels: Vec<String>,
-    pub(super) count: usize,
-    pub(super) reference: Option<usize>,
+    pub labels: Vec<String>,
+    pub count: usize,
+    pub reference: Option<usize>,
 }
 
 impl Part {
@@ -94,11 +99,17 @@ impl Term {
         Self { parts: vec![part], ..self }
     }
 
+    /// Whether its last level holds the rows that are at the reference of a factor that it crosses.
+    fn has_spare_level(&self) -> bool {
+        self.parts.iter().any(|part| part.reference.is_some())
+    }
+
     pub(super) fn columns(&self) -> usize {
         self.levels - usize::from(self.reference.is_some())
     }
 
-    pub(super) fn range(&self) -> Range<usize> {
+    /// Its columns in the design.
+    pub fn range(&self) -> Range<usize> {
         self.first..self.first + self.columns()
     }
 
@@ -148,6 +159,33 @@ impl Term {
 }
 
 impl Schema {
+    /// `None` unless the terms agree with their parts, and have so many `columns`. It places them.
+    pub fn new(mut terms: Vec<Term>, columns: usize) -> Option<Self> {
+        let kept = |count: usize, reference: Option<usize>| {
+            reference
+                .is_none_or(|level| level < count)
+                .then(|| count - usize::from(reference.is_some()))
+        };
+        let mut end = 0_usize;
+        for term in &mut terms {
+            let cells = term.parts.iter().try_fold(1_usize, |cells, part| {
+                let is_labelled = part.labels.is_empty() || part.labels.len() == part.count;
+                cells.checked_mul(kept(part.count, part.reference).filter(|_| is_labelled)?)
+            })?;
+            if term.parts.is_empty()
+                || term.levels.checked_sub(term.has_spare_level().into()) != Some(cells)
+            {
+                return None;
+            }
+            (term.first, end) = (end, end.checked_add(kept(term.levels, term.reference)?)?);
+        }
+        (end == columns).then_some(Self { terms })
+    }
+
+    /// The blocks, in order.
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
     fn term_at(&self, column: usize) -> Option<&Term> {
         let after = self.terms.partition_point(|term| term.range().end <= column);
         self.terms.get(after)

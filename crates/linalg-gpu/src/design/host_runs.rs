@@ -28,6 +28,26 @@ impl<'a> RowRun<'a> {
         OnHost { x: self.0.x.get(rows, ..), ..self.0 }.copy_shifted(to);
     }
 
+    /// Adds each row, times its multiple, to its group's row of the row-major `sums`. Rows whose
+    /// multiple is 0 are not read.
+    pub fn add_to_groups(self, groups: &[u32], multiples: &[f64], sums: &mut [f64]) {
+        let (OnHost { x, shift }, p) = (self.0, self.0.x.ncols());
+        let no_shift = vec![0.0; p];
+        let shift = shift.unwrap_or(&no_shift);
+        for ((row, &group), &multiple) in x.row_iter().zip(groups).zip(multiples) {
+            if multiple != 0.0 {
+                let sums = sums[group as usize * p..][..p].iter_mut().zip(shift);
+                let add = |((sum, shift), entry): ((&mut f64, &f64), &f64)| {
+                    *sum += multiple * (entry - shift)
+                };
+                match row.try_as_row_major() {
+                    Some(row) => sums.zip(row.as_slice()).for_each(add),
+                    None => sums.zip(row.iter()).for_each(add),
+                }
+            }
+        }
+    }
+
     /// The run as a design that stays on the host, and works on the executor's threads.
     pub(crate) fn as_design(self, executor: &Executor) -> Design<'a> {
         let (x, placement) = (self.0.x, executor.placement_of_empty());

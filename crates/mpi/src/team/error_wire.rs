@@ -20,7 +20,10 @@ impl Wire for Error {
             Self::NotPositiveDefinite { pivot, .. } => write_all!(out, 2_u8, pivot),
             Self::Singular { pivot, .. } => write_all!(out, 3_u8, pivot),
             Self::RankDeficient { column, reason, .. } => write_all!(out, 4_u8, column, reason),
-            Self::NoConvergence { what, .. } => write_all!(out, 5_u8, what),
+            Self::NoConvergence { what, detail, .. } => {
+                let detail = &detail.clone().unwrap_or_default();
+                write_all!(out, 5_u8, what, detail)
+            }
             Self::NotSymmetric { what, row, column, .. } => {
                 write_all!(out, 6_u8, what, row, column);
             }
@@ -44,7 +47,7 @@ impl Wire for Error {
             2 => make::not_positive_definite(next(bytes)?),
             3 => make::singular(next(bytes)?),
             4 => make::rank_deficient_because(next(bytes)?, String::read(bytes)?),
-            5 => make::no_convergence(next(bytes)?),
+            5 => make::no_convergence_because(next(bytes)?, String::read(bytes)?),
             6 => make::not_symmetric(next(bytes)?, next(bytes)?, next(bytes)?),
             7 => make::too_large(next(bytes)?, next(bytes)?),
             8 => make::invalid_argument(next(bytes)?, String::read(bytes)?),
@@ -127,6 +130,7 @@ mod tests {
             make::singular(4),
             make::rank_deficient(5),
             make::no_convergence("the fit"),
+            make::no_convergence_because("the fit", "it ran out of steps"),
             make::not_symmetric("the matrix", 7, 6),
             make::too_large("the order", 8),
             make::invalid_argument("λ", "−1"),

@@ -69,7 +69,7 @@ impl Fit {
                 let fit = options.always_qr(always_qr).fit(design, y)?;
                 let scalars = vec![fit.intercept(), fit.residual_sum_of_squares(), fit.edf()];
                 let shared = vec![fit.coefficients().to_vec(), fit.standard_errors()?, scalars];
-                (shared, vec![design.agree(fit.predict(design))?])
+                (shared, vec![fit.predict(design)?])
             }
             &Self::Ridge(route) => {
                 let options = Ridge::new(&LAMBDAS).weights(w).scale(true).route(route);
@@ -85,7 +85,7 @@ impl Fit {
                     );
                 }
                 let out_of_fold = path.out_of_fold(0)?.col(2).iter().copied().collect();
-                (shared, vec![design.agree(model.predict(design))?, out_of_fold])
+                (shared, vec![model.predict(design)?, out_of_fold])
             }
             Self::Glm(family) => {
                 let in_range = |&y: &f64| match family {
@@ -100,7 +100,7 @@ impl Fit {
                 let fit = options.penalty(Penalty::Ridge(0.5)).fit(design, &y)?;
                 let scalars = vec![fit.deviance(), fit.edf(), fit.log_det(), fit.residual_df()];
                 let shared = vec![fit.parameters().to_vec(), fit.standard_errors()?, scalars];
-                (shared, vec![design.agree(fit.predict(design))?])
+                (shared, vec![fit.predict(design)?])
             }
         };
         Ok(Results { shared, rows })

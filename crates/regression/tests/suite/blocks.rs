@@ -53,7 +53,7 @@ fn assert_same_fit(
     );
     assert_close(
         found.factor().inverse().unwrap(),
-        expect::covariance(&expected.factor().inverse().unwrap()),
+        expect::covariance(expected.factor().inverse().unwrap()),
         tolerance,
     );
 }
