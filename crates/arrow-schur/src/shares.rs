@@ -33,7 +33,7 @@ impl Shares {
         self.partials.is_empty()
     }
 
-    /// Each share's rows, and its vector as it was left.
+    /// Each share's rows, and its vector, which its task must clear.
     pub fn split<'a>(
         &'a mut self,
         pattern: &'a Pattern,

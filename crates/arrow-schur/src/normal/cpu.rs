@@ -95,6 +95,7 @@ impl Shaped for Rows<'_> {
     #[inline(always)]
     fn run<S: Simd, const Q: usize, const L: usize>(mut self, simd: S) -> Result<()> {
         let Self { pattern, plan, values, .. } = self;
+        self.sums.fill(0.0);
         for index in self.rows.filter(|&index| pattern.rows[index].order > 0) {
             let (order, terms) =
                 (fixed::<Q>(pattern.rows[index].order as usize), pattern.terms_of(index));

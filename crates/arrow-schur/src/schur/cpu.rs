@@ -173,7 +173,7 @@ impl Task<'_> {
         }
     }
 
-    /// Writes C and the damping, less the sums, over zeros.
+    /// Writes C and the damping, less the sums.
     fn write_strip(
         &self,
         position: usize,
@@ -185,6 +185,8 @@ impl Task<'_> {
         let Operands { packed: packed @ Packed { pattern, .. }, shifts, ridge, .. } = self.operands;
         let panel = self.layout.panels[position];
         let (own, diagonal) = (pattern.tiles[panel.tile], room.rows[panel.tile][1] as usize);
+        // A fresh page that is read before it is written faults twice, and interrupts the other threads.
+        strip.chunks_mut(panel.stride).for_each(|column| column[diagonal..].fill(0.0));
         for blocks in pattern.blocks_of(panel.tile).chunk_by(|a, b| a.input == b.input) {
             let other = blocks[0].input as usize;
             if (self.layout.positions[other] as usize) < position {

@@ -29,6 +29,7 @@ impl Diagonal {
         let len = starts[pattern.tiles.len()];
         let mut shares = Shares::new(packed.values.terms.len(), len)?;
         threads.try_for_each(shares.split(pattern), |(rows, sums)| {
+            sums.fill(0.0);
             shaped::dispatch(pattern.uniform_shape, Task { operands, starts: &starts, rows, sums })
         })?;
         let mut values = zeroed_vec(len)?;
