@@ -15,6 +15,8 @@ const SUITE: &str = "bundle";
 const MAX_SOLVES: usize = 200;
 /// Two fits have reached the same cost if they are within this share of it.
 const SAME_COST: f64 = 1e-4;
+/// A case whose solves take Ceres this long gets one round.
+const LONG_SECONDS: f64 = 4.0;
 const BOTH: &[&str] = &["DENSE_SCHUR", "SPARSE_SCHUR"];
 /// At 1,000 cameras DENSE_SCHUR takes several times as long.
 const SPARSE: &[&str] = &["SPARSE_SCHUR"];
@@ -133,7 +135,10 @@ fn compare(
             check_costs(ours.get(), report)
         })?;
     }
-    let timings = bench.race_briefly([gramlin, peer])?;
+    let timings = match theirs.get().linear_seconds < LONG_SECONDS {
+        true => bench.race_briefly([gramlin, peer]),
+        false => bench.race_once([gramlin, peer]),
+    }?;
     bench.report(SUITE, name, [&timings[0], &timings[1]], Some(case.target))?;
     let [Some(bytes), Some(peer_bytes)] = [ours, theirs].map(|report| report.get().peak_bytes)
     else {

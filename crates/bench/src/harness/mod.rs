@@ -63,6 +63,11 @@ impl Bench {
         side::race(sides.into_iter().collect(), self.schedule.brief())
     }
 
+    /// One round, for contenders that take tens of seconds.
+    pub fn race_once<'a>(&self, sides: impl IntoIterator<Item = Side<'a>>) -> Result<Vec<Timing>> {
+        side::race(sides.into_iter().collect(), Schedule { rounds: 1, ..self.schedule.brief() })
+    }
+
     pub fn report(
         &mut self,
         suite: &'static str,
