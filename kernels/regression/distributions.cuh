@@ -64,3 +64,41 @@ struct DistributionOf<Distribution::Gamma> {
         return {2.0 * loss, score * score, score, ratio, 1.0};
     }
 };
+
+template <>
+struct DistributionOf<Distribution::Tweedie> {
+    static constexpr Link SCALE = Link::Log;
+
+    static __device__ __forceinline__ Terms terms(double power, double y, double theta) {
+        // Adding 0·x makes one value wait for another. Otherwise ptxas hoists the constants and
+        // overlaps the exponentials, and spills.
+        power = fma(0.0, theta, power);
+        const double rest = 2.0 - power, less = 1.0 - power;
+        double pull = 0.0, loss = 0.0;
+        if (y != 0.0) {
+            loss = exp(rest * log(y)) / rest;
+            pull = y * exp(fma(0.0, loss, less) * theta);
+            loss = (loss - pull) / less;
+        }
+        const double weight = exp(rest * theta);
+        loss += weight / rest;
+        Terms terms = canonical(loss < 0.0 ? 0.0 : 2.0 * loss, pull - weight, weight);
+        terms.observed = rest * weight - less * pull;
+        return terms;
+    }
+};
+
+template <>
+struct DistributionOf<Distribution::NegativeBinomial> {
+    static constexpr Link SCALE = Link::Log;
+
+    static __device__ __forceinline__ Terms terms(double size, double y, double theta) {
+        const double mean = exp(theta), inverse = 1.0 / (mean + size), share = size * inverse;
+        const double ratio = (y + size) * inverse;
+        const double lost = ratio > 0.5 ? ((y - mean) * inverse - (ratio - 1.0)) / ratio : 0.0;
+        const double loss = (y == 0.0 ? 0.0 : y * log(y / mean)) - (y + size) * (log(ratio) + lost);
+        Terms terms = canonical(loss < 0.0 ? 0.0 : 2.0 * loss, (y - mean) * share, mean * share);
+        terms.observed = mean * share * ratio;
+        return terms;
+    }
+};

@@ -10,18 +10,27 @@ struct Pair {
     Distribution distribution;
     Link link;
 
+    // θ at η.
+    __device__ __forceinline__ Curve on_scale(Link scale, double eta) const {
+        Curve inner = {eta, 1.0, 0.0};
+        if (link == Link::Probit) inner = LinkOf<Link::Probit>::log_odds(eta);
+        if (link == Link::CLogLog) inner = LinkOf<Link::CLogLog>::log_odds(eta);
+        const Link outer = link == Link::Probit || link == Link::CLogLog ? Link::Logit : link;
+        if (outer == scale) return inner;
+        const Curve mean = compose(
+            with_link(outer, [=](auto named) { return LinkOf<named.value>::mean(inner.value); }),
+            inner);
+        if (scale == Link::Identity) return mean;
+        return compose(scale == Link::Log ? LinkOf<Link::Log>::eta(mean.value)
+                                          : LinkOf<Link::Logit>::eta(mean.value),
+                       mean);
+    }
+
     __device__ __forceinline__ Terms terms(double y, double eta) const {
         const Link scale = with_distribution(
             distribution, [](auto named) { return DistributionOf<named.value>::SCALE; });
         Curve theta = {eta, 1.0, 0.0};
-        if (link != scale) {
-            const Curve mean =
-                with_link(link, [=](auto named) { return LinkOf<named.value>::mean(eta); });
-            const Curve outer =
-                with_link(scale, [=](auto named) { return LinkOf<named.value>::eta(mean.value); });
-            theta = {outer.value, outer.slope * mean.slope,
-                     outer.bend * mean.slope * mean.slope + outer.slope * mean.bend};
-        }
+        if (link != scale) theta = on_scale(scale, eta);
         const Terms terms = with_distribution(distribution, [&](auto named) {
             return DistributionOf<named.value>::terms(parameter, y, theta.value);
         });

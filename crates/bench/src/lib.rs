@@ -11,6 +11,7 @@ mod gram;
 mod harness;
 mod headline;
 mod lu;
+mod models;
 mod peak;
 mod problem;
 mod python;

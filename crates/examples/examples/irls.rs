@@ -12,7 +12,7 @@ fn main() -> ExitCode {
     let options = Options::parse();
     run_program(|out| {
         let executor = Executor::auto()?;
-        let (data, model) = (options.dataset()?, options.model());
+        let (data, model) = (options.dataset()?, &options.model());
         if options.json {
             let fit = irls::fit(&executor, &data, model, |_| Ok(()))?;
             report::write_json(out, &data, model, &fit)?;

@@ -30,4 +30,7 @@ pub use program::run_program;
 #[doc = include_str!("../../../docs/arrow.md")]
 #[doc = include_str!("../../../docs/dispatch.md")]
 #[doc = include_str!("../../../docs/glm.md")]
+#[doc = include_str!("../../../docs/inference.md")]
+#[doc = include_str!("../../../docs/penalties.md")]
+#[doc = include_str!("../../../docs/models.md")]
 struct Manual;

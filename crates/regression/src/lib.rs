@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod data;
+mod elastic_net;
 mod family;
 mod glm;
 mod inference;
@@ -9,8 +10,11 @@ mod model;
 mod ridge;
 mod step;
 
-pub use family::{CustomFamily, Family, RowTerms};
-pub use glm::{Glm, GlmFit, GlmOutcome};
+pub use data::folds::Folds;
+pub use data::terms::PenaltyTerm;
+pub use elastic_net::{ElasticNet, ElasticNetPath, PathPoint};
+pub use family::{CustomFamily, Family, Link, RowTerms};
+pub use glm::{Covariance, CrossValidation, Glm, GlmFit, GlmOutcome, Inference};
 pub use gramlin_device_runtime::{
     AsVector, AsVectorMut, DeviceChoice, DeviceVector, DispatchOp, Error, Executor,
     ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
@@ -21,8 +25,8 @@ pub use gramlin_linalg_gpu::ndarray;
 pub use gramlin_linalg_gpu::{
     AsMatrix, Block, CholeskyFactor, Design, DesignMatrix, DeviceMatrix, Penalty, faer,
 };
+pub use inference::{Summary, TermTest, WaldTest};
 pub use least_squares::{LeastSquares, LeastSquaresFit, LeastSquaresRoute};
-pub use ridge::{
-    BestLambda, Criterion, Folds, Ridge, RidgeForm, RidgeModel, RidgePath, RidgeRoute,
-};
-pub use step::{GlmStep, StopReason, Unconverged};
+pub use model::{Model, SetAside};
+pub use ridge::{BestLambda, Criterion, Ridge, RidgeForm, RidgeModel, RidgePath, RidgeRoute};
+pub use step::{GlmStep, StopReason, TermFit, Unconverged};

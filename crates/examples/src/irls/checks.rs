@@ -1,33 +1,25 @@
 //! Finds the models that have no answer, and says why.
 
-use super::{Family, Model};
+use super::Family;
 use crate::Dataset;
 use anyhow::{Error, Result, anyhow, ensure};
-use gramlin_regression::{Design, StopReason, Unconverged};
+use gramlin_regression::{StopReason, Unconverged};
 
 /// Squares of numbers that vary less than this could underflow, and of its inverse, overflow.
 const LEAST_SPREAD: f64 = 1e-130;
 /// Past this variance inflation a column is most likely a mistake.
 const NEARLY_COLLINEAR: f64 = 1e9;
-/// A row at the edge of the range whose mean is this near it is fitted all but exactly.
-const VANISHING_RESIDUAL: f64 = 1e-8;
-
-pub(super) fn check_ridge(ridge: f64) -> Result<()> {
-    ensure!(ridge.is_finite() && ridge >= 0.0, "the ridge must be a finite number, 0 or more");
+pub(super) fn check_strength(penalty: &str, strength: f64) -> Result<()> {
+    ensure!(
+        strength.is_finite() && strength >= 0.0,
+        "the {penalty} must be a finite number, 0 or more"
+    );
     Ok(())
 }
 
-pub(super) fn check_shape(rows: usize, columns: usize, model: Model) -> Result<()> {
-    // The Gaussian's dispersion takes one more.
-    let spare = usize::from(model.family == Family::Gaussian);
-    let needed = if model.ridge > 0.0 { 1 } else { columns }.saturating_add(spare);
-    ensure!(
-        rows >= needed,
-        "too few rows: {rows}, where a {} fit of {columns} coefficient(s) needs {needed}; use more \
-         rows, fewer columns or --ridge",
-        model.family
-    );
-    Ok(())
+/// Fails if `y` is outside the family's range.
+pub fn check_response_value(family: &Family, y: f64) -> Result<()> {
+    family.check_response(y).map_err(|error| anyhow!("{error} (--family {family})"))
 }
 
 /// Each predictor's greatest distance from its first entry, so 0 if it is constant.
@@ -42,36 +34,43 @@ fn spreads(data: &Dataset) -> Vec<f64> {
     spreads
 }
 
-/// A ridge gives a column that hardly varies the coefficient 0, so then it may stay.
+/// A ridge gives a column that hardly varies the coefficient 0, so then it may stay. A constant is dropped.
 pub(super) fn check_columns(data: &Dataset, ridge: f64) -> Result<()> {
     for (name, spread) in data.terms.iter().zip(spreads(data)) {
         ensure!(spread < 1.0 / LEAST_SPREAD, "column {name:?} is too large; rescale it");
         ensure!(
-            ridge > 0.0 || spread > 0.0,
-            "column {name:?} is constant, and the model has its own intercept; leave it out with \
-             --columns"
+            ridge > 0.0 || spread == 0.0 || spread > LEAST_SPREAD,
+            "column {name:?} is too small; rescale it"
         );
-        ensure!(ridge > 0.0 || spread > LEAST_SPREAD, "column {name:?} is too small; rescale it");
     }
     Ok(())
 }
 
-pub(super) fn check_response(data: &Dataset, family: Family) -> Result<()> {
+pub(super) fn check_response(data: &Dataset, family: &Family) -> Result<()> {
+    let is_gaussian = matches!(family, Family::Gaussian);
+    let is_edge = |y: f64| {
+        !is_gaussian
+            && (y == 0.0 || y == 1.0 && matches!(family, Family::Binomial | Family::QuasiBinomial))
+    };
     let (name, first) = (&data.response, data.y[0]);
     let spread = data.y.iter().fold(0.0, |spread, y| (y - first).abs().max(spread));
     ensure!(
-        spread > 0.0 || !family.is_edge(first),
+        spread > 0.0 || !is_edge(first),
         "the response {name:?} is {first} in every row, so a {family} fit has no finite intercept"
     );
     ensure!(
-        family != Family::Gaussian || spread == 0.0 || spread > LEAST_SPREAD,
+        !is_gaussian || spread == 0.0 || spread > LEAST_SPREAD,
         "the response {name:?} is too small; rescale it"
     );
     Ok(())
 }
 
 pub(super) fn warning(terms: &[String], inflation: &[f64]) -> Option<String> {
-    let (name, &factor) = terms.iter().zip(inflation).max_by(|a, b| a.1.total_cmp(b.1))?;
+    let (name, &factor) = terms
+        .iter()
+        .zip(inflation)
+        .filter(|term| !term.1.is_nan())
+        .max_by(|a, b| a.1.total_cmp(b.1))?;
     (factor > NEARLY_COLLINEAR).then(|| {
         format!(
             "column {name:?} is nearly collinear with others (variance inflation {factor:.0e}), \
@@ -95,43 +94,24 @@ pub(super) fn explain(data: &Dataset, terms: &[String], error: gramlin_regressio
     }
 }
 
-pub(super) fn not_converged(
-    data: &Dataset,
-    design: (&Design, &[String]),
-    family: Family,
-    end: &Unconverged,
-) -> Error {
+pub(super) fn not_converged(end: &Unconverged) -> Error {
     let reason = match end.reason() {
-        StopReason::Separation => return separation(data, design, family, end),
+        StopReason::Separation => {
+            return anyhow!(
+                "complete separation: the columns predict all {} responses exactly, which leaves nothing to \
+                 estimate; leave some out with --columns, or raise --ridge",
+                end.separated_rows().len()
+            );
+        }
+        StopReason::Boundary => {
+            return anyhow!(
+                "the best fit has a mean on the edge of its range, where standard errors do not apply; use the \
+                 family's default link"
+            );
+        }
         StopReason::StepLimit => format!("it was still moving after {} steps", end.steps()),
         StopReason::Singular => "the weights made the columns collinear".to_owned(),
         _ => "no step lowered the deviance".to_owned(),
     };
     anyhow!("the fit did not converge: {reason}; try fewer columns, or raise --ridge")
-}
-
-/// The slope that separates the rows is the one that has travelled furthest.
-fn separation(
-    data: &Dataset,
-    (design, terms): (&Design, &[String]),
-    family: Family,
-    end: &Unconverged,
-) -> Error {
-    let (beta, mut spreads) = (end.coefficients(), spreads(data));
-    for factor in data.factors.iter().rev() {
-        spreads.splice(factor.before..factor.before, vec![1.0; factor.levels.len() - 1]);
-    }
-    let is_exact = |&(product, &y): &(f64, &f64)| {
-        let eta = end.intercept() + product;
-        family.is_edge(y) && (if y == 0.0 { eta } else { -eta }).exp() < VANISHING_RESIDUAL
-    };
-    let exact = design.mul(beta).into_iter().flatten().zip(&data.y).filter(is_exact).count();
-    let reach = |j: usize| (beta[j] * spreads[j]).abs();
-    let column = (0..beta.len()).max_by(|&a, &b| reach(a).total_cmp(&reach(b))).unwrap_or(0);
-    anyhow!(
-        "separation: the columns predict {exact} of the {} responses exactly, so the coefficient \
-         of {:?} grows without bound; leave it out with --columns, or raise --ridge",
-        data.y.len(),
-        terms[column]
-    )
 }

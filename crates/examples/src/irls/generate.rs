@@ -17,8 +17,8 @@ pub fn true_coefficients(columns: usize) -> Vec<f64> {
     (1..columns).map(slope).chain([0.5]).collect()
 }
 
-/// Predictors uniform on (−1, 1), and a response drawn from `family`. `columns` counts the intercept.
-pub fn generate(rows: usize, columns: usize, family: Family) -> Result<Dataset> {
+/// Predictors uniform on (−1, 1), and a response that suits `family`. `columns` counts the intercept.
+pub fn generate(rows: usize, columns: usize, family: &Family) -> Result<Dataset> {
     ensure!(rows > 0 && columns > 0, "--rows and --cols must be at least 1");
     let (mut x, mut y) = reserve(rows, columns)?;
     let (beta, mut random) = (true_coefficients(columns), Rng::new(SEED));
@@ -50,19 +50,35 @@ fn reserve(rows: usize, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
     Ok((x, y))
 }
 
-fn response(random: &mut Rng, family: Family, eta: f64) -> f64 {
-    match family {
-        Family::Poisson => {
-            // The number of exponential gaps that fit into the mean.
-            let (mut left, mut count) = (eta.exp() + random.open_unit().ln(), 0.0);
-            while left > 0.0 {
-                (left, count) = (left + random.open_unit().ln(), count + 1.0);
-            }
-            count
+/// The number of exponential gaps that fit into the mean.
+fn count(random: &mut Rng, mean: f64) -> f64 {
+    let (mut left, mut count) = (mean + random.open_unit().ln(), 0.0);
+    while left > 0.0 {
+        (left, count) = (left + random.open_unit().ln(), count + 1.0);
+    }
+    count
+}
+
+/// A gamma variate of shape 2 and mean 1.
+fn noise(random: &mut Rng) -> f64 {
+    -0.5 * (random.open_unit() * random.open_unit()).ln()
+}
+
+/// It has the mean that the default link gives, and is in the family's range.
+fn response(random: &mut Rng, family: &Family, eta: f64) -> f64 {
+    match *family {
+        Family::Poisson | Family::QuasiPoisson => count(random, eta.exp()),
+        Family::NegativeBinomial(_) => {
+            let mean = eta.exp() * noise(random);
+            count(random, mean)
         }
-        Family::Binomial => f64::from(random.open_unit() < 1.0 / (1.0 + (-eta).exp())),
+        Family::Tweedie(power) if power < 2.0 => count(random, eta.exp()) * noise(random),
+        Family::Binomial | Family::QuasiBinomial => {
+            f64::from(random.open_unit() < 1.0 / (1.0 + (-eta).exp()))
+        }
         Family::Gaussian => {
             eta + (-2.0 * random.open_unit().ln()).sqrt() * (TAU * random.open_unit()).cos()
         }
+        _ => eta.exp() * noise(random),
     }
 }

@@ -1,9 +1,10 @@
 //! The command line of `irls`.
 
-use super::{Family, Model, checks, generate};
+use super::{Errors, Family, Model, checks, generate};
 use crate::Dataset;
 use crate::table::{self, Selection};
 use anyhow::Result;
+use gramlin_regression::Link;
 use std::path::PathBuf;
 
 /// Fits a generalised linear model, with an unpenalised intercept, by iteratively reweighted least
@@ -29,12 +30,25 @@ pub struct Options {
     /// The column to add to the linear predictor, such as the log of an exposure
     #[arg(long, value_name = "COLUMN", requires = "file")]
     offset: Option<String>,
-    /// The distribution of the response
-    #[arg(long, value_enum, ignore_case = true, default_value_t = Family::Poisson)]
+    /// poisson, binomial, gaussian, gamma, inverse-gaussian, tweedie:POWER, negative-binomial[:SIZE],
+    /// quasi-poisson or quasi-binomial
+    #[arg(long, default_value = "poisson")]
     family: Family,
+    /// identity, log, logit, probit, cloglog, inverse or sqrt [default: the family's]
+    #[arg(long, value_name = "NAME")]
+    link: Option<Link>,
     /// Add L times the sum of the squared slopes to the deviance; columns are not rescaled
-    #[arg(long, value_name = "L", default_value_t = 0.0, allow_hyphen_values = true, value_parser = ridge)]
+    #[arg(long, value_name = "L", default_value_t = 0.0, allow_hyphen_values = true, value_parser = |text: &str| strength("ridge", text))]
     ridge: f64,
+    /// Add L times the sum of the slopes' sizes to the deviance; there are then no standard errors
+    #[arg(long, value_name = "L", default_value_t = 0.0, allow_hyphen_values = true, value_parser = |text: &str| strength("lasso", text))]
+    lasso: f64,
+    /// Sandwich standard errors (HC1)
+    #[arg(long)]
+    robust: bool,
+    /// Standard errors clustered by this column's values
+    #[arg(long, value_name = "COLUMN", requires = "file")]
+    cluster: Option<String>,
     /// Print one JSON document instead of text
     #[arg(long)]
     pub json: bool,
@@ -49,20 +63,31 @@ pub struct Options {
 impl Options {
     /// The model asked for.
     pub fn model(&self) -> Model {
-        Model::new(self.family, self.ridge)
+        let errors = match (&self.cluster, self.robust) {
+            (Some(_), _) => Errors::Clustered,
+            (None, true) => Errors::Robust,
+            (None, false) => Errors::ModelBased,
+        };
+        Model {
+            link: self.link,
+            lasso: self.lasso,
+            errors,
+            ..Model::new(self.family.clone(), self.ridge)
+        }
     }
 
     /// Reads the file, or with none, generates data.
     pub fn dataset(&self) -> Result<Dataset> {
         let Some(path) = &self.file else {
             // clap waives `requires` when an option that conflicts with the file is present.
-            let names = [&self.response, &self.weights, &self.offset].into_iter().flatten();
+            let names =
+                [&self.response, &self.weights, &self.offset, &self.cluster].into_iter().flatten();
             let selects = names.chain(&self.columns).chain(&self.factors).next().is_some();
             anyhow::ensure!(
                 !selects,
                 "--response, --columns and the other options that name columns need a file"
             );
-            return generate(self.rows, self.cols, self.family);
+            return generate(self.rows, self.cols, &self.family);
         };
         let selection = Selection {
             response: self.response.as_deref(),
@@ -70,13 +95,14 @@ impl Options {
             factors: Some(&self.factors),
             weights: self.weights.as_deref(),
             offset: self.offset.as_deref(),
+            clusters: self.cluster.as_deref(),
             ..Selection::default()
         };
-        table::read_file(path, selection, |y| self.family.check_response(y))
+        table::read_file(path, selection, |y| checks::check_response_value(&self.family, y))
     }
 }
 
-fn ridge(text: &str) -> Result<f64> {
-    let ridge = text.parse()?;
-    checks::check_ridge(ridge).map(|()| ridge)
+fn strength(penalty: &str, text: &str) -> Result<f64> {
+    let strength = text.parse()?;
+    checks::check_strength(penalty, strength).map(|()| strength)
 }

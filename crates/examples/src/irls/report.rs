@@ -1,17 +1,23 @@
 //! A fit as text and as JSON.
 
-use super::{Fit, Model, Step};
+use super::{Errors, Family, Fit, Model, Step};
 use crate::Dataset;
 use crate::digits::digits;
 use serde_json::json;
 use std::io::{Result, Write};
 
 /// What is about to be fitted.
-pub fn write_heading(out: &mut dyn Write, data: &Dataset, model: Model) -> Result<()> {
-    let (n, p, Model { family, ridge, .. }) = (data.y.len(), data.columns(), model);
+pub fn write_heading(out: &mut dyn Write, data: &Dataset, model: &Model) -> Result<()> {
+    let (n, p, Model { family, ridge, lasso, .. }) = (data.y.len(), data.columns(), model);
+    let lasso = if *lasso > 0.0 { format!(", lasso {lasso:?}") } else { String::new() };
+    let errors = if model.errors == Errors::ModelBased {
+        String::new()
+    } else {
+        format!(", {} errors", name_of(model.errors))
+    };
     writeln!(
         out,
-        "{family} fit of {:?}: {n} rows{} × {p} columns with the intercept, ridge {ridge:?}",
+        "{family} fit of {:?}: {n} rows{} × {p} columns with the intercept, ridge {ridge:?}{lasso}{errors}",
         data.response,
         data.note_on_rows()
     )
@@ -30,13 +36,40 @@ pub fn write_step(out: &mut dyn Write, step: &Step) -> Result<()> {
 /// The coefficients, where the fit ran, and the bytes that it moved.
 pub fn write_summary(out: &mut dyn Write, data: &Dataset, fit: &Fit) -> Result<()> {
     let width = fit.terms.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
-    writeln!(out, "\n{:width$}  {:>18}  {:>18}", "term", "coefficient", "standard error")?;
-    for (name, coefficient, error) in terms(fit) {
-        writeln!(out, "{name:width$}  {:>18}  {:>18}", digits(coefficient), digits(error))?;
+    writeln!(
+        out,
+        "\n{:width$}  {:>18}  {:>18}  {:>9}",
+        "term", "coefficient", "standard error", "p"
+    )?;
+    let or_na = |value: f64| if value.is_nan() { "NA".to_owned() } else { digits(value) };
+    for (name, [coefficient, error, p]) in terms(fit) {
+        let p = if p.is_nan() { or_na(p) } else { format!("{p:.2e}") };
+        writeln!(out, "{name:width$}  {:>18}  {:>18}  {p:>9}", or_na(coefficient), or_na(error))?;
     }
-    let (steps, deviance, dispersion) =
-        (fit.steps.len(), digits(fit.deviance), digits(fit.dispersion));
-    writeln!(out, "\nconverged at step {steps}: deviance {deviance}, dispersion {dispersion}")?;
+    let known = |figures: &[(&str, f64)]| {
+        Vec::from_iter(
+            figures
+                .iter()
+                .filter(|figure| !figure.1.is_nan())
+                .map(|&(name, value)| format!("{name} {}", digits(value))),
+        )
+        .join(", ")
+    };
+    let at = fit.steps.last().map(|step| format!(" at step {}", step.number)).unwrap_or_default();
+    let figures =
+        known(&[("deviance", fit.deviance), ("dispersion", fit.dispersion), ("size", size(fit))]);
+    writeln!(out, "\nconverged{at}: {figures}, {} link", fit.link)?;
+    let [null, likelihood, aic, bic] = fit.comparisons;
+    let comparisons = known(&[
+        ("null deviance", null),
+        ("log-likelihood", likelihood),
+        ("AIC", aic),
+        ("BIC", bic),
+    ]);
+    if !comparisons.is_empty() {
+        writeln!(out, "{comparisons}")?;
+    }
+    write_set_aside(out, fit)?;
     if let Some(warning) = &fit.warning {
         writeln!(out, "warning: {warning}")?;
     }
@@ -54,9 +87,43 @@ pub fn write_summary(out: &mut dyn Write, data: &Dataset, fit: &Fit) -> Result<(
     writeln!(out, "moved {sent} bytes to the device and {received} back; X is {x_bytes} bytes")
 }
 
-/// Everything that the text holds, as one document.
-pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) -> Result<()> {
-    let term = |(name, coefficient, error)| json!({ "name": name, "coefficient": coefficient, "standard_error": error });
+fn write_set_aside(out: &mut dyn Write, fit: &Fit) -> Result<()> {
+    const SHOWN: usize = 10;
+    let mut write = |what: &str, places: &[usize], name: &dyn Fn(usize) -> String| {
+        let names = Vec::from_iter(places.iter().take(SHOWN).map(|&place| name(place))).join(", ");
+        let more = if places.len() > SHOWN { ", …" } else { "" };
+        if places.is_empty() {
+            Ok(())
+        } else {
+            writeln!(out, "{} {what}: {names}{more}", places.len())
+        }
+    };
+    let term = &|j: usize| fit.terms[j].clone();
+    write("aliased column(s) dropped", fit.set_aside.dropped_columns(), term)?;
+    write(
+        "separated row(s) set aside, counting the rows used from 1",
+        fit.set_aside.separated_rows(),
+        &|row| (row + 1).to_string(),
+    )?;
+    write("term(s) with no estimate without those rows", fit.set_aside.runaway_parameters(), term)
+}
+
+fn size(fit: &Fit) -> f64 {
+    if let Family::NegativeBinomial(Some(size)) = fit.family { size } else { f64::NAN }
+}
+
+fn name_of(errors: Errors) -> &'static str {
+    match errors {
+        Errors::ModelBased => "model-based",
+        Errors::Robust => "HC1",
+        Errors::Clustered => "clustered",
+    }
+}
+
+/// Everything that the text holds, as one document. A figure that is not finite is null.
+pub fn write_json(out: &mut dyn Write, data: &Dataset, model: &Model, fit: &Fit) -> Result<()> {
+    let term = |(name, [coefficient, error, p]): (&str, [f64; 3])| json!({ "name": name, "coefficient": coefficient, "standard_error": error, "p_value": p });
+    let [null_deviance, log_likelihood, aic, bic] = fit.comparisons;
     let step = |step: &Step| {
         json!({
             "step": step.number,
@@ -68,7 +135,11 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
     };
     let document = json!({
         "family": model.family.to_string(),
+        "link": fit.link,
+        "size": size(fit),
         "ridge": model.ridge,
+        "lasso": model.lasso,
+        "errors": (model.lasso == 0.0).then(|| name_of(model.errors)),
         "response": data.response,
         "rows": data.y.len(),
         "rows_left_out": data.left_out,
@@ -76,6 +147,12 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
         "terms": terms(fit).map(term).collect::<Vec<_>>(),
         "deviance": fit.deviance,
         "dispersion": fit.dispersion,
+        "null_deviance": null_deviance,
+        "log_likelihood": log_likelihood,
+        "aic": aic,
+        "bic": bic,
+        "dropped": Vec::from_iter(fit.set_aside.dropped_columns().iter().map(|&j| &fit.terms[j])),
+        "separated_rows": Vec::from_iter(fit.set_aside.separated_rows().iter().map(|row| row + 1)),
         "steps": fit.steps.iter().map(step).collect::<Vec<_>>(),
         "warning": fit.warning,
         "device": if fit.placement.is_on_gpu() { "gpu" } else { "cpu" },
@@ -87,8 +164,7 @@ pub fn write_json(out: &mut dyn Write, data: &Dataset, model: Model, fit: &Fit) 
     writeln!(out, "{document:#}")
 }
 
-fn terms<'a>(fit: &'a Fit) -> impl Iterator<Item = (&'a str, f64, f64)> {
-    let term =
-        |(j, name): (usize, &'a String)| (&**name, fit.coefficients[j], fit.standard_errors[j]);
-    fit.terms.iter().enumerate().map(term)
+fn terms(fit: &Fit) -> impl Iterator<Item = (&str, [f64; 3])> {
+    (0..fit.terms.len())
+        .map(|j| (&*fit.terms[j], [fit.coefficients[j], fit.standard_errors[j], fit.p_values[j]]))
 }

@@ -3,7 +3,7 @@
 use crate::{assert_fails, fit};
 use anyhow::Result;
 use gramlin_examples::Dataset;
-use gramlin_examples::irls::{Family, Model};
+use gramlin_examples::irls::{Errors, Family, Model, report};
 use gramlin_examples::table::{self, Selection};
 use gramlin_testkit::{assert_close_vector, executors};
 
@@ -68,5 +68,39 @@ fn weights_and_an_offset_are_no_predictors() {
     assert_fails(
         read("y,w,o|1,1,0|2,-1,0", &[], selection),
         r#"line 3, column "w": the weight is -1"#,
+    );
+}
+
+#[test]
+fn the_json_has_null_for_a_term_with_no_estimate_and_clustered_errors_for_the_rest() {
+    let selection = Selection { clusters: Some("site"), ..Selection::default() };
+    let data = read("y,g,site|1,a,p|3,a,q|0,b,p|0,b,q", &[], selection).unwrap();
+    let model = Model { errors: Errors::Clustered, ..Model::new(Family::QuasiPoisson, 0.0) };
+    let mut out = Vec::new();
+    report::write_json(
+        &mut out,
+        &data,
+        &model,
+        &fit(&executors()[0], &data, model.clone()).unwrap(),
+    )
+    .unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&out).unwrap();
+    assert!(
+        json["terms"][0]["coefficient"].is_null() && json["terms"][0]["standard_error"].is_null()
+    );
+    assert_eq!(json["separated_rows"], serde_json::json!([3, 4]));
+    assert_close_vector(&[json["terms"][1]["standard_error"].as_f64().unwrap()], &[0.5], 1e-13);
+}
+
+#[test]
+fn a_lasso_shrinks_a_slope_by_its_strength_and_has_no_errors() {
+    let data = read("y,x|0,0|2,1|4,2|6,3", &[], Selection::default()).unwrap();
+    let model = Model { lasso: 5.0, ..Model::new(Family::Gaussian, 0.0) };
+    let found = fit(&executors()[0], &data, model.clone()).unwrap();
+    assert_close_vector(&found.coefficients, &[1.5, 0.75], 1e-13);
+    assert!(found.standard_errors[0].is_nan());
+    assert_fails(
+        fit(&executors()[0], &data, Model { errors: Errors::Robust, ..model }),
+        "no standard errors",
     );
 }

@@ -10,7 +10,7 @@ use gramlin_testkit::{assert_close_vector, device, executors, expect};
 fn assert_fit(table: &str, model: Model, coefficients: &[f64], variances: &[f64]) {
     let errors: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
     for executor in executors() {
-        let fit = fit(&executor, &dataset(table), model).unwrap();
+        let fit = fit(&executor, &dataset(table), model.clone()).unwrap();
         assert_close_vector(&fit.coefficients, coefficients, 1e-12);
         assert_close_vector(&fit.standard_errors, &errors, 1e-12);
     }
@@ -91,9 +91,9 @@ fn near_collinearity_is_fitted_with_a_warning() {
 #[test]
 fn generated_data_gives_back_its_coefficients() {
     for family in [Poisson, Binomial, Gaussian] {
-        let data = generate(20_000, 6, family).unwrap();
-        assert_eq!(data, generate(20_000, 6, family).unwrap());
-        let fit = fit(&Executor::cpu(), &data, Model::new(family, 0.0)).unwrap();
+        let data = generate(20_000, 6, &family).unwrap();
+        assert_eq!(data, generate(20_000, 6, &family).unwrap());
+        let fit = fit(&Executor::cpu(), &data, Model::new(family.clone(), 0.0)).unwrap();
         for (j, truth) in true_coefficients(6).into_iter().enumerate() {
             assert!((fit.coefficients[j] - truth).abs() < 4.0 * fit.standard_errors[j], "{family}");
         }
@@ -104,8 +104,9 @@ fn generated_data_gives_back_its_coefficients() {
 #[test]
 fn the_device_agrees_with_the_cpu() {
     for family in [Poisson, Binomial, Gaussian] {
-        let data = generate(301, 7, family).unwrap();
-        let [cpu, gpu] = executors().map(|on| fit(&on, &data, Model::new(family, 0.25)).unwrap());
+        let data = generate(301, 7, &family).unwrap();
+        let [cpu, gpu] =
+            executors().map(|on| fit(&on, &data, Model::new(family.clone(), 0.25)).unwrap());
         assert!(gpu.placement.is_on_gpu() && !cpu.placement.is_on_gpu());
         assert_close_vector(&gpu.coefficients, &cpu.coefficients, 1e-10);
         assert_close_vector(&gpu.standard_errors, &cpu.standard_errors, 1e-10);
@@ -116,7 +117,7 @@ fn the_device_agrees_with_the_cpu() {
 #[test]
 fn the_design_is_uploaded_once() {
     let (n, p) = (1000, 32);
-    let data = generate(n, p + 1, Poisson).unwrap();
+    let data = generate(n, p + 1, &Poisson).unwrap();
     let fit = fit(&device(), &data, Model::new(Poisson, 0.0)).unwrap();
     // Beside X, the weights go up to centre it, and then the response. No step sends a row's worth.
     let (steps, sent) = (fit.steps.len(), fit.stats.bytes_to_device as usize);

@@ -26,7 +26,7 @@ fn dataset(text: &str) -> Dataset {
 }
 
 fn fit(executor: &Executor, data: &Dataset, model: Model) -> Result<Fit> {
-    irls::fit(executor, data, model, |_| Ok(()))
+    irls::fit(executor, data, &model, |_| Ok(()))
 }
 
 #[track_caller]

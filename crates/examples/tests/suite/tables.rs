@@ -3,14 +3,14 @@
 use crate::{assert_fails, dataset};
 use anyhow::Result;
 use gramlin_examples::Dataset;
-use gramlin_examples::irls::Family;
+use gramlin_examples::irls::{Family, check_response_value};
 use gramlin_examples::table::{self, Selection};
 
 fn read(bytes: impl AsRef<[u8]>, response: &str, columns: &str) -> Result<Dataset> {
     let columns: Vec<String> = columns.split_terminator(',').map(String::from).collect();
     let selection =
         Selection { response: Some(response), columns: &columns, ..Selection::default() };
-    table::read(bytes.as_ref(), selection, |y| Family::Poisson.check_response(y))
+    table::read(bytes.as_ref(), selection, |y| check_response_value(&Family::Poisson, y))
 }
 
 #[test]
@@ -143,11 +143,14 @@ fn bad_files_are_explained() {
         (b"y,x,z\n1,2,3\n3,4,\"b\n5,6,c", "the quote that opens on line 3 is never closed"),
         (b"y,x,\n1,2,caf\xe9\n", "line 2 is not UTF-8"),
         (b"y\0,\0x\0\n\0", "UTF-8"),
-        (b"y,x\n1,2\n-1.5,3\n", "line 3, column \"y\": the response is -1.5"),
+        (b"y,x\n1,2\n-1.5,3\n", "line 3, column \"y\": invalid response: -1.5"),
     ] {
         assert_fails(read(text, "y", ""), expected);
     }
-    assert_fails(Family::Binomial.check_response(2.0), "the response is 2");
+    assert_fails(
+        check_response_value(&Family::Binomial, 2.0),
+        "response: 2.0; it must be from 0 to 1",
+    );
 }
 
 /// Twelve rows with the sums 52 and 33.5, and `summary` in front of row `at`.

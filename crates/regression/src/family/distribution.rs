@@ -8,11 +8,17 @@ use super::listed::listed;
 use super::math::Math;
 
 listed! {
-    enum Distribution as "DISTRIBUTION" { Gaussian, Binomial, Poisson, Gamma }
+    pub(crate) enum Distribution as "DISTRIBUTION" {
+        Gaussian, Binomial, Poisson, Gamma,
+        /// Its parameter is the power, which is above 1 and not 2.
+        Tweedie,
+        /// Its parameter is the size.
+        NegativeBinomial,
+    }
 }
 
 /// One row's share of a fit, for a prior weight of 1.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Terms {
     pub(crate) deviance: f64,
     pub(crate) pearson: f64,
@@ -39,24 +45,23 @@ pub(super) struct Traits {
     pub(super) scale: Link,
     /// Whether the curvature in θ is Fisher's.
     pub(super) is_canonical: bool,
-    pub(super) estimates_dispersion: bool,
 }
 
 impl Distribution {
     #[inline(always)]
     pub(super) fn traits(self) -> Traits {
-        let (scale, is_canonical, estimates_dispersion) = match self {
-            Self::Gaussian => (Link::Identity, true, true),
-            Self::Binomial => (Link::Logit, true, false),
-            Self::Poisson => (Link::Log, true, false),
-            Self::Gamma => (Link::Log, false, true),
+        let (scale, is_canonical) = match self {
+            Self::Gaussian => (Link::Identity, true),
+            Self::Binomial => (Link::Logit, true),
+            Self::Poisson => (Link::Log, true),
+            Self::Gamma | Self::Tweedie | Self::NegativeBinomial => (Link::Log, false),
         };
-        Traits { scale, is_canonical, estimates_dispersion }
+        Traits { scale, is_canonical }
     }
 
     /// What a response must be, if the finite `y` is not that.
     #[inline(always)]
-    pub(super) fn refusal(self, y: f64) -> Option<&'static str> {
+    pub(super) fn refusal(self, parameter: f64, y: f64) -> Option<&'static str> {
         match self {
             Self::Gaussian => None,
             Self::Binomial => {
@@ -64,17 +69,23 @@ impl Distribution {
             }
             Self::Poisson => (y < 0.0).then_some("0 or more in a Poisson fit"),
             Self::Gamma => (y <= 0.0).then_some("positive in a gamma fit"),
+            Self::Tweedie if parameter < 2.0 => (y < 0.0).then_some("0 or more in a Tweedie fit"),
+            Self::Tweedie => (y <= 0.0).then_some(
+                "positive in an inverse Gaussian fit, or a Tweedie fit of a power above 2",
+            ),
+            Self::NegativeBinomial => (y < 0.0).then_some("0 or more in a negative binomial fit"),
         }
     }
 
     /// The one exponential that the terms take. A loop of its own makes it, since a chain of
     /// operations as long as both would not overlap with the next row's.
     #[inline(always)]
-    pub(crate) fn exponential(self, math: Math, theta: f64) -> f64 {
+    pub(crate) fn exponential(self, math: Math, parameter: f64, theta: f64) -> f64 {
         match self {
             Self::Gaussian => 0.0,
             Self::Binomial => math.exp(-theta.abs()),
-            Self::Poisson => math.exp(theta),
+            Self::Poisson | Self::NegativeBinomial => math.exp(theta),
+            Self::Tweedie => math.exp((2.0 - parameter) * theta),
             Self::Gamma => math.exp(-theta),
         }
     }
@@ -84,7 +95,7 @@ impl Distribution {
     pub(crate) fn terms(
         self,
         math: Math,
-        _parameter: f64,
+        parameter: f64,
         (y, is_whole): (f64, bool),
         (theta, exponential): (f64, f64),
     ) -> Terms {
@@ -93,6 +104,8 @@ impl Distribution {
             Self::Binomial => binomial(math, (y, is_whole), theta, exponential),
             Self::Poisson => poisson(math, y, theta, exponential),
             Self::Gamma => gamma(math, y, theta, y * exponential),
+            Self::Tweedie => tweedie(math, parameter, y, theta, exponential),
+            Self::NegativeBinomial => negative_binomial(math, parameter, y, exponential),
         }
     }
 }
@@ -127,6 +140,35 @@ fn poisson(math: Math, y: f64, theta: f64, mean: f64) -> Terms {
 fn gamma(math: Math, y: f64, theta: f64, ratio: f64) -> Terms {
     let loss = scaled_divergence(math, [ratio, 1.0], (y, theta, -1.0));
     Terms { observed: ratio, ..Terms::canonical(2.0 * loss, ratio - 1.0, 1.0) }
+}
+
+/// The `weight` is μ to the power 2 − `power`.
+#[inline(always)]
+fn tweedie(math: Math, power: f64, y: f64, theta: f64, weight: f64) -> Terms {
+    let (rest, less) = (2.0 - power, 1.0 - power);
+    let (pull, own) = (y * math.exp(less * theta), math.exp(rest * math.ln(y)));
+    let (pull, own) = if y == 0.0 { (0.0, 0.0) } else { (pull, own) };
+    let loss = (own - rest * pull + less * weight) * (rest * less).recip();
+    let deviance = if loss < 0.0 { 0.0 } else { 2.0 * loss };
+    Terms {
+        observed: rest * weight - less * pull,
+        ..Terms::canonical(deviance, pull - weight, weight)
+    }
+}
+
+#[inline(always)]
+fn negative_binomial(math: Math, size: f64, y: f64, mean: f64) -> Terms {
+    let inverse = (mean + size).recip();
+    let (share, ratio) = (size * inverse, (y + size) * inverse);
+    // What rounding took from a ratio near 1, as it is under a large size.
+    let lost = if ratio > 0.5 { ((y - mean) * inverse - (ratio - 1.0)) / ratio } else { 0.0 };
+    let own = y * math.ln(y / mean);
+    let loss = if y == 0.0 { 0.0 } else { own } - (y + size) * (math.ln(ratio) + lost);
+    let deviance = if loss < 0.0 { 0.0 } else { 2.0 * loss };
+    Terms {
+        observed: mean * share * ratio,
+        ..Terms::canonical(deviance, (y - mean) * share, mean * share)
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use super::custom::{CustomFamily, RowTerms};
 use super::distribution::{Distribution, Terms};
-use super::link::Link;
+use super::link::{Curve, Link};
 use super::math::Math;
 
 /// `Pair` in kernels/regression/glm_map.cuh.
@@ -32,17 +32,14 @@ impl Pair {
         let Self { distribution, parameter, link } = self;
         let scale = distribution.traits().scale;
         let at = |theta: f64| {
-            let theta = (theta, distribution.exponential(math, theta));
+            let theta = (theta, distribution.exponential(math, parameter, theta));
             distribution.terms(math, parameter, (y, false), theta)
         };
         if link == scale {
             return at(eta);
         }
-        let mean = self.link.mean(math, eta);
-        let theta = scale.eta(math, mean.value);
-        let slope = theta.slope * mean.slope;
-        let bend = theta.bend * mean.slope * mean.slope + theta.slope * mean.bend;
-        let terms = at(theta.value);
+        let Curve { value, slope, bend } = link.on_scale(math, scale, eta);
+        let terms = at(value);
         Terms {
             score: terms.score * slope,
             observed: terms.observed * slope * slope - terms.score * bend,
@@ -54,12 +51,22 @@ impl Pair {
     #[inline(always)]
     pub(crate) fn edge(self, y: f64) -> f64 {
         let [low, high] = self.link.limits();
-        if y == high {
-            1.0
-        } else if y == low {
-            -1.0
-        } else {
-            0.0
+        match self.link {
+            // A Gaussian mean may tend to 0 from either side.
+            Link::Inverse => f64::from(y == 0.0 && self.distribution != Distribution::Gaussian),
+            _ => f64::from(y >= high) - f64::from(y <= low),
+        }
+    }
+
+    /// The finite η at which the mean reaches an end of its range.
+    pub(crate) fn bounds(self) -> &'static [f64] {
+        match (self.distribution, self.link) {
+            (_, Link::Logit | Link::Probit | Link::CLogLog) => &[],
+            (Distribution::Binomial, Link::Identity | Link::Sqrt) => &[0.0, 1.0],
+            (Distribution::Binomial, Link::Inverse) => &[1.0],
+            (Distribution::Binomial, Link::Log) | (_, Link::Sqrt) => &[0.0],
+            (Distribution::Gaussian, _) | (_, Link::Log) => &[],
+            (_, Link::Identity | Link::Inverse) => &[0.0],
         }
     }
 }
@@ -69,14 +76,14 @@ impl Formula<'_> {
     #[inline]
     pub(crate) fn refusal(self, y: f64) -> Option<&'static str> {
         match self {
-            Self::BuiltIn(pair) => pair.distribution.refusal(y),
+            Self::BuiltIn(pair) => pair.distribution.refusal(pair.parameter, y),
             Self::Custom(family) => (!family.allows(y)).then_some("one that the family allows"),
         }
     }
 
     pub(crate) fn link(self, mean: f64) -> f64 {
         match self {
-            Self::BuiltIn(pair) => pair.link.eta(Math::PLAIN, mean).value,
+            Self::BuiltIn(pair) => pair.link.eta(mean),
             Self::Custom(family) => family.link(mean),
         }
     }
@@ -88,10 +95,45 @@ impl Formula<'_> {
         }
     }
 
-    pub(crate) fn estimates_dispersion(self) -> bool {
-        match self {
-            Self::BuiltIn(pair) => pair.distribution.traits().estimates_dispersion,
-            Self::Custom(family) => family.estimates_dispersion(),
+    /// [`Self::mean`], or NaN if that is outside the distribution's range.
+    pub(crate) fn mean_in_range(self, eta: f64) -> f64 {
+        let mean = self.mean(eta);
+        let Self::BuiltIn(Pair { distribution, .. }) = self else { return mean };
+        let is_outside = match distribution {
+            Distribution::Gaussian => false,
+            Distribution::Binomial => !(0.0..=1.0).contains(&mean),
+            _ => mean < 0.0,
+        };
+        if is_outside { f64::NAN } else { mean }
+    }
+
+    /// The mean that a separated row with the response `y` tends to.
+    pub(crate) fn limit(self, y: f64) -> f64 {
+        let Self::BuiltIn(pair) = self else { return y };
+        y.max(0.0).min(pair.link.limits()[1])
+    }
+
+    /// dμ/dη.
+    pub(crate) fn slope(self, eta: f64) -> f64 {
+        let Self::BuiltIn(pair) = self else {
+            let reach = 1e-5 * eta.abs().max(1e-3);
+            return (self.mean(eta + reach) - self.mean(eta - reach)) / (2.0 * reach);
+        };
+        pair.link.mean(Math::PLAIN, eta).slope
+    }
+
+    /// Whether it is a distribution in the link that that is written in. Then every η is allowed.
+    pub(crate) fn has_own_link(self) -> bool {
+        matches!(self, Self::BuiltIn(pair) if pair.link == pair.distribution.traits().scale)
+    }
+
+    /// Whether Newton's weights are known never to be negative.
+    pub(crate) fn is_convex(self) -> bool {
+        let Self::BuiltIn(Pair { distribution, parameter, link }) = self else { return false };
+        match distribution {
+            Distribution::Binomial => matches!(link, Link::Logit | Link::Probit | Link::CLogLog),
+            Distribution::Tweedie if parameter > 2.0 => false,
+            _ => self.has_own_link(),
         }
     }
 
@@ -105,8 +147,8 @@ impl Formula<'_> {
     pub(crate) fn has_units(self) -> bool {
         let Self::BuiltIn(pair) = self else { return true };
         match pair.link {
-            Link::Identity => true,
-            Link::Log | Link::Logit => false,
+            Link::Identity | Link::Inverse | Link::Sqrt => true,
+            Link::Log | Link::Logit | Link::Probit | Link::CLogLog => false,
         }
     }
 
@@ -171,13 +213,13 @@ mod tests {
         for (&distribution, &link) in
             Distribution::ALL.iter().flat_map(|each| Link::ALL.iter().map(move |link| (each, link)))
         {
-            let pair = Pair { link, ..Pair::of(distribution) };
-            for y in
-                [0.0, 0.25, 1.0, 7.0].into_iter().filter(|&y| distribution.refusal(y).is_none())
+            let pair = Pair { link, distribution, parameter: 1.4 };
+            for y in [0.0, 0.25, 1.0, 7.0]
+                .into_iter()
+                .filter(|&y| distribution.refusal(1.4, y).is_none())
             {
                 for mean in [0.1, 0.5, 0.8] {
-                    let (formula, eta) =
-                        (Formula::BuiltIn(pair), link.eta(Math::PLAIN, mean).value);
+                    let (formula, eta) = (Formula::BuiltIn(pair), link.eta(mean));
                     let [below, at, above] = [-H, 0.0, H].map(|h| formula.terms(y, eta + h));
                     let score = (below.deviance - above.deviance) / (4.0 * H);
                     let observed = (below.score - above.score) / (2.0 * H);

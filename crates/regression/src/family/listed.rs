@@ -17,11 +17,11 @@ pub(super) const fn line_of(entry: &str) -> isize {
 }
 
 macro_rules! listed {
-    ($(#[$doc:meta])* enum $name:ident as $kind:literal { $($variant:ident),+ $(,)? }) => {
+    ($(#[$doc:meta])* $vis:vis enum $name:ident as $kind:literal { $($(#[$each:meta])* $variant:ident),+ $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum $name {
-            $($variant = super::listed::line_of(concat!($kind, "(", stringify!($variant), ")"))),+
+        $vis enum $name {
+            $($(#[$each])* $variant = super::listed::line_of(concat!($kind, "(", stringify!($variant), ")"))),+
         }
 
         impl $name {
@@ -34,7 +34,7 @@ macro_rules! listed {
                 }
             }
 
-            #[cfg(test)]
+            #[allow(dead_code, reason = "only tests go through the distributions")]
             pub(super) const ALL: &[Self] = &[$(Self::$variant),+];
         }
     };

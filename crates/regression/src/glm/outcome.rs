@@ -2,8 +2,7 @@
 
 use super::GlmFit;
 use crate::Result;
-use crate::step::{StopReason, Unconverged};
-use gramlin_core::internal::no_convergence;
+use crate::step::Unconverged;
 
 /// How [`Glm::fit_with_callback`](super::Glm::fit_with_callback) ended.
 #[derive(Debug)]
@@ -23,16 +22,9 @@ impl GlmOutcome {
     /// # Errors
     /// Otherwise [`Error::NoConvergence`](crate::Error::NoConvergence), whose message says why.
     pub fn converged(self) -> Result<GlmFit> {
-        let reason = match self {
-            Self::Converged(fit) => return Ok(fit),
-            Self::Unconverged(end) => end.reason(),
-        };
-        Err(no_convergence(match reason {
-            StopReason::Separation => "separation makes a coefficient infinite, so the fit",
-            StopReason::StepLimit => "it ran out of steps, so the fit",
-            StopReason::Singular => "the working weights made the columns dependent, so the fit",
-            StopReason::Stalled => "no step lowered the deviance, so the fit",
-            StopReason::Callback => "the callback stopped it, so the fit",
-        }))
+        match self {
+            Self::Converged(fit) => Ok(fit),
+            Self::Unconverged(end) => Err(end.into_error()),
+        }
     }
 }

@@ -2,6 +2,9 @@
 
 pub(crate) mod condition;
 mod covariance;
+mod summary;
+pub(crate) mod tails;
 pub(crate) mod triangle;
 
 pub(crate) use covariance::Precision;
+pub use summary::{Summary, TermTest, WaldTest};

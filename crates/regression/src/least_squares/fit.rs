@@ -3,10 +3,8 @@
 use super::factor::Factor;
 use super::problem::{Problem, shift_of};
 use super::refine::Solution;
-use crate::inference::Precision;
-use crate::model::Predictor;
-use crate::step::Optimum;
-use crate::{DesignMatrix, Executor, Result};
+use crate::inference::{Precision, Summary};
+use crate::{DesignMatrix, Executor, Family, GlmFit, Model, Result, SetAside};
 use faer::Mat;
 use gramlin_core::internal::invalid_argument;
 use gramlin_linalg_gpu::internal::Schema;
@@ -27,6 +25,8 @@ pub enum LeastSquaresRoute {
     /// The largest factor was eliminated, and the other columns were factored as a [`Glm`](crate::Glm)'s
     /// are. The residuals that refine it are in working precision.
     Eliminated,
+    /// Columns were dropped, and the rest was fitted as a [`Glm`](crate::Glm) is.
+    Reduced,
 }
 
 /// What [`LeastSquares::fit`](crate::LeastSquares::fit) found. It holds O(p²) numbers, where the columns of
@@ -35,8 +35,10 @@ pub enum LeastSquaresRoute {
 pub struct LeastSquaresFit {
     route: LeastSquaresRoute,
     factored: Factored,
-    solution: Solution,
-    schema: Option<Arc<Schema>>,
+    model: Model,
+    set_aside: SetAside,
+    residual_squares: f64,
+    passes: usize,
     rows: usize,
     total_squares: f64,
 }
@@ -44,7 +46,7 @@ pub struct LeastSquaresFit {
 #[derive(Clone)]
 enum Factored {
     Whole(Box<Whole>),
-    Eliminated(Arc<Optimum>),
+    Glm(Arc<GlmFit>),
 }
 
 #[derive(Clone)]
@@ -69,24 +71,18 @@ impl Whole {
 }
 
 impl LeastSquaresFit {
-    pub(super) fn eliminated(optimum: Optimum, rows: usize, total_squares: f64) -> Self {
-        let (&intercept, coefficients) =
-            optimum.parameters.split_last().expect("the intercept is last");
-        let solution = Solution {
-            coefficients: coefficients.to_vec(),
-            intercept,
-            residual_squares: optimum.deviance,
-            passes: optimum.steps,
-            has_converged: true,
-        };
-        let (route, factored) =
-            (LeastSquaresRoute::Eliminated, Factored::Eliminated(Arc::new(optimum)));
-        Self { route, factored, solution, schema: None, rows, total_squares }
+    pub(super) fn of_glm(fit: GlmFit, route: LeastSquaresRoute, total_squares: f64) -> Self {
+        let (model, set_aside, rows) = (fit.model().clone(), fit.set_aside().clone(), fit.rows);
+        let (residual_squares, passes, factored) =
+            (fit.deviance(), fit.steps(), Factored::Glm(Arc::new(fit)));
+        Self { route, factored, model, set_aside, residual_squares, passes, rows, total_squares }
     }
 
-    pub(super) fn with_schema(self, schema: Option<Arc<Schema>>) -> Self {
-        Self { schema, ..self }
+    pub(super) fn with_schema(mut self, schema: Option<Arc<Schema>>) -> Self {
+        self.model.schema = schema;
+        self
     }
+
     pub(super) fn new(
         problem: &Problem,
         route: LeastSquaresRoute,
@@ -103,34 +99,50 @@ impl LeastSquaresFit {
             weight: problem.weights.sum,
         };
         let (rows, total_squares) = (problem.weights.count, problem.total_squares);
+        let Solution { mut coefficients, intercept, residual_squares, passes, .. } = solution;
+        coefficients.push(intercept);
         Self {
             route,
             factored: Factored::Whole(Box::new(whole)),
-            solution,
-            schema: None,
+            model: Model::new(
+                (Family::Gaussian, None, problem.has_intercept, false),
+                coefficients,
+                None,
+            ),
+            set_aside: SetAside::default(),
+            residual_squares,
+            passes,
             rows,
             total_squares,
         }
     }
 
-    /// β, one for each column.
+    /// What predicts, apart from the data.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// The columns that [`LeastSquares::set_aside`](crate::LeastSquares::set_aside) dropped.
+    pub fn set_aside(&self) -> &SetAside {
+        &self.set_aside
+    }
+
+    /// β, one for each column. A dropped column's is NaN.
     pub fn coefficients(&self) -> &[f64] {
-        &self.solution.coefficients
+        self.model.coefficients()
     }
 
     /// b, which is 0 in a model without one.
     pub fn intercept(&self) -> f64 {
-        self.solution.intercept
+        self.model.intercept()
     }
 
     /// b + Xβ for the rows of `design` that this process holds.
     ///
     /// # Errors
-    /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless it has p columns;
-    /// [`Error::NonFinite`](crate::Error::NonFinite), which names the first row that has a NaN or an
-    /// infinity or overflows; and the device's errors.
+    /// Those of [`Model::linear_predictor`].
     pub fn predict(&self, design: &impl DesignMatrix) -> Result<Vec<f64>> {
-        self.predictor().all(design.local(), |_, eta| eta)
+        self.model.linear_predictor(design)
     }
 
     /// [`Self::predict`], with `None` for each such row.
@@ -138,15 +150,7 @@ impl LeastSquaresFit {
     /// # Errors
     /// The others of [`Self::predict`].
     pub fn predict_each(&self, design: &impl DesignMatrix) -> Result<Vec<Option<f64>>> {
-        self.predictor().each(design.local(), |_, eta| eta)
-    }
-
-    fn predictor(&self) -> Predictor<'_> {
-        Predictor {
-            coefficients: self.coefficients(),
-            intercept: self.intercept(),
-            schema: self.schema.as_deref(),
-        }
+        self.model.predict_each(design)
     }
 
     /// Which factorization gave the answer.
@@ -159,27 +163,26 @@ impl LeastSquaresFit {
     pub fn condition(&self) -> f64 {
         match &self.factored {
             Factored::Whole(whole) => whole.factor.condition,
-            Factored::Eliminated(optimum) => {
-                optimum.inflation().into_iter().fold(1.0, f64::max).sqrt()
+            Factored::Glm(fit) => {
+                fit.variance_inflation().iter().copied().fold(1.0, f64::max).sqrt()
             }
         }
     }
 
     /// How many times the route went back to X for the residuals of a solution.
     pub fn refinements(&self) -> usize {
-        self.solution.passes
+        self.passes
     }
 
     /// Σ wᵢ(yᵢ − b − xᵢβ)², without the penalty.
     pub fn residual_sum_of_squares(&self) -> f64 {
-        self.solution.residual_squares
+        self.residual_squares
     }
 
     /// The share of the response's weighted sum of squares that the fit explains: about its mean,
     /// or with no intercept, about 0. It is `None` when that sum is 0.
     pub fn r_squared(&self) -> Option<f64> {
-        (self.total_squares > 0.0)
-            .then(|| 1.0 - self.solution.residual_squares / self.total_squares)
+        (self.total_squares > 0.0).then(|| 1.0 - self.residual_squares / self.total_squares)
     }
 
     /// The effective degrees of freedom: the trace of the hat matrix, which counts the intercept.
@@ -188,10 +191,7 @@ impl LeastSquaresFit {
             Factored::Whole(whole) => {
                 whole.factor.degrees_of_freedom + f64::from(whole.means.is_some())
             }
-            Factored::Eliminated(optimum) => {
-                (self.coefficients().len() + usize::from(optimum.has_intercept)) as f64
-                    - optimum.shrinkage()
-            }
+            Factored::Glm(fit) => fit.edf(),
         }
     }
 
@@ -203,7 +203,7 @@ impl LeastSquaresFit {
     /// σ², the residual sum of squares over its degrees of freedom, or `None` if it has none.
     pub fn dispersion(&self) -> Option<f64> {
         let freedom = self.residual_df();
-        (freedom > LEAST_DEGREES_OF_FREEDOM).then(|| self.solution.residual_squares / freedom)
+        (freedom > LEAST_DEGREES_OF_FREEDOM).then(|| self.residual_squares / freedom)
     }
 
     /// σ²(XᵀWX + S)⁻¹, exactly symmetric, with any intercept last. Each call takes O(p³) work.
@@ -215,7 +215,7 @@ impl LeastSquaresFit {
     pub fn covariance(&self) -> Result<Mat<f64>> {
         match &self.factored {
             Factored::Whole(whole) => whole.precision().covariance(self.known_dispersion()?),
-            Factored::Eliminated(optimum) => optimum.covariance(self.known_dispersion()?),
+            Factored::Glm(fit) => fit.covariance(),
         }
     }
 
@@ -226,13 +226,41 @@ impl LeastSquaresFit {
     pub fn standard_errors(&self) -> Result<Vec<f64>> {
         match &self.factored {
             Factored::Whole(whole) => whole.precision().standard_errors(self.known_dispersion()?),
-            Factored::Eliminated(optimum) => optimum.standard_errors(self.known_dispersion()?),
+            Factored::Glm(fit) => fit.standard_errors(),
         }
+    }
+
+    /// Each term's estimate, standard error, t test and interval, which is also how the fit prints. For
+    /// robust errors, fit a Gaussian [`Glm`](crate::Glm).
+    ///
+    /// # Errors
+    /// As [`Self::covariance`].
+    pub fn summary(&self) -> Result<Summary> {
+        Ok(self.summary_with(self.standard_errors()?))
+    }
+
+    fn summary_with(&self, errors: Vec<f64>) -> Summary {
+        let mut notes = vec![format!(
+            "residual sum of squares {:.6} on {:.0} degrees of freedom",
+            self.residual_squares,
+            self.residual_df()
+        )];
+        notes.extend(self.r_squared().map(|share| format!("R² {share:.6}")));
+        Summary::new(self.model.names(), self.model.parameters(), errors, self.residual_df(), notes)
     }
 
     fn known_dispersion(&self) -> Result<f64> {
         let reason = "it has no residual degrees of freedom, so its variance cannot be estimated";
         self.dispersion().ok_or_else(|| invalid_argument("fit", reason))
+    }
+}
+
+impl fmt::Display for LeastSquaresFit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let errors = self
+            .standard_errors()
+            .unwrap_or_else(|_| vec![f64::NAN; self.model.parameters().len()]);
+        self.summary_with(errors).fmt(f)
     }
 }
 

@@ -12,13 +12,12 @@ pub use fit::{LeastSquaresFit, LeastSquaresRoute};
 
 use crate::data::elimination::Elimination;
 use crate::data::penalty;
-use crate::data::rank::explain;
 use crate::data::rows::{RESPONSE, RowValues, checked_weights, row_values};
-use crate::step::{self, Limits, Optimum, Settings};
-use crate::{AsVector, DesignMatrix, Family, Penalty, Result};
-use gramlin_core::internal::no_convergence;
+use crate::glm::Job;
+use crate::step::{Sample, Settings, estimable};
+use crate::{AsVector, DesignMatrix, Error, Family, Glm, Penalty, Result};
 use gramlin_device_runtime::internal::Operand;
-use gramlin_linalg_gpu::internal::{Cleared, Sharded, Weights, check_order, check_penalty};
+use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_order, check_penalty};
 use problem::{Problem, total_squares};
 use refine::refine;
 use std::ops::ControlFlow;
@@ -46,6 +45,7 @@ pub struct LeastSquares<'a> {
     penalty: Penalty<'a>,
     has_intercept: bool,
     always_qr: bool,
+    sets_aside: bool,
 }
 
 impl Default for LeastSquares<'_> {
@@ -57,7 +57,13 @@ impl Default for LeastSquares<'_> {
 impl<'a> LeastSquares<'a> {
     /// Ordinary least squares with an intercept.
     pub fn new() -> Self {
-        Self { weights: None, penalty: Penalty::None, has_intercept: true, always_qr: false }
+        Self {
+            weights: None,
+            penalty: Penalty::None,
+            has_intercept: true,
+            always_qr: false,
+            sets_aside: false,
+        }
     }
 
     /// A weight ≥ 0 for each row. A row of weight 0 is as if absent, whatever it holds.
@@ -79,6 +85,12 @@ impl<'a> LeastSquares<'a> {
     /// covariance then loses digits to the condition number and not to its square.
     pub fn always_qr(self, always_qr: bool) -> Self {
         Self { always_qr, ..self }
+    }
+
+    /// Whether to drop each column that the intercept and earlier columns reproduce, as
+    /// [`Glm::set_aside`] does. Otherwise such a column is an error.
+    pub fn set_aside(self, sets_aside: bool) -> Self {
+        Self { sets_aside, ..self }
     }
 
     /// Fits `response`, which has a value for each row.
@@ -108,38 +120,50 @@ impl<'a> LeastSquares<'a> {
         let p = design.local().ncols();
         check_penalty(&self.penalty, p)?;
         design.check_same("LeastSquares::fit", || {
-            let switches = [self.has_intercept, self.always_qr].map(f64::from);
+            let switches = [self.has_intercept, self.always_qr, self.sets_aside].map(f64::from);
             [&switches[..], &penalty::entries(&self.penalty, p)].concat()
         })?;
         let weights = checked_weights(design, self.weights.as_ref())?;
         let cleared = Cleared::if_needed(design.local(), &weights.values)?;
-        let (schema, design) =
-            (design.local().schema().cloned(), design.over(Cleared::or(&cleared, design.local())));
-        let fit = self.solve(design, weights.borrowed(), y);
-        fit.map(|fit| fit.with_schema(schema))
-            .map_err(|error| explain(design, &weights.values, error))
+        let (schema, local) = (design.local().schema(), Cleared::or(&cleared, design.local()));
+        let settings = &Settings {
+            penalty: self.penalty,
+            has_intercept: self.has_intercept,
+            ..Settings::new(Family::Gaussian)
+        };
+        let job = Job {
+            settings,
+            sample: Sample { design: design.over(local), prior: &weights, response: y },
+            schema,
+        };
+        if self.always_qr {
+            check_order("the number of columns of a QR decomposition", p)?;
+        } else if Elimination::of(local, &self.penalty, self.has_intercept)?.is_some() {
+            return self.by_steps(job, LeastSquaresRoute::Eliminated);
+        }
+        match self.solve(job.sample) {
+            Ok(fit) => Ok(fit.with_schema(schema.cloned())),
+            Err(Error::RankDeficient { .. }) if self.sets_aside => {
+                self.by_steps(job, LeastSquaresRoute::Reduced)
+            }
+            Err(error) => {
+                Err(estimable::advise(settings, job.sample, schema.map(|schema| &**schema), error))
+            }
+        }
     }
 
-    fn solve(
-        &self,
-        design: Sharded,
-        weights: Weights,
-        y: &Operand<f64>,
-    ) -> Result<LeastSquaresFit> {
-        let model = (self.penalty, self.has_intercept);
-        if self.always_qr {
-            check_order("the number of columns of a QR decomposition", design.local().ncols())?;
-        } else if Elimination::of(design.local(), &self.penalty, self.has_intercept)?.is_some() {
-            let optimum = by_elimination(design, weights.borrowed(), y, model)?;
-            let y = row_values(RESPONSE, &weights.values, y)?;
-            let level = if self.has_intercept { design.mean(&weights, &y)? } else { 0.0 };
-            return Ok(LeastSquaresFit::eliminated(
-                optimum,
-                weights.count,
-                total_squares(design, &weights, &y, level)?,
-            ));
-        }
-        let problem = &Problem::new(self, design, weights, y)?;
+    /// As a Gaussian GLM, whose steps refine each other.
+    fn by_steps(&self, job: Job, route: LeastSquaresRoute) -> Result<LeastSquaresFit> {
+        let glm = Glm::new(Family::Gaussian).set_aside(self.sets_aside);
+        let fit = glm.outcome(job, &mut |_| ControlFlow::Continue(()))?.converged()?;
+        let Sample { design, prior, response } = job.sample;
+        let y = row_values(RESPONSE, &prior.values, response)?;
+        let level = if self.has_intercept { design.mean(prior, &y)? } else { 0.0 };
+        Ok(LeastSquaresFit::of_glm(fit, route, total_squares(design, prior, &y, level)?))
+    }
+
+    fn solve(&self, Sample { design, prior, response }: Sample) -> Result<LeastSquaresFit> {
+        let problem = &Problem::new(self, design, prior.borrowed(), response)?;
         if !self.always_qr
             && let Some(factor) = normal::factor(problem)?
         {
@@ -154,18 +178,4 @@ impl<'a> LeastSquares<'a> {
         let solution = refine(problem, &factor)?;
         Ok(LeastSquaresFit::new(problem, LeastSquaresRoute::Qr, factor, solution))
     }
-}
-
-/// As a Gaussian GLM, whose steps eliminate the largest factor and refine each other.
-pub(crate) fn by_elimination(
-    design: Sharded,
-    weights: Weights,
-    y: &Operand<f64>,
-    (penalty, has_intercept): (Penalty, bool),
-) -> Result<Optimum> {
-    let settings = Settings { penalty, has_intercept, ..Settings::new(Family::Gaussian) };
-    let outcome = step::fit(&settings, (design, weights, y), Limits::default(), &mut |_| {
-        ControlFlow::Continue(())
-    })?;
-    outcome.map_err(|_| no_convergence("the least-squares fit"))
 }

@@ -5,10 +5,11 @@ use super::estimates::{Estimates, Grid, defined};
 use super::sample::Sample;
 use crate::data::elimination::Elimination;
 use crate::data::penalty::dot;
-use crate::least_squares::by_elimination;
-use crate::{AsVector, Error, Penalty, Result};
+use crate::step::{self, Limits, Newton, Settings, Unconverged};
+use crate::{AsVector, Error, Family, Penalty, Result};
 use faer::ColRef;
 use gramlin_linalg_gpu::internal::{Operations, Sharded, check_order};
+use std::ops::ControlFlow;
 
 /// 1 − h is found by subtraction, so below this it is as good as 0.
 const LEAST_REST: f64 = 1e-9;
@@ -63,17 +64,20 @@ pub(super) fn fit(
         let mut spreads = None;
         for target in 0..targets {
             let y = sample.y.col_as_slice(target);
-            let optimum = match by_elimination(
-                design,
-                weights.borrowed(),
-                &y.operand(),
-                (Penalty::Diagonal(&diagonal), has_intercept),
-            ) {
+            let settings = Settings {
+                penalty: Penalty::Diagonal(&diagonal),
+                has_intercept,
+                ..Settings::new(Family::Gaussian)
+            };
+            let rows = step::Sample { design, prior: weights, response: &y.operand() };
+            let optimum = match Newton::new(Limits::default(), &mut |_| ControlFlow::Continue(()))
+                .fit(&settings, rows)
+            {
                 Err(Error::RankDeficient { column, .. }) => {
                     estimates.dependent_column = column;
                     break;
                 }
-                optimum => optimum?,
+                ending => ending?.map_err(Unconverged::into_error)?,
             };
             let (fit, models, beta) = (
                 place * targets + target,

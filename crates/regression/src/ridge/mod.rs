@@ -7,7 +7,6 @@ mod dual;
 mod dual_matrix;
 mod eliminated;
 mod estimates;
-mod folds;
 mod free_space;
 mod large_columns;
 mod model;
@@ -20,7 +19,6 @@ mod sample;
 mod system;
 mod validation;
 
-pub use folds::Folds;
 pub use model::RidgeModel;
 pub use options::Ridge;
 pub use path::{BestLambda, Criterion, RidgePath};

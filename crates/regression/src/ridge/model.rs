@@ -49,6 +49,7 @@ impl RidgeModel {
             coefficients: &self.coefficients,
             intercept: self.intercept,
             schema: self.schema.as_deref(),
+            probes: None,
         }
     }
 }

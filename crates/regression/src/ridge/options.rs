@@ -3,7 +3,8 @@
 use super::estimates::Grid;
 use super::sample::{Sample, Settings};
 use super::validation::Problem;
-use super::{Folds, RidgeForm, RidgePath, RidgeRoute};
+use super::{RidgeForm, RidgePath, RidgeRoute};
+use crate::Folds;
 use crate::data::rows::{RESPONSE, RowValues, checked_weights, row_values, tame};
 use crate::{AsMatrix, AsVector, DesignMatrix, Place, Result};
 use faer::{ColRef, Mat};

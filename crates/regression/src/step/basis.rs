@@ -83,6 +83,76 @@ impl Basis {
         Ok(Self { vectors, duals, penalty: left, exact, lifts, is_for_penalty: true })
     }
 
+    /// [`Self::for_penalty`] for Σ RᵀR over the `roots`. The heaviest goes first, and each is judged on its
+    /// own, so that a light term is not lost in the rounding of a heavy one on the same columns.
+    pub(super) fn for_roots(mut roots: Vec<Mat<f64>>, information: &[f64]) -> Result<Self> {
+        let p = information.len();
+        let mut basis = Self { is_for_penalty: true, ..Self::identity(&Penalty::None, p)? };
+        let heaviness = |root: &Mat<f64>| {
+            let shares = squares(root).into_iter().zip(information).map(|(own, data)| own / data);
+            shares.filter(|share| share.is_finite()).fold(0.0, f64::max)
+        };
+        roots.sort_by(|a, b| heaviness(b).total_cmp(&heaviness(a)));
+        let (diagonals, mut remaining) =
+            (Vec::from_iter(roots.iter().map(squares)), Vec::from_iter(0..p));
+        for (term, diagonal) in diagonals.iter().enumerate() {
+            loop {
+                basis.clear_rounding(diagonal, &mut roots[term], remaining.iter().copied());
+                let left = squares(&roots[term]);
+                let heavy = remaining.iter().copied().filter(|&j| left[j] > information[j]);
+                let share = |j: usize| left[j] / diagonal[j];
+                let Some(k) = heavy.max_by(|&a, &b| share(a).total_cmp(&share(b))) else { break };
+                remaining.retain(|&j| j != k);
+                for &j in remaining.iter().filter(|&&j| left[j] > 0.0) {
+                    let multiple =
+                        dot(roots[term].col_as_slice(j), roots[term].col_as_slice(k)) / left[k];
+                    basis.duals[(j, k)] = multiple;
+                    for matrix in roots.iter_mut().chain([&mut basis.vectors]) {
+                        (0..matrix.nrows())
+                            .for_each(|i| matrix[(i, j)] -= multiple * matrix[(i, k)]);
+                    }
+                }
+            }
+        }
+        for (i, j) in (0..p).flat_map(|j| (j..p).map(move |i| (i, j))) {
+            basis.penalty[(i, j)] =
+                roots.iter().map(|root| dot(root.col_as_slice(i), root.col_as_slice(j))).sum();
+        }
+        Ok(basis)
+    }
+
+    /// R with RᵀR the positive semidefinite `given`, and as many rows as that has rank.
+    pub(super) fn root_of(given: &Penalty, order: usize) -> Result<Mat<f64>> {
+        let Self { penalty, duals, .. } = Self::for_penalty(given, 1.0, &vec![0.0; order])?;
+        let pivots = Vec::from_iter((0..order).filter(|&k| penalty[(k, k)] > 0.0));
+        Ok(Mat::from_fn(pivots.len(), order, |row, j| {
+            penalty[(pivots[row], pivots[row])].sqrt() * duals[(j, pivots[row])]
+        }))
+    }
+
+    /// `root`·T, in which what the fit took for rounding is 0.
+    pub(super) fn root_in(&self, root: &Mat<f64>) -> Mat<f64> {
+        let entry = |i: usize, j: usize| Doubled::dot(self.vector(j), root.row(i).iter()).rounded();
+        let mut mapped = Mat::from_fn(root.nrows(), root.ncols(), entry);
+        self.clear_rounding(&squares(root), &mut mapped, 0..root.ncols());
+        mapped
+    }
+
+    /// Zeroes those `columns` of R·T that are only rounding. `diagonal` is that of RᵀR.
+    fn clear_rounding(
+        &self,
+        diagonal: &[f64],
+        mapped: &mut Mat<f64>,
+        columns: impl Iterator<Item = usize>,
+    ) {
+        for j in columns {
+            let column = mapped.col_as_slice_mut(j);
+            if is_rounding(diagonal, self.vector(j), dot(column, column)) {
+                column.fill(0.0);
+            }
+        }
+    }
+
     /// Replaces column j, the last in `combination`, where that has a 1. The column becomes exact,
     /// and gains `lift`.
     pub(super) fn replace(&mut self, combination: &[f64], mut lift: Vec<f64>) {
@@ -286,6 +356,10 @@ impl Basis {
 fn is_rounding(diagonal: &[f64], vector: &[f64], entry: f64) -> bool {
     let rounding = penalty_rounding(diagonal.len());
     entry <= vector.iter().zip(diagonal).map(|(t, s)| rounding * s * t * t).sum::<f64>()
+}
+
+fn squares(root: &Mat<f64>) -> Vec<f64> {
+    (0..root.ncols()).map(|j| dot(root.col_as_slice(j), root.col_as_slice(j))).collect()
 }
 
 fn clear(lower: &mut Mat<f64>, j: usize) {

@@ -11,9 +11,10 @@ use super::system::Evaluation;
 use crate::data::penalty::{self, dot};
 use crate::{Error, Penalty, Result};
 use faer::Mat;
+use gramlin_core::internal::zeroed_vec;
 use gramlin_linalg_gpu::internal::{
-    Doubled, Extended, Hessian, Operations, RowMap, Sharded, Sweep, SweepRoom, Swept, Totals,
-    Wants, Weights,
+    Doubled, Extended, Hessian, Operations, RowMap, RowRun, Sharded, Sweep, SweepRoom, Swept,
+    Totals, Wants, Weights,
 };
 use std::borrow::Cow;
 
@@ -171,6 +172,25 @@ impl<'a> Frame<'a> {
         self.centred.levels().inspect(|levels| levels.add_effects(effects, &mut products));
         products.iter_mut().for_each(|product| *product += parameters[parameters.len() - 1]);
         Ok(products)
+    }
+
+    /// For X − shift and for the exact columns, the local sums of each group's rows times their
+    /// `multiples`, row-major.
+    pub(super) fn group_sums(
+        &self,
+        (groups, count): (&[u32], usize),
+        multiples: &[f64],
+    ) -> Result<[Vec<f64>; 2]> {
+        const RUN_ENTRIES: usize = 1 << 18;
+        let (mut of_stored, mut of_exact) =
+            (zeroed_vec(count * self.columns())?, zeroed_vec(count * self.exact.ncols())?);
+        let height = (RUN_ENTRIES / self.columns().max(1)).max(1);
+        self.centred.for_each_run(0..groups.len(), height, &mut |rows, run| {
+            run.add_to_groups(&groups[rows.clone()], &multiples[rows], &mut of_stored);
+            Ok(())
+        })?;
+        RowRun::new(self.exact.as_ref(), None).add_to_groups(groups, multiples, &mut of_exact);
+        Ok([of_stored, of_exact])
     }
 
     /// The local rows of the exact column j.

@@ -115,18 +115,16 @@ impl WithSimd for Rows<'_> {
         let math = Math { is_fused: S::F64_LANES > 1 };
         match formula {
             // Each distribution gets a loop of its own, which vectorises.
-            Formula::BuiltIn(pair) if pair.link == Pair::of(pair.distribution).link => {
-                pair.distribution.as_constant(
-                    #[inline(always)]
-                    |distribution| {
-                        let pair = Pair { parameter: pair.parameter, ..Pair::of(distribution) };
-                        match distribution == Distribution::Binomial && data.is_binary {
-                            true => self.run::<S, true>(simd, math, pair),
-                            false => self.run::<S, false>(simd, math, pair),
-                        }
-                    },
-                )
-            }
+            Formula::BuiltIn(pair) if formula.has_own_link() => pair.distribution.as_constant(
+                #[inline(always)]
+                |distribution| {
+                    let pair = Pair { parameter: pair.parameter, ..Pair::of(distribution) };
+                    match distribution == Distribution::Binomial && data.is_binary {
+                        true => self.run::<S, true>(simd, math, pair),
+                        false => self.run::<S, false>(simd, math, pair),
+                    }
+                },
+            ),
             _ => self.run_one_by_one(simd, |y, eta| match curvature {
                 Curvature::Observed => (formula.observed_terms(y, eta, unit), formula.edge(y)),
                 Curvature::Expected => (formula.terms(y, eta), formula.edge(y)),
@@ -142,9 +140,8 @@ impl Rows<'_> {
     /// A user's formulas are not shown the rows that are absent.
     #[inline(always)]
     fn run_one_by_one<S: Simd>(self, simd: S, terms: impl Fn(f64, f64) -> (Terms, f64)) {
-        let absent =
-            Terms { deviance: 0.0, pearson: 0.0, score: 0.0, observed: 0.0, expected: 0.0 };
-        let of_row = |y, prior, (eta, _)| if prior > 0.0 { terms(y, eta) } else { (absent, 0.0) };
+        let of_row =
+            |y, prior, (eta, _)| if prior > 0.0 { terms(y, eta) } else { (Terms::default(), 0.0) };
         self.batches(simd, |_| 0.0, of_row);
     }
 
@@ -155,7 +152,7 @@ impl Rows<'_> {
         self.batches(
             simd,
             #[inline(always)]
-            |eta| distribution.exponential(math, eta),
+            |eta| distribution.exponential(math, parameter, eta),
             #[inline(always)]
             |y, _, theta| (distribution.terms(math, parameter, (y, IS_WHOLE), theta), pair.edge(y)),
         );

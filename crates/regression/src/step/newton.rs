@@ -3,7 +3,7 @@
 use super::conditioning::WELL_CONDITIONED;
 use super::map::Measures;
 use super::optimum::Optimum;
-use super::problem::{Problem, Settings};
+use super::problem::{Problem, Sample, Settings};
 use super::report::{GlmStep, StopReason, Unconverged};
 use super::search::{Line, NOISE, SHORT};
 use super::separation::Suspect;
@@ -12,8 +12,6 @@ use super::system::Factored;
 use super::walker::{Walker, blame_start};
 use crate::Result;
 use crate::data::elimination::Elimination;
-use gramlin_device_runtime::internal::Operand;
-use gramlin_linalg_gpu::internal::{Sharded, Weights};
 use std::ops::ControlFlow;
 
 /// A fit that needs more steps than this goes over to the careful route.
@@ -38,48 +36,18 @@ impl Default for Limits {
     }
 }
 
-struct Newton<'c> {
+/// At the optimum, or short of it.
+pub(crate) type Ending = Result<Optimum, Unconverged>;
+
+/// The steps of one fit, which may take several runs.
+pub(crate) struct Newton<'c> {
     limits: Limits,
     on_step: &'c mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
+    /// Those of earlier runs.
+    earlier: usize,
     steps: usize,
     deviance: f64,
-}
-
-/// It is collective, and the settings have given their digest. `prior` stands for their weights.
-pub(crate) fn fit(
-    settings: &Settings,
-    (design, prior, response): (Sharded, Weights, &Operand<f64>),
-    limits: Limits,
-    on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
-) -> Result<Result<Optimum, Unconverged>> {
-    let elimination = Elimination::of(design.local(), &settings.penalty, settings.has_intercept)?;
-    minimise(
-        &Problem::new(settings, (design, elimination.as_ref()), prior, response)?,
-        limits,
-        on_step,
-    )
-}
-
-fn minimise(
-    problem: &Problem,
-    limits: Limits,
-    on_step: &mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
-) -> Result<Result<Optimum, Unconverged>> {
-    let mut newton = Newton { limits, on_step, steps: 0, deviance: 0.0 };
-    let first = first_walker(problem)?.map(|walker| newton.run(walker)).transpose()?;
-    let is_stuck =
-        |end: &Unconverged| matches!(end.reason, StopReason::Singular | StopReason::Stalled);
-    if problem.may_start_badly()
-        && first.as_ref().is_none_or(|first| first.as_ref().is_err_and(is_stuck))
-    {
-        if first.is_none() {
-            problem.check_design()?;
-        }
-        if let Some(walker) = Walker::from_responses(problem)? {
-            return newton.run(walker);
-        }
-    }
-    first.ok_or_else(|| blame_start(problem))
+    separated_rows: Vec<usize>,
 }
 
 fn first_walker<'a>(problem: &'a Problem<'a>) -> Result<Option<Walker<'a>>> {
@@ -92,10 +60,50 @@ fn first_walker<'a>(problem: &'a Problem<'a>) -> Result<Option<Walker<'a>>> {
     Walker::new(problem, &problem.start)
 }
 
-impl Newton<'_> {
-    fn run(&mut self, mut walker: Walker) -> Result<Result<Optimum, Unconverged>> {
+impl<'c> Newton<'c> {
+    pub(crate) fn new(
+        limits: Limits,
+        on_step: &'c mut dyn FnMut(&GlmStep) -> ControlFlow<()>,
+    ) -> Self {
+        Self { limits, on_step, earlier: 0, steps: 0, deviance: 0.0, separated_rows: Vec::new() }
+    }
+
+    /// It is collective, and the settings have given their digest. The sample's weights stand for theirs.
+    pub(crate) fn fit(&mut self, settings: &Settings, sample: Sample) -> Result<Ending> {
+        (self.earlier, self.steps) = (self.total(), 0);
+        let elimination =
+            Elimination::of(sample.design.local(), &settings.penalty, settings.has_intercept)?;
+        let problem = &Problem::new(settings, sample, elimination.as_ref())?;
+        let first = first_walker(problem)?.map(|walker| self.run(walker)).transpose()?;
+        let is_stuck =
+            |end: &Unconverged| matches!(end.reason, StopReason::Singular | StopReason::Stalled);
+        if problem.may_start_badly()
+            && first.as_ref().is_none_or(|first| first.as_ref().is_err_and(is_stuck))
+        {
+            if first.is_none() {
+                problem.check_design()?;
+            }
+            if let Some(walker) = Walker::from_responses(problem)? {
+                return self.run(walker);
+            }
+        }
+        first.ok_or_else(|| blame_start(problem))
+    }
+
+    pub(super) fn total(&self) -> usize {
+        self.earlier + self.steps
+    }
+
+    /// Whether the walker's suspect leads to a proof, whose rows it then keeps.
+    fn is_separated(&mut self, walker: &Walker) -> Result<bool> {
+        let Some(suspect) = &walker.suspect else { return Ok(false) };
+        let rows = suspect.separated_rows(walker.problem, &walker.frame)?;
+        Ok(rows.map(|rows| self.separated_rows = rows).is_some())
+    }
+
+    fn run(&mut self, mut walker: Walker) -> Result<Ending> {
         let mut reason = match self.walk(&mut walker)? {
-            Ok(factored) => match Optimum::new(&mut walker, factored, self.steps)? {
+            Ok(factored) => match Optimum::new(&mut walker, factored, self.total())? {
                 Some(optimum) => return Ok(Ok(optimum)),
                 None => StopReason::Singular,
             },
@@ -103,16 +111,12 @@ impl Newton<'_> {
         };
         if reason != StopReason::Callback {
             walker.check_rank()?;
-            if reason != StopReason::Separation && is_separated(&walker)? {
+            if reason != StopReason::Separation && self.is_separated(&walker)? {
                 reason = StopReason::Separation;
             }
         }
-        Ok(Err(Unconverged {
-            reason,
-            steps: self.steps,
-            deviance: self.deviance,
-            parameters: walker.parameters(),
-        }))
+        let end = Unconverged::new(reason, self.total(), self.deviance, walker.parameters());
+        Ok(Err(Unconverged { separated_rows: std::mem::take(&mut self.separated_rows), ..end }))
     }
 
     /// Steps to the optimum, and factors the Hessian there.
@@ -144,7 +148,7 @@ impl Newton<'_> {
                 continue;
             }
             if line.decrement <= settled && self.steps >= next_proof && walker.suspect.is_some() {
-                if is_separated(walker)? {
+                if self.is_separated(walker)? {
                     return Ok(Err(StopReason::Separation));
                 }
                 (walker.suspect, failed_proofs) = (None, failed_proofs + 1);
@@ -197,7 +201,7 @@ impl Newton<'_> {
         let Measures { deviance, change, .. } = Measures::of(&walker.here.totals);
         (self.steps, self.deviance) = (self.steps + 1, deviance);
         let step = GlmStep {
-            number: self.steps,
+            number: self.total(),
             deviance,
             change,
             halvings,
@@ -206,11 +210,4 @@ impl Newton<'_> {
         let stops = walker.frame.design.sum(vec![f64::from((self.on_step)(&step).is_break())])?;
         Ok(if stops[0] > 0.0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
-}
-
-fn is_separated(walker: &Walker) -> Result<bool> {
-    walker
-        .suspect
-        .as_ref()
-        .map_or(Ok(false), |suspect| suspect.leads_to_proof(walker.problem, &walker.frame))
 }

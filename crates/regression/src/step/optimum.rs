@@ -4,6 +4,7 @@ use super::absorbed::Absorbed;
 use super::chart::Chart;
 use super::conditioning::WELL_CONDITIONED;
 use super::eliminated::Eliminated;
+use super::frame::Frame;
 use super::map::{Curvature, Measures};
 use super::system::Factored;
 use super::walker::{USABLE, Walker};
@@ -11,11 +12,11 @@ use super::whole::{Centre, Whole};
 use crate::data::penalty::{self, OwnedPenalty};
 use crate::data::rows::LEAST_NORM;
 use crate::inference::triangle::column_norms;
-use crate::{CholeskyFactor, DeviceVector, Result};
+use crate::{CholeskyFactor, DeviceVector, Family, Result};
 use faer::Mat;
 use gramlin_core::internal::non_finite;
 use gramlin_linalg_gpu::internal::{
-    Operations, copy_of, factor_from_lower, factor_in_basis, implicit_factor,
+    Operations, Sharded, copy_of, factor_from_lower, factor_in_basis, implicit_factor,
 };
 use std::sync::{Arc, OnceLock};
 
@@ -23,6 +24,10 @@ pub(crate) struct Optimum {
     /// The coefficients, then the intercept.
     pub(crate) parameters: Vec<f64>,
     pub(crate) has_intercept: bool,
+    /// With any size that was estimated.
+    pub(crate) family: Family,
+    /// The frame's parameters, and what was taken off the response.
+    pub(super) point: (Vec<f64>, f64),
     pub(crate) deviance: f64,
     pub(crate) pearson: f64,
     pub(crate) steps: usize,
@@ -93,6 +98,8 @@ impl Optimum {
         Ok(Some(Self {
             parameters,
             has_intercept,
+            family: problem.settings.family.clone(),
+            point: (std::mem::take(&mut walker.point.parameters), problem.origin),
             deviance,
             pearson,
             steps,
@@ -101,6 +108,43 @@ impl Optimum {
             log_det,
             inverse,
         }))
+    }
+
+    pub(super) fn chart(&self) -> &Chart {
+        match &self.inverse {
+            Inverse::Whole(whole) => &whole.chart,
+            Inverse::Eliminated(eliminated) => &eliminated.chart,
+        }
+    }
+
+    /// The z of H⁻¹ = Σ zzᵀ + D⁻¹, in the frame's parameters, and D⁻¹ for any levels.
+    pub(super) fn inverse_root(&self) -> Result<(Vec<Vec<f64>>, &[f64])> {
+        Ok(match &self.inverse {
+            Inverse::Whole(whole) => (whole.directions()?, &[]),
+            Inverse::Eliminated(eliminated) => {
+                (eliminated.directions().collect::<Result<_>>()?, &eliminated.absorbed.inverses)
+            }
+        })
+    }
+
+    /// Lends `work` the fit's frame on the rows of `design`. It is collective.
+    pub(super) fn with_frame<R>(
+        &self,
+        design: Sharded,
+        work: impl FnOnce(&Frame) -> Result<R>,
+    ) -> Result<R> {
+        match &self.inverse {
+            Inverse::Whole(whole) => whole.with_frame(design, work),
+            Inverse::Eliminated(eliminated) => eliminated.with_frame(design, work),
+        }
+    }
+
+    /// η for the local rows that were fitted, with no offset and with all the digits that the fit had.
+    pub(crate) fn predictors(&self, design: Sharded) -> Result<Vec<f64>> {
+        let (parameters, origin) = &self.point;
+        let mut predictors = self.with_frame(design, |frame| frame.predictors(parameters))?;
+        predictors.iter_mut().for_each(|eta| *eta += origin);
+        Ok(predictors)
     }
 
     /// trace(H⁻¹S).
@@ -207,7 +251,12 @@ fn whole(
             .flat_map(|basis| basis.lifts())
             .for_each(|(j, lift)| moved[j] -= lift[0]);
         let in_frame = moved.iter().zip(totals.centre(true)).map(|(a, b)| a + b).collect();
-        Centre { drift: walker.here.drift.clone(), weight: totals.scalars().weight, in_frame }
+        Centre {
+            drift: walker.here.drift.clone(),
+            weight: totals.scalars().weight,
+            in_frame,
+            of_frame: totals.centre(true),
+        }
     });
 
     let (mut norms, chart) = ((column_norms(upper.as_ref()), true), take_chart(walker));

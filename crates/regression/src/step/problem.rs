@@ -2,13 +2,14 @@
 
 use super::chart::uncentred;
 use super::frame::{Penalties, centred};
+use super::root::Root;
 use crate::data::elimination::{Elimination, Order};
 use crate::data::penalty::{check_semidefinite, dot};
 use crate::data::rank::check_shape;
 use crate::data::rows::{
     LEAST_NORM, OFFSET, RESPONSE, RowValues, finite_values, row_values, too_small,
 };
-use crate::family::{Distribution, Family, Formula};
+use crate::family::{Distribution, Family, Formula, Link, Pair};
 use crate::{Penalty, Place, Result};
 use gramlin_core::internal::{invalid_entry, non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::Operand;
@@ -19,11 +20,22 @@ use std::borrow::Cow;
 #[derive(Clone, Debug)]
 pub(crate) struct Settings<'a> {
     pub(crate) family: Family,
+    pub(crate) link: Option<Link>,
     pub(crate) has_intercept: bool,
     pub(crate) weights: Option<RowValues<'a>>,
     pub(crate) offset: Option<RowValues<'a>>,
     pub(crate) start: Option<RowValues<'a>>,
     pub(crate) penalty: Penalty<'a>,
+    /// The terms that the penalty is the sum of, if it was given so.
+    pub(crate) terms: &'a [Root],
+}
+
+/// What is fitted.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample<'a> {
+    pub(crate) design: Sharded<'a>,
+    pub(crate) prior: &'a Weights<'a>,
+    pub(crate) response: &'a Operand<'a, f64>,
 }
 
 /// The model is η = origin + intercept + offset + (x − shift)·β, for a row x as it is stored, plus the
@@ -40,7 +52,7 @@ pub(crate) struct Problem<'a> {
     pub(super) formula: Formula<'a>,
     pub(super) penalties: Penalties<'a>,
     /// Taken off a Gaussian response, so that a large mean costs the residuals no digits.
-    origin: f64,
+    pub(super) origin: f64,
     /// The size of a notable change in η. A log or a logit has no units, but a response may.
     pub(super) unit: f64,
     /// The coefficients in the fit's order, then the intercept of the centred columns.
@@ -49,7 +61,7 @@ pub(crate) struct Problem<'a> {
 }
 
 /// What each local row has beside X.
-pub(super) struct Data<'a> {
+pub(crate) struct Data<'a> {
     /// A Gaussian's has the origin and the offset taken off.
     response: Cow<'a, [f64]>,
     pub(super) prior: Weights<'a>,
@@ -69,14 +81,33 @@ impl Settings<'_> {
             offset: None,
             start: None,
             penalty: Penalty::None,
+            link: None,
+            terms: &[],
         }
+    }
+
+    pub(crate) fn formula(&self) -> Formula<'_> {
+        self.family.formula(self.link)
+    }
+
+    /// The start that these `parameters` give, which end with an intercept or a 0.
+    pub(crate) fn start_at<'p>(&self, parameters: &'p [f64]) -> Option<RowValues<'p>> {
+        Some(RowValues::new(&parameters[..parameters.len() - usize::from(!self.has_intercept)]))
     }
     /// What every process must agree on.
     pub(crate) fn digest(&self, columns: usize) -> Result<Vec<f64>> {
         check_penalty(&self.penalty, columns)?;
-        let flags = [self.has_intercept, self.offset.is_some()].map(f64::from);
+        self.family.check(self.link)?;
+        let estimates_size = matches!(self.family, Family::NegativeBinomial(None));
+        let flags = [
+            self.has_intercept,
+            self.offset.is_some(),
+            self.family.estimates_dispersion(),
+            estimates_size,
+        ]
+        .map(f64::from);
         let start = self.checked_start(columns)?.unwrap_or_default();
-        Ok([&flags[..], &self.family.formula().digest(), &start].concat())
+        Ok([&flags[..], &self.formula().digest(), &start].concat())
     }
 
     fn checked_start(&self, columns: usize) -> Result<Option<Cow<'_, [f64]>>> {
@@ -92,34 +123,21 @@ impl<'a> Problem<'a> {
     /// It is collective, and the settings have given their digest.
     pub(crate) fn new(
         settings: &'a Settings,
-        (design, elimination): (Sharded<'a>, Option<&'a Elimination>),
-        prior: Weights<'a>,
-        response: &'a Operand<f64>,
+        sample: Sample<'a>,
+        elimination: Option<&'a Elimination>,
     ) -> Result<Self> {
         let Settings { has_intercept, penalty, .. } = *settings;
-        let (formula, local) = (settings.family.formula(), design.local());
+        let (formula, design, local) = (settings.formula(), sample.design, sample.design.local());
         let p = local.ncols();
-        let mut data = Data::new(settings, prior, response)?;
+        let mut data = Data::new(settings, sample)?;
         if has_intercept {
             data.prior.check_any_positive()?;
         }
         check_shape(data.prior.count, p, has_intercept, &penalty)?;
-        let (columns, penalties) = match elimination {
-            Some(parted) => {
-                let levels = (&*parted.level_penalties).into();
-                (
-                    design.over(&parted.others),
-                    Penalties { columns: parted.penalty.borrowed(), levels },
-                )
-            }
-            None => (design, Penalties { columns: penalty, levels: Vec::new().into() }),
-        };
+        let (columns, penalties) = parted(design, elimination, penalty);
         check_semidefinite(design, &penalties.columns)?;
-        let centred = match has_intercept {
-            true => centred(columns, &data.prior),
-            false => columns.local().with_shift(columns.local().shift()),
-        };
-        let centred = centred.map_err(|error| local.mul(&vec![0.0; p]).err().unwrap_or(error))?;
+        let centred = centred_if(has_intercept, columns, &data.prior)
+            .map_err(|error| local.mul(&vec![0.0; p]).err().unwrap_or(error))?;
 
         let (origin, null_intercept) = match formula.is(Distribution::Gaussian) {
             true => (data.centre_response(design, has_intercept)?, 0.0),
@@ -230,9 +248,12 @@ impl<'a> Problem<'a> {
         uncentred((&self.order, self.has_intercept), [shift, &self.given_shift], plain, self.origin)
     }
 
-    /// Whether our own start may be far from some rows' responses, because they have offsets.
+    /// Whether our own start may be far from some rows' responses, because they have offsets, or out of
+    /// the family's range.
     pub(super) fn may_start_badly(&self) -> bool {
-        self.data.offset.is_some() && self.settings.start.is_none()
+        let has_other_link =
+            matches!(self.formula, Formula::BuiltIn(_)) && !self.formula.has_own_link();
+        (self.data.offset.is_some() || has_other_link) && self.settings.start.is_none()
     }
 
     /// For each row, the η of a mean half way from its response to that of all rows, less its offset.
@@ -248,10 +269,35 @@ impl<'a> Problem<'a> {
     }
 }
 
+/// The columns that are not eliminated, and the penalty on those and on the levels.
+pub(super) fn parted<'a>(
+    design: Sharded<'a>,
+    elimination: Option<&'a Elimination>,
+    penalty: Penalty<'a>,
+) -> (Sharded<'a>, Penalties<'a>) {
+    let Some(parted) = elimination else {
+        return (design, Penalties { columns: penalty, levels: Vec::new().into() });
+    };
+    let levels = (&*parted.level_penalties).into();
+    (design.over(&parted.others), Penalties { columns: parted.penalty.borrowed(), levels })
+}
+
+/// With an intercept, the local rows less their dense columns' means. Otherwise they are as they were.
+pub(super) fn centred_if<'a>(
+    has_intercept: bool,
+    design: Sharded<'a>,
+    weights: &Weights,
+) -> Result<Box<dyn Operations + 'a>> {
+    match has_intercept {
+        true => centred(design, weights),
+        false => design.local().with_shift(design.local().shift()),
+    }
+}
+
 impl<'a> Data<'a> {
-    fn new(settings: &'a Settings, prior: Weights<'a>, y: &'a Operand<f64>) -> Result<Self> {
-        let (response, formula) =
-            (row_values(RESPONSE, &prior.values, y)?, settings.family.formula());
+    pub(crate) fn new(settings: &'a Settings, sample: Sample<'a>) -> Result<Self> {
+        let (prior, formula) = (sample.prior.borrowed(), settings.formula());
+        let response = row_values(RESPONSE, &prior.values, sample.response)?;
         let counted = response.iter().enumerate().filter(|&(row, _)| prior.values[row] > 0.0);
         let refusal = |(index, &y): (usize, &f64)| Some((index, y, formula.refusal(y)?));
         if let Some((index, y, allowed)) = counted.into_iter().find_map(refusal) {
@@ -271,7 +317,7 @@ impl<'a> Data<'a> {
 
     /// The response, the prior weight and the offset.
     #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> (f64, f64, f64) {
+    pub(crate) fn row(&self, row: usize) -> (f64, f64, f64) {
         let offset = self.offset.as_ref().map_or(0.0, |offset| offset[row]);
         (self.response[row], self.prior.values[row], offset)
     }
@@ -314,13 +360,15 @@ impl<'a> Data<'a> {
         Ok(origin)
     }
 
-    /// The intercept that fits alone: exactly so for a log link or without an offset.
+    /// The intercept that fits alone: exactly so for a Poisson or gamma fit, or without an offset.
     fn null_intercept(&self, design: Sharded, formula: Formula) -> Result<f64> {
         let [mut mean, centre] = self.means(design, |y, offset| [y, offset])?;
-        if self.offset.is_some() && formula.is(Distribution::Poisson) {
-            mean /= self.means(design, |_, offset| [(offset - centre).exp()])?[0];
-        } else if self.offset.is_some() && formula.is(Distribution::Gamma) {
+        if self.offset.is_some() && formula.is(Distribution::Gamma) {
             [mean] = self.means(design, |y, offset| [y * (centre - offset).exp()])?;
+        } else if self.offset.is_some()
+            && matches!(formula, Formula::BuiltIn(Pair { link: Link::Log, .. }))
+        {
+            mean /= self.means(design, |_, offset| [(offset - centre).exp()])?[0];
         }
         // It is infinite if every response is at one edge. The steps then find the separation.
         let link =

@@ -1,5 +1,8 @@
 //! What the user hears of the steps.
 
+use crate::Error;
+use gramlin_core::internal::no_convergence_because;
+
 /// A Newton step that has been taken, as the callback of
 /// [`Glm::fit_with_callback`](crate::Glm::fit_with_callback) sees it.
 #[derive(Clone, Debug)]
@@ -61,12 +64,18 @@ pub enum StopReason {
     Stalled,
     /// The callback asked it to stop.
     Callback,
+    /// The optimum has a mean at an end of its range, which this link reaches at a finite η. The
+    /// coefficients are that optimum's, to about 10⁻⁴ or better, and standard errors do not apply.
+    Boundary,
 }
 
 /// Where a fit was when it stopped. It has no covariance, which would mean nothing there.
 #[derive(Clone, Debug)]
 pub struct Unconverged {
     pub(super) reason: StopReason,
+    pub(super) separated_rows: Vec<usize>,
+    /// What the error says beside the reason.
+    pub(super) detail: String,
     pub(super) steps: usize,
     pub(super) deviance: f64,
     /// The coefficients, then the intercept.
@@ -74,6 +83,38 @@ pub struct Unconverged {
 }
 
 impl Unconverged {
+    pub(super) fn new(
+        reason: StopReason,
+        steps: usize,
+        deviance: f64,
+        parameters: Vec<f64>,
+    ) -> Self {
+        Self {
+            reason,
+            separated_rows: Vec::new(),
+            detail: String::new(),
+            steps,
+            deviance,
+            parameters,
+        }
+    }
+
+    pub(crate) fn into_error(self) -> Error {
+        let what = match self.reason {
+            StopReason::Separation => "separation makes a coefficient infinite, so the fit",
+            StopReason::StepLimit => "it ran out of steps, so the fit",
+            StopReason::Singular => "the working weights made the columns dependent, so the fit",
+            StopReason::Stalled => "no step lowered the deviance, so the fit",
+            StopReason::Callback => "the callback stopped it, so the fit",
+            StopReason::Boundary => "the optimum has a mean on the edge of its range, so the fit",
+        };
+        no_convergence_because(what, self.detail)
+    }
+
+    /// After [`StopReason::Separation`], the local rows that are known to be separated, ascending.
+    pub fn separated_rows(&self) -> &[usize] {
+        &self.separated_rows
+    }
     /// Why it stopped.
     pub fn reason(&self) -> StopReason {
         self.reason

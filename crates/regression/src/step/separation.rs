@@ -35,7 +35,12 @@ impl Suspect {
         (against <= SUSPECT * longest).then(|| Self { direction: step.to_vec(), least_move })
     }
 
-    pub(super) fn leads_to_proof(&self, problem: &Problem, frame: &Frame) -> Result<bool> {
+    /// The local rows that a direction near this one is proved to separate.
+    pub(super) fn separated_rows(
+        &self,
+        problem: &Problem,
+        frame: &Frame,
+    ) -> Result<Option<Vec<usize>>> {
         let prior = &*problem.data.prior.values;
         let towards_edge = |row: usize, moved: f64| match problem.data.row(row) {
             (y, prior, _) if prior > 0.0 => problem.formula.edge(y) * moved,
@@ -53,7 +58,7 @@ impl Suspect {
                 break;
             }
             if weights.count == 0 && problem.penalties.are_zero(problem.columns()) {
-                return Ok(true);
+                return Ok(Some((0..prior.len()).filter(|&row| held[row] != prior[row]).collect()));
             }
             let Some(moved) = self.holding_still(problem, frame, &weights)? else { break };
             let mut strays = 0.0;
@@ -65,10 +70,10 @@ impl Suspect {
                 }
             }
             if frame.design.sum(vec![strays])?[0] == 0.0 {
-                return Ok(true);
+                return Ok(Some((0..prior.len()).filter(|&row| held[row] != prior[row]).collect()));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// How each row moves along the part of the direction that costs no penalty and does not move the

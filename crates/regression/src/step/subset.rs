@@ -1,7 +1,7 @@
 //! A start from the fit of a sixteenth of the rows, which saves a large fit about two sweeps.
 
 use super::map::Measures;
-use super::problem::{Problem, Settings};
+use super::problem::{Problem, Sample, Settings};
 use super::search::Line;
 use super::walker::Walker;
 use crate::data::penalty::entry;
@@ -82,10 +82,12 @@ fn fit(whole: &Problem, subset: &Subset, [y, prior, offset]: [&[f64]; 3]) -> Res
             Penalty::Matrix(_) => Penalty::Matrix(held.as_ref()),
             _ => Penalty::Diagonal(&diagonal),
         },
+        terms: &[],
         ..whole.settings.clone()
     };
     let response = y.operand();
-    let problem = &Problem::new(&settings, (design, None), weights, &response)?;
+    let problem =
+        &Problem::new(&settings, Sample { design, prior: &weights, response: &response }, None)?;
     let Some(mut walker) = Walker::new(problem, &problem.start)? else { return Ok(None) };
     let most_deviance = 1.25 * Measures::of(&walker.here.totals).deviance / share;
     for _ in 0..MAX_STEPS {

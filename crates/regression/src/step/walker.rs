@@ -153,7 +153,13 @@ impl<'a> Walker<'a> {
         if !(0..information.len()).any(is_heavy) || self.amplification()? <= WELL_CONDITIONED {
             return Ok(());
         }
-        let basis = Basis::for_penalty(given, 1.0, &information)?;
+        let basis = match self.problem.settings.terms {
+            [] => Basis::for_penalty(given, 1.0, &information)?,
+            terms => {
+                let rows = terms.iter().map(|term| term.scaled_rows(&self.problem.order));
+                Basis::for_roots(rows.collect::<Result<_>>()?, &information)?
+            }
+        };
         let start = basis.parameters_in(&self.point.parameters);
         self.frame.basis = Some(basis);
         self.stand_at(Point::at(&self.frame, &start), Curvature::Observed)

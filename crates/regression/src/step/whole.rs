@@ -1,12 +1,14 @@
 //! H⁻¹ of a fit that factored all its columns.
 
 use super::chart::Chart;
+use super::frame::{Frame, Penalties};
 use crate::data::penalty::dot;
 use crate::inference::Precision;
 use crate::inference::triangle::solve_normal;
-use crate::{CholeskyFactor, Executor, Result};
-use faer::{Mat, MatMut};
-use gramlin_linalg_gpu::internal::Operations;
+use crate::{CholeskyFactor, Executor, Penalty, Result};
+use faer::linalg::triangular_solve::solve_upper_triangular_in_place;
+use faer::{Mat, MatMut, Par};
+use gramlin_linalg_gpu::internal::{Operations, Sharded, zeros};
 
 /// A centre that is off by less than this many standard deviations changes no leverage.
 const NEGLIGIBLE_DISTANCE: f64 = 1e-14;
@@ -32,6 +34,8 @@ pub(super) struct Centre {
     pub(super) weight: f64,
     /// Of the design's columns times T.
     pub(super) in_frame: Vec<f64>,
+    /// Of the frame's columns.
+    pub(super) of_frame: Vec<f64>,
 }
 
 impl Whole {
@@ -42,6 +46,39 @@ impl Whole {
             basis: self.chart.basis.as_ref().map(|basis| basis.vectors()),
             means: self.centre.as_ref().map(|centre| (&*centre.in_frame, centre.weight)),
         }
+    }
+
+    /// The z with H⁻¹ = Σ zzᵀ, in the frame's parameters.
+    pub(super) fn directions(&self) -> Result<Vec<Vec<f64>>> {
+        let p = self.upper.nrows();
+        let mut inverse = zeros(p, p)?;
+        (0..p).for_each(|j| inverse[(j, j)] = 1.0);
+        solve_upper_triangular_in_place(self.upper.as_ref(), inverse.as_mut(), Par::Seq);
+        let of_column = |j: usize| {
+            let gamma = inverse.col_as_slice(j);
+            [gamma, &[self.centre.as_ref().map_or(0.0, |centre| -dot(&centre.of_frame, gamma))]]
+                .concat()
+        };
+        let of_intercept = self
+            .centre
+            .iter()
+            .map(|centre| [vec![0.0; p], vec![centre.weight.sqrt().recip()]].concat());
+        Ok((0..p).map(of_column).chain(of_intercept).collect())
+    }
+
+    /// Lends `work` the fit's frame on the rows of `design`.
+    pub(super) fn with_frame<R>(
+        &self,
+        design: Sharded,
+        work: impl FnOnce(&Frame) -> Result<R>,
+    ) -> Result<R> {
+        let Chart { shift, has_intercept, basis, .. } = &self.chart;
+        let centred = design.local().with_shift(Some(shift))?;
+        let penalties = Penalties { columns: Penalty::None, levels: Vec::new().into() };
+        work(
+            &Frame::new(design.over(&*centred), *has_intercept, penalties)?
+                .with_basis(basis.clone())?,
+        )
     }
 
     pub(super) fn inflation(&self) -> Vec<f64> {

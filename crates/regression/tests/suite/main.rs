@@ -5,6 +5,7 @@ mod every_fit;
 mod exact;
 mod glm;
 mod least_squares;
+mod models;
 mod ridge;
 mod shards;
 mod toy_design;

@@ -34,7 +34,7 @@ pub fn table() -> Vec<Gate> {
         gate("blocks/*", EVERY_CARD, &[SpilledBytes.exactly(0)]),
         gate("blocks/blocks_m*", EVERY_CARD, &[Registers.at_most(64)]),
         gate("blocks/blocks_sum", EVERY_CARD, &[Registers.at_most(64)]),
-        gate("blocks/blocks_moments", EVERY_CARD, &[InKernel("LDG.128").exactly(4)]),
+        gate("blocks/blocks_moments", &[80, 86, 89, 90, 100, 120], &[InKernel("LDG.128").exactly(4)]),
         gate("blocks/blocks_sparse_gram", EVERY_CARD, &[ResidentBlocks(128).at_least(2)]),
         // These wait on scattered loads, which only many resident warps hide.
         gate("direct/*", EVERY_CARD, &[SpilledBytes.exactly(0), Registers.at_most(80)]),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use gramlin_cpu_reference as reference;
 use gramlin_regression::faer::Mat;
 use gramlin_regression::{
-    Criterion, Design, Executor, Family, Glm, LeastSquares, Penalty, Ridge, RidgeRoute,
+    Criterion, Design, Executor, Family, Glm, LeastSquares, Link, Penalty, Ridge, RidgeRoute,
 };
 use gramlin_testkit::{Rng, blocks, column};
 
@@ -106,11 +106,11 @@ pub fn on_blocks(exec: &Executor, levels: usize) -> Result<Vec<Answer>> {
 }
 
 pub fn gaussian(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
-    glm(exec, columns, Family::Gaussian, GAUSSIAN)
+    glm(exec, columns, Glm::new(Family::Gaussian), GAUSSIAN)
 }
 
 pub fn binomial(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
-    glm(exec, columns, Family::Binomial, |y, eta| {
+    glm(exec, columns, Glm::new(Family::Binomial), |y, eta| {
         let mean = 1.0 / (1.0 + (-eta).exp());
         let deviance = 2.0 * (y * (y / mean).ln() + (1.0 - y) * ((1.0 - y) / (1.0 - mean)).ln());
         [deviance, y - mean, mean * (1.0 - mean)]
@@ -118,22 +118,48 @@ pub fn binomial(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
 }
 
 pub fn poisson(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
-    glm(exec, columns, Family::Poisson, |y, eta| {
+    glm(exec, columns, Glm::new(Family::Poisson), |y, eta| {
         [2.0 * (y * (y.ln() - eta) - y + eta.exp()), y - eta.exp(), eta.exp()]
     })
 }
 
 pub fn gamma(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
-    glm(exec, columns, Family::Gamma, |y, eta| {
+    glm(exec, columns, Glm::new(Family::Gamma), |y, eta| {
         let excess = y / eta.exp() - 1.0;
         [2.0 * (excess - excess.ln_1p()), excess, 1.0]
     })
 }
 
+pub fn tweedie(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
+    glm(exec, columns, Glm::new(Family::Tweedie(1.5)), |y, eta| {
+        let root = (0.5 * eta).exp();
+        [4.0 * (y.sqrt() - root).powi(2) / root, y / root - root, root]
+    })
+}
+
+pub fn negative_binomial(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
+    glm(exec, columns, Glm::new(Family::NegativeBinomial(Some(1.0))), |y, eta| {
+        let (mean, share) = (eta.exp(), 1.0 / (1.0 + eta.exp()));
+        [
+            2.0 * (y * (y.ln() - eta) - (1.0 + y) * ((1.0 + y) * share).ln()),
+            (y - mean) * share,
+            mean * share,
+        ]
+    })
+}
+
+pub fn cloglog(exec: &Executor, columns: usize) -> Result<Vec<Answer>> {
+    glm(exec, columns, Glm::new(Family::Binomial).link(Link::CLogLog), |y, eta| {
+        let (rate, mean) = (eta.exp(), -(-eta.exp()).exp_m1());
+        let deviance = 2.0 * (y * (y / mean).ln() + (1.0 - y) * ((1.0 - y).ln() + rate));
+        [deviance, (y - mean) * rate / mean, rate * rate * (1.0 - mean) / mean]
+    })
+}
+
 /// The fit goes on until only rounding is left, which is all that the bounds allow for.
-fn glm(exec: &Executor, columns: usize, family: Family, terms: Terms) -> Result<Vec<Answer>> {
+fn glm(exec: &Executor, columns: usize, model: Glm, terms: Terms) -> Result<Vec<Answer>> {
     let sample = Sample::new(rows_for(columns), columns);
-    let options = Glm::new(family).weights(&sample.prior).penalty(Penalty::Ridge(RIDGE));
+    let options = model.weights(&sample.prior).penalty(Penalty::Ridge(RIDGE));
     let fit = options.tolerance(1e-14).fit(&sample.design(exec)?, &sample.y)?;
     let review = sample.review(terms, fit.parameters().to_vec(), fit.deviance());
     Ok(vec![review.parameters, review.deviance, review.hessian.log_det(fit.log_det())])

@@ -2,7 +2,7 @@
 
 use super::fit;
 use faer::Mat;
-use gramlin_regression::{Family, Glm};
+use gramlin_regression::{Design, ElasticNet, Family, Glm};
 use gramlin_testkit::assert_close_vector;
 use std::path::PathBuf;
 
@@ -59,4 +59,27 @@ fn reference_data_randhie_matches_the_published_fits() {
             assert_close_vector(&found, &expected, 1e-6);
         }
     }
+}
+
+/// From glum 3.4.1, to nine decimals.
+#[test]
+#[ignore = "needs GRAMLIN_REFERENCE_DATA"]
+fn reference_data_randhie_matches_glums_lasso() {
+    const LASSO: [f64; 10] = [
+        -0.039121159,
+        -0.135561292,
+        0.026603947,
+        -0.035833555,
+        0.158439806,
+        0.037088013,
+        0.0,
+        0.0,
+        0.0,
+        0.682848951,
+    ];
+    let (y, x) = randhie();
+    let design = Design::new(&gramlin_regression::Executor::cpu(), &x).unwrap();
+    let path =
+        ElasticNet::new(Glm::new(Family::Poisson)).lambdas(&[2000.0]).fit(&design, &y).unwrap();
+    assert_close_vector(path.points()[0].model().parameters(), &LASSO, 1e-7);
 }

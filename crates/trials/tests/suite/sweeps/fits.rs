@@ -3,8 +3,8 @@
 use super::{definite, matrix, positive};
 use gramlin_linalg_gpu::DeviceVector;
 use gramlin_regression::{
-    Block, Criterion, CustomFamily, Design, Executor, Family, Folds, Glm, LeastSquares, Penalty,
-    Result, Ridge, RidgeRoute, RowTerms,
+    Block, Covariance, Criterion, CustomFamily, Design, ElasticNet, Executor, Family, Folds, Glm,
+    LeastSquares, Penalty, Result, Ridge, RidgeRoute, RowTerms,
 };
 use gramlin_simulator::Card;
 use gramlin_testkit::{Answer, Sweep};
@@ -112,6 +112,16 @@ table![
     custom_fit = Sweep::on_host().skipping_repeats().run(|exec, trial| {
         let design = design(exec)?;
         trial.attempt(|| glm(&Glm::new(Family::custom(Squares)).intercept(false), &design))
+    }),
+    lasso = Sweep::on_host().skipping_repeats().run(|exec, trial| {
+        let (design, y) = (design(exec)?, positive(ROWS));
+        let net = ElasticNet::new(Glm::new(Family::Gaussian)).lambdas(&[0.01]);
+        trial.attempt(|| Ok(net.fit(&design, &y)?.points()[0].model().parameters().to_vec()))
+    }),
+    robust_errors = Sweep::on_host().skipping_repeats().run(|exec, trial| {
+        let (design, y, glm) = (design(exec)?, positive(ROWS), Glm::new(Family::Gaussian));
+        let fit = glm.fit(&design, &y)?;
+        trial.attempt(|| glm.infer(&fit, &design, &y)?.standard_errors(Covariance::Hc1))
     }),
     glm_leverages_and_predictions = Sweep::on_device().run(|exec, trial| {
         let (design, y) = (design(exec)?, positive(ROWS));

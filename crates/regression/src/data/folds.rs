@@ -4,7 +4,7 @@ use crate::{Place, Result};
 use gramlin_core::internal::{SplitMix, check_len, invalid_argument, invalid_entry, zeroed_vec};
 use gramlin_linalg_gpu::internal::{Sharded, Weights};
 
-/// How [`Ridge::folds`](crate::Ridge::folds) divides the rows. There must be at least two folds,
+/// How a cross-validation divides the rows. There must be at least two folds,
 /// and each must hold a row of positive weight.
 #[derive(Clone, Copy, Debug)]
 pub struct Folds<'a>(Rule<'a>);
@@ -29,7 +29,7 @@ impl<'a> Folds<'a> {
     }
 
     /// The count and both halves of the seed, which all processes must agree on.
-    pub(super) fn shared_options(self) -> [f64; 3] {
+    pub(crate) fn shared_options(self) -> [f64; 3] {
         match self.0 {
             Rule::Given(_) => [0.0; 3],
             Rule::Seeded { count, seed } => {
@@ -39,7 +39,7 @@ impl<'a> Folds<'a> {
     }
 
     /// The number of folds, and each local row's. It is collective.
-    pub(super) fn assign(self, design: Sharded, weights: &Weights) -> Result<(usize, Vec<usize>)> {
+    pub(crate) fn assign(self, design: Sharded, weights: &Weights) -> Result<(usize, Vec<usize>)> {
         let mut labels = zeroed_vec(weights.values.len())?;
         let count = match self.0 {
             Rule::Given(given) => {
