@@ -22,7 +22,7 @@ def fit_by_glum(x: Array, y: Array, family: TweedieDistribution | NegativeBinomi
 def net_by_glum(x: Array, y: Array) -> Array:
     """For α = ½, a is λ/4n and b is λ/2n."""
     model = GeneralizedLinearRegressor(
-        family="poisson", alpha_search=True, alpha=0.75 * LAMBDAS_A_ROW, l1_ratio=1 / 3, gradient_tol=1e-7
+        family="poisson", alpha_search=True, alpha=list(0.75 * LAMBDAS_A_ROW), l1_ratio=1 / 3, gradient_tol=1e-7
     )
     return model.fit(x, y).coef_path_.ravel()
 

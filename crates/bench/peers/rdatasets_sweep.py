@@ -7,6 +7,7 @@ program finds the separated rows, and it fits what is left.
 import json
 import sys
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,15 @@ def fitted(family: str, link: str, x: Array, y: Array, weights: Array, offset: A
         else:
             chosen = FAMILIES[name](link=LINKS[link](), check_link=False)
         model = sm.GLM(y, x, family=chosen, var_weights=weights, offset=offset)
-        return model.fit(maxiter=300, atol=1e-11, rtol=1e-11, tol_criterion="params", scale=scale, wls_method="qr")
+        run = partial(model.fit, maxiter=300, atol=1e-11, rtol=1e-11, tol_criterion="params", scale=scale, wls_method="qr")
+        result = run()
+        if name != "gaussian" and result.mu.min() <= 0:
+            # It does not shorten a step that leaves the range, so it is led near by tenths of steps.
+            start = np.r_[chosen.link(y.mean()), np.zeros(x.shape[1] - 1)]
+            for _ in range(100):
+                start += 0.1 * (run(start_params=start, maxiter=1).params - start)
+            result = run(start_params=start)
+        return result
 
     def slope(log_size: float) -> float:
         k = np.exp(log_size)

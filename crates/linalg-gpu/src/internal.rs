@@ -14,7 +14,6 @@ pub use crate::design::RowRun;
 pub use crate::design::panel::{PanelView, stride_for};
 pub use crate::doubled::Doubled;
 pub use crate::gradient::{Model, Observed};
-pub use crate::gram::{add_panel_gram, host_gram};
 pub use crate::matrix::{check_finite, check_finite_vector, download_matrix, upload_matrix, zeros};
 pub use crate::operations::{
     Centring, Cleared, Collective, Extended, Merge, Operations, Sharded, VisitRun, Weights,
@@ -92,14 +91,6 @@ pub fn copy_of(matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
 pub fn finite_host_copy(what: &'static str, matrix: impl crate::AsMatrix) -> Result<Mat<f64>> {
     let copy = copy_of(matrix)?;
     check_finite(what, copy.as_ref()).map(|()| copy)
-}
-
-/// Lends L to the CPU. Its entries above the diagonal mean nothing.
-pub fn lend_factor<R>(
-    factor: &CholeskyFactor,
-    work: impl FnOnce(MatRef<f64>) -> Result<R>,
-) -> Result<R> {
-    factor.lend_on_host(work)
 }
 
 /// L on the call's device, packed by columns. Its entries above the diagonal mean nothing.

@@ -6,7 +6,7 @@ mod dense;
 pub(crate) mod gpu;
 mod reduced;
 
-pub(crate) use reduced::Reduced;
+pub(crate) use reduced::{PivotRule, Reduced};
 
 use crate::attempt::{Attempt, Step};
 use crate::outcome::Summary;

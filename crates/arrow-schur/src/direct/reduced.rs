@@ -14,7 +14,7 @@ use faer::sparse::linalg::cholesky::supernodal::{
     SupernodalLltRef, factorize_supernodal_numeric_llt, factorize_supernodal_numeric_llt_scratch,
 };
 use faer::{Conj, MatMut, MatRef, Par};
-use gramlin_core::internal::{non_finite, zeroed_vec};
+use gramlin_core::internal::{SplitMix, non_finite, zeroed_vec};
 use gramlin_device_runtime::internal::{Call, Threads};
 use gramlin_linalg_gpu::CholeskyFactor;
 use gramlin_linalg_gpu::internal::{pivot_tolerance, solve_within, with_stack};
@@ -27,7 +27,7 @@ pub(crate) enum Reduced {
 
 /// The diagonal of the damped C. S is a difference, so its rounding is that of C. A pivot below
 /// that is noise, even where S's own diagonal is as small.
-pub(super) struct PivotRule(Vec<f64>);
+pub(crate) struct PivotRule(Vec<f64>);
 
 impl PivotRule {
     pub fn new(packed: &Packed, shifts: &[f64], ridge: f64) -> Result<Self> {
@@ -49,6 +49,30 @@ impl PivotRule {
             Some((_, unknown)) => Err(Failure::Pivot(unknown)),
             None => Ok(2.0 * ln_product(roots.iter().copied())),
         }
+    }
+
+    /// Fails if S⁻¹ would be mostly the rounding of C. The pivot of a free gauge is rounding too, but it can
+    /// be large enough to pass. Two steps of the power method find such a direction.
+    pub fn judge_inverse(&self, packed: &Packed, reduced: &Reduced) -> Result<Verdict<()>> {
+        const MOST_AMPLIFICATION: f64 = 1e12;
+        let (roots, mut generator) =
+            (collect(self.0.iter().map(|entry| entry.sqrt()))?, SplitMix::new(1));
+        let mut vector =
+            collect(roots.iter().map(|_| generator.bits() as i64 as f64 / i64::MAX as f64))?;
+        for _ in 0..if roots.is_empty() { 0 } else { 2 } {
+            vector.iter_mut().zip(&roots).for_each(|(entry, root)| *entry *= root);
+            vector = reduced.solve_many(packed, &vector, 1)?;
+            vector.iter_mut().zip(&roots).for_each(|(entry, root)| *entry *= root);
+            let unknown = (0..vector.len())
+                .max_by(|&a, &b| vector[a].abs().total_cmp(&vector[b].abs()))
+                .unwrap_or(0);
+            let largest = vector[unknown].abs();
+            if largest > MOST_AMPLIFICATION {
+                return Ok(Err(Failure::Pivot(unknown)));
+            }
+            vector.iter_mut().for_each(|entry| *entry /= largest);
+        }
+        Ok(Ok(()))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::damping::Shifts;
 use crate::direct::covariance::Covariance;
 use crate::direct::cpu::{self, HostFactors};
 use crate::direct::gpu::{DeviceFactors, Direct};
-use crate::direct::{Failure, Reduced, Verdict};
+use crate::direct::{Failure, PivotRule, Reduced, Verdict};
 use crate::packed::Packed;
 use crate::{AsVector, Damping, Place, Result, Ridges, Solution};
 use gramlin_core::internal::invalid_entry;
@@ -150,7 +150,8 @@ impl ArrowFactor<'_> {
     /// for each entry of the atoms that are chosen, or that a chosen row depends on.
     ///
     /// # Errors
-    /// [`Error::InvalidEntry`](crate::Error::InvalidEntry) for an index out of range,
+    /// [`Error::InvalidEntry`](crate::Error::InvalidEntry) for an index out of range, or with an
+    /// atom that the data leave free but for rounding;
     /// [`Error::NonFinite`](crate::Error::NonFinite) on overflow, and
     /// [`Error::OutOfMemory`](crate::Error::OutOfMemory). On [`Executor::gpu`](crate::Executor::gpu),
     /// also the device's errors.
@@ -174,6 +175,11 @@ impl ArrowFactor<'_> {
     ) -> Result<R> {
         let work = |packed: &Packed| {
             let chosen = &Covariance::new(packed, &self.shifts, self.ridges, unknowns)?;
+            let rule = PivotRule::new(packed, &self.shifts.beta, self.ridges.beta)?;
+            let blocks = |chosen: &Covariance, reduced: &Reduced| {
+                named(rule.judge_inverse(packed, reduced)?, packed, &self.shifts)?;
+                blocks(chosen, reduced)
+            };
             let on_host =
                 || self.with_host_factors(packed, |factors| blocks(chosen, &factors.reduced));
             match &self.kept {

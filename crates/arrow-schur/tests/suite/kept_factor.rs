@@ -130,6 +130,21 @@ fn a_pivot_that_is_only_the_rounding_of_c_fails_in_a_sparse_factor_too() {
 }
 
 #[test]
+fn a_covariance_that_would_be_mostly_rounding_is_refused() {
+    let mut problem = ArrowProblem::plain(&[1; 3]).unwrap();
+    for atom in 0..3 {
+        problem.add_dense_block((atom, atom), &[1.0]).unwrap();
+    }
+    problem.push_active_row(&[1.0 + 300.0 * f64::EPSILON], &[1.0], &[1], &[1.0]).unwrap();
+    for executor in executors() {
+        let system = ArrowSystem::new(&executor, &problem).unwrap();
+        let error =
+            system.factor(Damping::default()).unwrap().covariance(&[Unknown::Atom(1)]).unwrap_err();
+        assert!(matches!(error, Error::InvalidEntry { place: Place::Index(1), .. }), "{error}");
+    }
+}
+
+#[test]
 fn bad_input_is_named() {
     let mut problem = ArrowProblem::plain(&[1]).unwrap();
     problem.push_dense_row(&[-1.0], &[1.0], &[0.0]).unwrap();

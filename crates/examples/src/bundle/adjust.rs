@@ -101,6 +101,9 @@ pub fn adjust(
     mut watch: impl FnMut(&Step) -> io::Result<()>,
 ) -> Result<Adjustment> {
     let initial_cost = finite_cost(scene)?;
+    // Cameras turn about the origin. From afar a turn is all but a translation, and the steps stall.
+    let centre = scene.parameters.far_centre();
+    centre.into_iter().for_each(|centre| scene.parameters.move_origin(centre));
     let mut problem = describe(scene, eliminated)?;
     linearize(executor, scene, eliminated, &mut problem)?;
     let mut clock = Clock::default();
@@ -138,6 +141,7 @@ pub fn adjust(
         }
         watch(&step)?;
     }
+    centre.into_iter().for_each(|centre| scene.parameters.move_origin(centre.map(|entry| -entry)));
     let (linear_time, placement) = (clock.0, system.placement().clone());
     Ok(Adjustment { initial_cost, final_cost: cost, solves, has_converged, linear_time, placement })
 }

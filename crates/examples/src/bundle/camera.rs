@@ -48,6 +48,13 @@ impl Camera {
         times(self.translation, &self.rotation).map(|entry| -entry)
     }
 
+    /// Its translation in a world whose origin is at this one's `origin`.
+    pub(super) fn translation_from(&self, origin: Vector) -> Vector {
+        from_fn(|i| {
+            self.translation[i] + (0..3).map(|j| self.rotation[i][j] * origin[j]).sum::<f64>()
+        })
+    }
+
     /// Where it sees `point`.
     pub fn project(&self, point: Vector) -> [f64; 2] {
         let (_, _, [u, v]) = self.ray(point);

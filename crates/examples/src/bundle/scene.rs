@@ -53,6 +53,28 @@ impl Parameters {
         sums.iter().fold(0.0, |total, sum| total + sum) / 2.0
     }
 
+    /// The points' median, if the origin is far outside them, as in map coordinates.
+    pub(super) fn far_centre(&self) -> Option<[f64; 3]> {
+        let median = |mut values: Vec<f64>| {
+            let middle = values.len() / 2;
+            *values.select_nth_unstable_by(middle, f64::total_cmp).1
+        };
+        self.points.first()?;
+        let centre = [0, 1, 2].map(|j| median(self.points.iter().map(|point| point[j]).collect()));
+        let distance = |point: &[f64; 3]| (0..3).map(|j| (point[j] - centre[j]).abs()).sum::<f64>();
+        (distance(&[0.0; 3]) > 30.0 * median(self.points.iter().map(distance).collect()))
+            .then_some(centre)
+    }
+
+    /// Moves the world's origin to `origin`, which changes no image.
+    pub fn move_origin(&mut self, origin: [f64; 3]) {
+        for camera in &mut self.cameras {
+            let translation = Camera::new(camera).translation_from(origin);
+            camera[3..6].copy_from_slice(&translation);
+        }
+        self.points.iter_mut().for_each(|point| *point = [0, 1, 2].map(|j| point[j] - origin[j]));
+    }
+
     /// These, plus a step for each kind.
     pub fn moved(&self, cameras: &[f64], points: &[f64]) -> Self {
         let mut moved = self.clone();

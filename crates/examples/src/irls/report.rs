@@ -67,7 +67,12 @@ pub fn write_summary(out: &mut dyn Write, data: &Dataset, fit: &Fit) -> Result<(
         ("BIC", bic),
     ]);
     if !comparisons.is_empty() {
-        writeln!(out, "{comparisons}")?;
+        let scope = if fit.set_aside.separated_rows().is_empty() {
+            ""
+        } else {
+            ", all without the separated rows"
+        };
+        writeln!(out, "{comparisons}{scope}")?;
     }
     write_set_aside(out, fit)?;
     if let Some(warning) = &fit.warning {

@@ -16,7 +16,10 @@ pub struct Levels {
 impl Levels {
     pub(super) fn push(&mut self, label: &str) {
         // pandas writes 1 as 1.0 in a column that has gaps.
-        let whole = label.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok());
+        let whole = label
+            .trim_end_matches('0')
+            .strip_suffix('.')
+            .filter(|whole| whole.parse::<i64>().is_ok());
         let label = whole.unwrap_or(label);
         if !self.numbers.contains_key(label) {
             self.numbers.insert(label.into(), self.names.len());

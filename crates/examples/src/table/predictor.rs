@@ -45,10 +45,16 @@ impl Predictor {
         numbers.parse(text, place)
     }
 
-    /// Its levels, if it is a factor. Most of its cells must then be words, unless an option says so.
+    /// Its levels, if it is a factor. Most of its cells must then be words, unless an option says so. So
+    /// must a fair share of its labels, or the words are only a mark such as `.` or `<0.5` among numbers.
     pub(super) fn finish(self) -> Result<Option<Levels>> {
+        let labels =
+            self.levels.iter().flat_map(|levels| &levels.names).filter(|label| !is_missing(label));
+        let (figures, words): (Vec<_>, Vec<_>) =
+            labels.partition(|label| is_value(label) || is_figure(label));
+        let is_text = self.words > self.figures && 2 * words.len() >= figures.len();
         match self.fault {
-            _ if self.is_forced || self.words > self.figures => Ok(self.levels),
+            _ if self.is_forced || is_text => Ok(self.levels),
             Some(fault) => bail!("{fault}; if the column holds categories, name it in --factors"),
             None => Ok(None),
         }

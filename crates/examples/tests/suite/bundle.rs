@@ -67,6 +67,25 @@ fn each_method_and_elimination_reaches_the_noise() {
 }
 
 #[test]
+fn a_scene_in_map_coordinates_reaches_the_same_cost_and_stays_there() {
+    let [near, far] = [0.0, -4e6].map(|north| {
+        let mut scene = generate(6, 60, 6);
+        scene.parameters.move_origin([0.1 * north, north, 0.0]);
+        adjust(
+            &Executor::cpu(),
+            &mut scene,
+            (Eliminated::Points, &Method::Direct),
+            200,
+            |_| Ok(()),
+        )
+        .unwrap();
+        assert!((scene.parameters.points[0][1] + north).abs() < 100.0);
+        scene.parameters.cost(&scene.observations)
+    });
+    assert_close_vector(&[far], &[near], 1e-4);
+}
+
+#[test]
 fn the_device_takes_the_steps_of_the_cpu() {
     let [on_cpu, on_gpu] = [Executor::cpu(), device()].map(|executor| {
         let route = (Eliminated::Points, &Method::Direct);

@@ -30,7 +30,7 @@ fn text_is_a_factor_whose_first_sorted_level_is_the_reference() {
 
 #[test]
 fn numbers_are_sorted_by_value_and_columns_keep_their_order() {
-    let text = "y,a,month,b,size|1,1,10,2,big|2,2,9,3,3|3,3,10.0,1,big|4,5,-1,1,small|5,5,9,1,small|6,NA,77,1,tiny";
+    let text = "y,a,month,b,size|1,1,10,2,big|2,2,9,3,3|3,3,10.00,1,big|4,5,-1,1,small|5,5,9,1,small|6,NA,77,1,tiny";
     let data = read(text, &["month"], Selection::default()).unwrap();
     let design = gramlin_linalg_gpu::Design::from_blocks(&executors()[0], data.blocks()).unwrap();
     let names: Vec<_> = (0..design.ncols()).flat_map(|j| design.column_name(j)).collect();
@@ -44,6 +44,7 @@ fn a_stray_word_or_a_figure_is_an_error_that_names_the_cell() {
         ("y,x|1,oops|2,3|3,4", r#"line 2, column "x": "oops" is not a number"#),
         ("y,x|1,2|2,3|3,n.a.", "if the column holds categories, name it in --factors"),
         (&format!("y,x{many}|1,oops"), r#"line 302, column "x": "oops""#),
+        ("y,x|1,-|2,-|3,-|4,-|5,1.5|6,2.5|7,4", r#"line 2, column "x": "-""#),
         ("y,x|1,$5|2,$5|3,$6|4,$6", r#"line 2, column "x": "$5""#),
         ("y,x|1,5%|2,5%|3,inf|4,6%", r#"line 2, column "x": "5%""#),
         ("y,name|1,ann|2,bob|4,cy", r#"column "name" has a level for nearly every row (3 for 3)"#),

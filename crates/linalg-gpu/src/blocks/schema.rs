@@ -237,15 +237,25 @@ impl Schema {
         numbers
     }
 
-    /// Words the error for a dependent column in the user's names. `is_empty` tells whether no row of
-    /// positive weight has an entry in a column.
-    pub fn explain(&self, error: Error, is_empty: impl FnOnce(usize) -> Result<bool>) -> Error {
+    /// Words the error for a dependent column in the user's names. `counts` gives each column's
+    /// number of rows of positive weight, if it is a factor's, and then that of all rows.
+    pub fn explain(&self, error: Error, counts: impl FnOnce() -> Result<Vec<f64>>) -> Error {
         let Error::RankDeficient { column, .. } = error else { return error };
-        let is_level = self.term_at(column).is_some_and(|term| term.kind == Kind::Levels);
-        let why = match is_level.then(|| is_empty(column)) {
-            Some(Err(error)) => return error,
-            Some(Ok(true)) => "is undetermined, since no row has that level",
-            _ => "depends on the intercept or on other columns",
+        let factor = self.term_at(column).filter(|term| term.kind == Kind::Levels);
+        let counts = match factor.map(|_| counts()).transpose() {
+            Ok(counts) => counts.unwrap_or_default(),
+            Err(error) => return error,
+        };
+        let has_empty_reference = |term: &Term| {
+            let others = counts.get(term.range()).map(|counts| counts.iter().sum());
+            term.reference.is_some() && others.is_some() && others == counts.last().copied()
+        };
+        let why = if counts.get(column) == Some(&0.0) {
+            "is undetermined, since no row has that level"
+        } else if factor.is_some_and(has_empty_reference) {
+            "is undetermined, since no row has its factor's reference level"
+        } else {
+            "depends on the intercept or on other columns"
         };
         let name = self.name_of(column).map(|name| format!(", {name},")).unwrap_or_default();
         rank_deficient_because(column, format!("column {column} of the design{name} {why}"))

@@ -14,7 +14,7 @@ pub use cross::xt_diag_y;
 pub(crate) use cross::{FIRST, SECOND};
 pub(crate) use gpu::{GramSum, narrow_tile, scratch_bytes};
 pub use resident::ResidentGram;
-pub use {cpu::gram as host_gram, gpu::add_panel as add_panel_gram};
+pub(crate) use {cpu::gram as host_gram, gpu::add_panel as add_panel_gram};
 
 use crate::design::{OnDevice, OnHost};
 use crate::matrix::{check_finite_vector, download_matrix, zeros};

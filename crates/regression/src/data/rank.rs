@@ -20,9 +20,11 @@ pub(crate) fn check_shape(
 /// Words an error for a dependent column in the design's names. It is collective then.
 pub(crate) fn explain(design: Sharded, weights: &[f64], error: Error) -> Error {
     let Some(schema) = design.local().schema() else { return error };
-    schema.explain(error, |column| {
-        let stored = design.local().with_shift(None)?;
-        Ok(design.over(&*stored).transpose_mul(weights)?[column] == 0.0)
+    schema.explain(error, || {
+        let present = Vec::from_iter(weights.iter().map(|&weight| f64::from(weight > 0.0)));
+        let mut counts = design.local().with_shift(None)?.transpose_mul(&present)?;
+        counts.push(present.iter().sum());
+        design.sum(counts)
     })
 }
 

@@ -58,10 +58,11 @@ impl Pair {
         }
     }
 
-    /// The finite η at which the mean reaches an end of its range.
+    /// The finite η at which an optimum's mean may reach an end of its range.
     pub(crate) fn bounds(self) -> &'static [f64] {
         match (self.distribution, self.link) {
-            (_, Link::Logit | Link::Probit | Link::CLogLog) => &[],
+            // A gamma's deviance is infinite at either end.
+            (Distribution::Gamma, _) | (_, Link::Logit | Link::Probit | Link::CLogLog) => &[],
             (Distribution::Binomial, Link::Identity | Link::Sqrt) => &[0.0, 1.0],
             (Distribution::Binomial, Link::Inverse) => &[1.0],
             (Distribution::Binomial, Link::Log) | (_, Link::Sqrt) => &[0.0],

@@ -68,6 +68,7 @@ impl<'a> Glm<'a> {
     /// A column that the intercept and earlier columns reproduce is dropped. Separated rows are left out,
     /// and the rest is the fit of the others. [`GlmFit::set_aside`] lists both. A parameter with no estimate
     /// is NaN, and a row whose prediction depends on one has none. Complete separation stays an error.
+    /// [`Self::start`] may then hold such a NaN, and is not used once anything is set aside.
     pub fn set_aside(self, sets_aside: bool) -> Self {
         Self { sets_aside, ..self }
     }
@@ -193,7 +194,13 @@ impl<'a> Glm<'a> {
         let sum = (!self.terms.is_empty()).then(|| terms::sum(design, self.terms)).transpose()?;
         let roots: Vec<Root> = self.terms.iter().map(Root::new).collect::<Result<_>>()?;
         let penalty = sum.as_ref().map_or(self.settings.penalty, |sum| sum.borrowed());
-        let settings = &Settings { penalty, terms: &roots, ..self.settings.clone() };
+        let mut start = self.settings.start.clone();
+        if let Some(given) = start.as_ref().filter(|_| self.sets_aside)
+            && given.operand().to_host()?.iter().any(|value| value.is_nan())
+        {
+            start = None;
+        }
+        let settings = &Settings { penalty, terms: &roots, start, ..self.settings.clone() };
         let (digest, own) = (
             settings.digest(p)?,
             [max_steps as f64, tolerance, self.sets_aside.into(), roots.len() as f64],

@@ -91,7 +91,7 @@ impl Inference<'_> {
     ///
     /// # Errors
     /// Those of [`Self::covariance`]; [`Error::InvalidArgument`] for a parameter that is repeated or has no
-    /// estimate; and [`Error::NotPositiveDefinite`] if their covariance is singular, as with too few clusters.
+    /// estimate, or too few clusters; and [`Error::NotPositiveDefinite`] if their covariance is singular.
     pub fn wald_test(&self, parameters: &[usize], kind: Covariance) -> Result<WaldTest> {
         self.on_design(|design| {
             let mut left = Vec::from_iter(
@@ -108,6 +108,15 @@ impl Inference<'_> {
                 .filter(|all| !all.is_empty())
                 .ok_or_else(|| invalid_argument("parameters to test", reason))?;
             let (covariance, freedom) = match self.sandwich(design, kind)? {
+                Some((_, freedom))
+                    if parameters.len() as f64 > freedom
+                        && matches!(kind, Covariance::Clustered(_) | Covariance::TwoWay(..)) =>
+                {
+                    return Err(invalid_argument(
+                        "parameters to test",
+                        "there must be fewer of them than clusters",
+                    ));
+                }
                 Some((sandwich, freedom)) => (sandwich.covariance(parameters)?, freedom),
                 None => {
                     let whole = self.fit.covariance()?;

@@ -98,7 +98,7 @@ impl Estimates {
         self.models
             .schema
             .as_ref()
-            .map_or(error.clone(), |schema| schema.explain(error, |_| Ok(false)))
+            .map_or(error.clone(), |schema| schema.explain(error, || Ok(Vec::new())))
     }
 
     /// Keeps a stage, whose solutions stand for these `coefficients` of the design's columns.

@@ -13,10 +13,12 @@ use super::size::{MAX_TURNS, better_size};
 use super::walker::blame_start;
 use crate::data::penalty::dot;
 use crate::family::{Distribution, Formula};
-use crate::{Family, Penalty, Result};
+use crate::{Error, Family, Penalty, Result};
 use faer::Mat;
 use gramlin_core::internal::no_convergence_because;
-use gramlin_linalg_gpu::internal::{Hessian, NewtonTerms, SweepRoom, Totals, Wants, mirror_lower};
+use gramlin_linalg_gpu::internal::{
+    Hessian, NewtonTerms, SweepRoom, Totals, Wants, factor_on_host, mirror_lower,
+};
 
 /// After a step this long, the weights have changed too much for the old Gram.
 const LONG: f64 = 0.3;
@@ -36,6 +38,10 @@ pub(crate) struct Descent<'a> {
     curved: Curved,
     /// The latest solution, which no sweep may have visited.
     latest: Vec<f64>,
+    /// Whether Fisher's weights have been slow, so that Newton's are worth a try.
+    tries_newton: bool,
+    /// Whether the latest step had to be halved to keep the means in range.
+    is_at_edge: bool,
 }
 
 /// The Hessian, with any intercept eliminated.
@@ -74,6 +80,8 @@ impl<'a> Descent<'a> {
             at,
             totals,
             curved: Curved::default(),
+            tries_newton: false,
+            is_at_edge: false,
         };
         descent.refresh()?;
         work(&mut descent)
@@ -132,9 +140,42 @@ impl<'a> Descent<'a> {
 
     /// The totals at `point`, unless they overflow. With `forms_gram`, it replaces the Hessian.
     fn sweep(&mut self, point: &[f64], forms_gram: bool) -> Result<Option<Totals>> {
+        if self.formula().is_convex() {
+            return self.sweep_with(Curvature::Observed, point, forms_gram);
+        }
+        if forms_gram && self.tries_newton {
+            let totals = self.sweep_with(Curvature::Observed, point, true)?;
+            if totals.is_none() || self.is_definite()? {
+                return Ok(totals);
+            }
+        }
+        self.sweep_with(Curvature::Expected, point, forms_gram)
+    }
+
+    fn is_definite(&self) -> Result<bool> {
+        let (design, Some(gram)) = (self.frame.design, &self.curved.gram) else { return Ok(false) };
+        let rounding = Vec::from_iter(
+            (0..gram.nrows()).map(|j| 1e-10 * gram[(j, j)].abs() + f64::MIN_POSITIVE),
+        );
+        let factors = || match factor_on_host(
+            design.local().executor(),
+            gram.as_ref(),
+            &Penalty::Diagonal(&rounding),
+        ) {
+            Err(Error::NotPositiveDefinite { .. }) => Ok(Vec::new()),
+            factor => factor.map(|_| vec![1.0]),
+        };
+        Ok(self.curved.weight > 0.0 && !design.broadcast(factors)?.is_empty())
+    }
+
+    fn sweep_with(
+        &mut self,
+        curvature: Curvature,
+        point: &[f64],
+        forms_gram: bool,
+    ) -> Result<Option<Totals>> {
         let (Problem { data, unit, has_intercept, .. }, formula, p) =
             (self.problem, self.formula(), point.len() - 1);
-        let curvature = if formula.is_convex() { Curvature::Observed } else { Curvature::Expected };
         let map = GlmMap {
             data,
             formula,
@@ -229,11 +270,20 @@ impl<'a> Descent<'a> {
             if is_exact || is_settled || length <= self.limits.tolerance.min(SHORT) {
                 return Ok(deviance.max(0.0));
             }
+            self.tries_newton |= self.curved.is_fresh && shrinks.is_some_and(|ratio| ratio > 0.3);
             let forms_gram =
                 !is_quadratic && (length > LONG || shrinks.is_some_and(|ratio| ratio > slow));
             before = self.follow(net, (&step, length), forms_gram)?.then_some(length);
         }
-        Err(no_convergence_because("the lasso", "it ran out of steps"))
+        Err(self.failure("it ran out of steps"))
+    }
+
+    fn failure(&self, reason: &str) -> Error {
+        let has_edge =
+            matches!(self.formula(), Formula::BuiltIn(pair) if !pair.bounds().is_empty());
+        let edge =
+            "it has a mean on the edge of its range; use a larger λ, or the family's default link";
+        no_convergence_because("the lasso", if has_edge && self.is_at_edge { edge } else { reason })
     }
 
     /// Moves along the `step` to `latest`, halving it until it gains. True if it was taken whole.
@@ -261,11 +311,13 @@ impl<'a> Descent<'a> {
             // The deviance's rounding drowns the gain of a very short step.
             let gains =
                 |totals: &Totals| objective(&point, totals) <= bound || length <= 10.0 * NOISE;
-            if let Some(totals) = self.sweep(&point, forms_gram && halvings == 0)?.filter(gains) {
+            let totals = self.sweep(&point, forms_gram && halvings == 0)?;
+            self.is_at_edge = totals.is_none() || (self.is_at_edge && halvings > 0);
+            if let Some(totals) = totals.filter(gains) {
                 (self.at, self.totals) = (point, totals);
                 return if halvings == 0 { Ok(true) } else { self.refresh().map(|()| false) };
             }
         }
-        Err(no_convergence_because("the lasso", "no step lowered the penalised deviance"))
+        Err(self.failure("no step lowered the penalised deviance"))
     }
 }

@@ -9,7 +9,7 @@ use crate::family::Formula;
 use crate::{Family, Result};
 use gramlin_core::internal::no_convergence_because;
 use gramlin_linalg_gpu::internal::Sharded;
-use libm::{exp, log, log1p};
+use libm::{exp, lgamma, log, log1p};
 
 pub(super) const MAX_TURNS: usize = 100;
 /// The size has settled when it changes the variance at the mean response by less than this share.
@@ -29,6 +29,13 @@ pub(super) fn fit(newton: &mut Newton, settings: &Settings, sample: Sample) -> R
             Settings { family: Family::NegativeBinomial(Some(size)), start, ..settings.clone() };
         let optimum = match boundary::fit(newton, &turn, sample)? {
             Ok(optimum) => optimum,
+            // Under a finite size the optimum may be inside.
+            Err(end)
+                if end.reason == StopReason::Boundary && size.is_infinite() && latest.is_none() =>
+            {
+                size = 1.0;
+                continue;
+            }
             ending => return Ok(ending),
         };
         let rows = (&Data::new(settings, sample)?, optimum.predictors(sample.design)?);
@@ -66,10 +73,22 @@ pub(super) fn better_size(
     };
     let (typical, excess) =
         (sum(&|y, _| y)? / data.prior.sum, sum(&|y, mean| (y - mean).powi(2) - y)?);
-    let mut best = f64::INFINITY;
-    // That is the likelihood's slope in 1/k at the Poisson.
+    // The excess is the likelihood's slope in 1/k at the Poisson. But a large count that is fitted exactly
+    // makes the Poisson a local maximum, whatever the other rows say.
+    let (mut best, mut guess) = (f64::INFINITY, None);
     if excess > 0.0 {
-        let guess = if size.is_finite() { size } else { sum(&|_, mean| mean * mean)? / excess };
+        guess = Some(if size.is_finite() { size } else { sum(&|_, mean| mean * mean)? / excess });
+    } else {
+        let mut most = 0.0;
+        for k in (-6..=8).map(|power| exp(1.15 * f64::from(power))) {
+            let own = lgamma(k);
+            let gain = sum(&|y, mean| {
+                lgamma(y + k) - own - y * log(k + mean) - k * log1p(mean / k) + mean
+            })?;
+            (most, guess) = if gain > most { (gain, Some(k)) } else { (most, guess) };
+        }
+    }
+    if let Some(guess) = guess {
         let slope = |log_size: f64| {
             let k = exp(log_size);
             let small: [f64; 64] = std::array::from_fn(|y| digamma_gap(k + y as f64));

@@ -122,6 +122,22 @@ fn wide_equal_and_nearly_equal_columns_meet_them_too() {
 }
 
 #[test]
+fn a_deviance_that_is_far_from_convex_meets_them_too() {
+    for seed in 0..60 {
+        let mut rng = Rng::new(seed);
+        let x = rng.matrix(50, 2);
+        let y = Vec::from_iter(
+            x.col(0).iter().map(|x| (1.0 + x + rng.signed() + rng.signed() + rng.signed()).exp()),
+        );
+        let path = ElasticNet::new(Glm::new(InverseGaussian))
+            .lambdas(&[1e-3])
+            .fit(&on_cpu(&x), &y)
+            .unwrap();
+        assert_optimal(&path, &x, [&y, &[1.0; 50]], (1.0, &[1.0; 2]));
+    }
+}
+
+#[test]
 fn a_ridge_path_is_the_glms_with_its_folds_whatever_the_shards() {
     let mut rng = Rng::new(3);
     let (x, offset) = (rng.matrix(21, 3), rng.vector(21));
@@ -175,4 +191,12 @@ fn the_callback_stops_a_path_and_bad_options_are_refused() {
     assert_says(net().penalty_factors(&[1.0]).fit(&design, &y), "penalty factors");
     assert_says(net().penalty_factors(&[1.0, f64::NAN]).fit(&design, &y), "index 1");
     assert_says(net().fit(&design, &[0.0; 6]), "separation");
+    let (groups, identity) =
+        (Mat::from_fn(6, 1, |i, _| f64::from(i > 3)), Glm::new(Poisson).link(Link::Identity));
+    assert_says(
+        ElasticNet::new(identity)
+            .lambdas(&[0.1])
+            .fit(&on_cpu(&groups), &[3.0, 5.0, 2.0, 6.0, 0.0, 0.0]),
+        "edge of its range",
+    );
 }

@@ -163,6 +163,14 @@ fn an_estimated_size_is_the_likeliest_and_is_infinite_without_overdispersion() {
 }
 
 #[test]
+fn one_large_count_in_a_level_of_its_own_does_not_hide_overdispersion() {
+    let y = [0, 0, 0, 1, 0, 25, 3, 0, 12, 0, 40, 2, 0, 0, 7, 18, 0, 1, 0, 30, 5000].map(f64::from);
+    let x = columns(&[&y.map(|y| f64::from(y == 5000.0))]);
+    let fit = Glm::new(NegativeBinomial(None)).fit(&on_cpu(&x), &y).unwrap();
+    assert!(matches!(fit.model().family(), NegativeBinomial(Some(0.2..0.25))), "{fit:?}");
+}
+
+#[test]
 fn an_optimum_on_the_edge_of_the_range_is_reported_with_its_coefficients() {
     let groups = columns(&[&[0.0, 0.0, 0.0, 0.0, 1.0, 1.0]]);
     for (family, link, y, expected) in [

@@ -192,6 +192,10 @@ fn two_groups_of_counts_have_their_closed_forms() {
     assert_says(glm.infer(&fit, &design, &[1.0, 3.0, 4.0, 9.0, 0.0]), "not made from");
     assert_says(inference.standard_errors(Covariance::Clustered(&[7, 7, 7, 7, 1])), "at least two");
     assert_says(inference.standard_errors(Covariance::Clustered(&[1, 2])), "cluster labels");
+    assert_says(
+        inference.wald_test(&[0, 1], Covariance::Clustered(&[0, 1, 0, 1, 0])),
+        "than clusters",
+    );
     assert_says(inference.wald_test(&[0, 0], Covariance::Hc0), "listed once");
 }
 

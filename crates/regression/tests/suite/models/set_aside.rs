@@ -66,6 +66,11 @@ fn the_later_aliased_columns_go_in_any_units() {
             (&[1, 3, 4, 6][..], &[1, 3, 4, 6][..])
         );
         assert_is_reduced(&fit, &kept, &reduced);
+        assert_is_reduced(
+            &glm.clone().set_aside(true).start(fit.parameters()).fit(&design, &y).unwrap(),
+            &kept,
+            &reduced,
+        );
         assert_close_vector(
             &[fit.log_det()],
             &expect::scaled_vector(&[reduced.log_det()], |_| 1.0),
@@ -134,6 +139,17 @@ fn separation_in_a_combination_of_columns_is_set_aside_on_shards_too() {
         Vec::from_iter(fit.set_aside().separated_rows().iter().map(|row| rows.start + row))
     });
     assert_eq!(found.concat(), separated);
+}
+
+#[test]
+fn an_empty_reference_level_is_blamed() {
+    let blocks =
+        [Columns::Factor { codes: vec![1, 2, 1, 2], levels: 3, reference: Some(0), times: None }];
+    let design = design(&Executor::cpu(), &blocks).unwrap();
+    assert_says(
+        Glm::new(Family::Poisson).fit(&design, &[1.0; 4]),
+        "no row has its factor's reference level",
+    );
 }
 
 #[test]
