@@ -45,11 +45,11 @@ fn groups_in(results: &str) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-/// `None` for the suite that has no peers.
+/// `None` for a line that has no peer, such as one of memory.
 fn comparison(line: &str) -> Result<Option<(String, Point)>> {
     let row: Value = serde_json::from_str(line)?;
     let text = |key| row[key].as_str().with_context(|| format!("no {key}"));
-    if text("suite")? == "scale" {
+    if row.get("peer").is_none() {
         return Ok(None);
     }
     let ratio = row["ratio"].as_f64().filter(|&ratio| ratio > 0.0).context("no positive ratio")?;

@@ -62,7 +62,8 @@ fn run_tests(selection: &str) -> Result<()> {
             cargo.args(["--config", &format!("profile.dev.package.{name}.{setting}")]);
         }
     }
-    cargo.args(selection.split(' ')).env("RUSTC_WRAPPER", wrapper());
+    // It adds no test, but with its features for syn, faer is the build that `cargo test` made.
+    cargo.args(["--package", "xtask"]).args(selection.split(' ')).env("RUSTC_WRAPPER", wrapper());
     let (results, messages) = shell::capture(with_settings(&mut cargo))?;
     let passed = sanitized_passes(&results, &messages)?;
     println!("{passed} tests passed under AddressSanitizer: {selection}");

@@ -88,9 +88,14 @@ impl Design<'_> {
         let rhs = &*cholesky::checked_rhs(p, &rhs)?;
         penalty.check(p)?;
         if let Some(blocks) = self.blocks() {
-            return ResidentGram::beside(self, blocks.gram(&weights)?)?
-                .factor(&penalty)?
-                .solve(rhs);
+            let gram = ResidentGram::beside(self, blocks.gram(&weights)?)?;
+            return executor.or_on_cpu(
+                gram.factor(&penalty).and_then(|factor| factor.solve(rhs)),
+                || {
+                    cholesky::cpu::factor(executor, blocks.gram(&weights)?.as_ref(), &penalty)?
+                        .solve(rhs)
+                },
+            );
         }
 
         let solve_on_host =

@@ -3,6 +3,7 @@
 use crate::failures::sweep;
 use crate::launch::on_ranks;
 use crate::shards::{Shard, World, assert_same_on_all, cause_on, cpu, rank};
+use gramlin_linalg_gpu::internal::Sharded;
 use gramlin_mpi::faer::Mat;
 use gramlin_mpi::mpi::traits::Communicator;
 use gramlin_mpi::{Design, DesignMatrix, Error, Penalty, Place, Result, ShardedDesign};
@@ -63,13 +64,14 @@ impl Fit {
 
     fn run(&self, design: &impl DesignMatrix, data: &Data, rows: Range<usize>) -> Result<Results> {
         let (y, w) = (&data.y[rows.clone()], &data.weights[rows.clone()]);
+        let agreed = |own: Result<Vec<f64>>| Sharded::of(design).agree(own);
         let (shared, rows) = match self {
             &Self::LeastSquares { always_qr } => {
                 let options = LeastSquares::new().weights(w).penalty(Penalty::Ridge(0.5));
                 let fit = options.always_qr(always_qr).fit(design, y)?;
                 let scalars = vec![fit.intercept(), fit.residual_sum_of_squares(), fit.edf()];
                 let shared = vec![fit.coefficients().to_vec(), fit.standard_errors()?, scalars];
-                (shared, vec![fit.predict(design)?])
+                (shared, vec![agreed(fit.predict(design))?])
             }
             &Self::Ridge(route) => {
                 let options = Ridge::new(&LAMBDAS).weights(w).scale(true).route(route);
@@ -85,7 +87,7 @@ impl Fit {
                     );
                 }
                 let out_of_fold = path.out_of_fold(0)?.col(2).iter().copied().collect();
-                (shared, vec![model.predict(design)?, out_of_fold])
+                (shared, vec![agreed(model.predict(design))?, out_of_fold])
             }
             Self::Glm(family) => {
                 let in_range = |&y: &f64| match family {
@@ -100,7 +102,7 @@ impl Fit {
                 let fit = options.penalty(Penalty::Ridge(0.5)).fit(design, &y)?;
                 let scalars = vec![fit.deviance(), fit.edf(), fit.log_det(), fit.residual_df()];
                 let shared = vec![fit.parameters().to_vec(), fit.standard_errors()?, scalars];
-                (shared, vec![fit.predict(design)?])
+                (shared, vec![agreed(fit.predict_with_offset(design, &offset))?])
             }
         };
         Ok(Results { shared, rows })

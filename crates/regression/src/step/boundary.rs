@@ -5,8 +5,9 @@
 //! the fits tend to the optimum, and a row's distance from the end falls with δ only if the optimum is there.
 
 use super::newton::{Ending, Newton};
-use super::problem::{Data, Sample, Settings};
+use super::problem::Data;
 use super::report::{StopReason, Unconverged};
+use super::settings::{Sample, Settings};
 use crate::family::{Distribution, Formula, Pair};
 use crate::{AsVector, Error, Result};
 use gramlin_core::internal::zeroed_vec;

@@ -6,9 +6,9 @@
 use super::newton::{Ending, Limits, Newton};
 use super::null_space::{NullSpace, Scales};
 use super::optimum::Optimum;
-use super::problem::{Sample, Settings};
 use super::report::{StopReason, Unconverged};
 use super::root::Root;
+use super::settings::{Sample, Settings};
 use super::{pure_levels, size};
 use crate::data::penalty::{OwnedPenalty, entry};
 use crate::data::rank::{check_shape, explain};

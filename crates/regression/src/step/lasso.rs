@@ -7,8 +7,9 @@ use super::coordinate_descent::Quadratic;
 use super::frame::Frame;
 use super::map::{Curvature, GlmMap, Measures};
 use super::newton::Limits;
-use super::problem::{Problem, Sample, Settings};
+use super::problem::Problem;
 use super::search::{NOISE, SHORT};
+use super::settings::{Sample, Settings};
 use super::size::{MAX_TURNS, better_size};
 use super::walker::blame_start;
 use crate::data::penalty::dot;
@@ -268,7 +269,7 @@ impl<'a> Descent<'a> {
                 false => length <= NOISE && (self.curved.is_fresh || is_quadratic),
             });
             if is_exact || is_settled || length <= self.limits.tolerance.min(SHORT) {
-                return Ok(deviance.max(0.0));
+                return self.edge_error().map_or(Ok(deviance.max(0.0)), Err);
             }
             self.tries_newton |= self.curved.is_fresh && shrinks.is_some_and(|ratio| ratio > 0.3);
             let forms_gram =
@@ -279,11 +280,15 @@ impl<'a> Descent<'a> {
     }
 
     fn failure(&self, reason: &str) -> Error {
+        self.edge_error().unwrap_or_else(|| no_convergence_because("the lasso", reason))
+    }
+
+    fn edge_error(&self) -> Option<Error> {
         let has_edge =
             matches!(self.formula(), Formula::BuiltIn(pair) if !pair.bounds().is_empty());
         let edge =
             "it has a mean on the edge of its range; use a larger λ, or the family's default link";
-        no_convergence_because("the lasso", if has_edge && self.is_at_edge { edge } else { reason })
+        (has_edge && self.is_at_edge).then(|| no_convergence_because("the lasso", edge))
     }
 
     /// Moves along the `step` to `latest`, halving it until it gains. True if it was taken whole.

@@ -1,12 +1,13 @@
 //! The loop of steps, and the judgement of how it ended.
 
 use super::conditioning::WELL_CONDITIONED;
-use super::map::{Curvature, Measures};
+use super::map::Measures;
 use super::optimum::Optimum;
-use super::problem::{Problem, Sample, Settings};
+use super::problem::Problem;
 use super::report::{GlmStep, StopReason, Unconverged};
 use super::search::{Line, NOISE, SHORT};
 use super::separation::Suspect;
+use super::settings::{Sample, Settings};
 use super::subset::guess;
 use super::system::Factored;
 use super::walker::{Walker, blame_start};
@@ -131,7 +132,6 @@ impl<'c> Newton<'c> {
         loop {
             let Some(direction) = walker.direction()? else { return Ok(Err(StopReason::Singular)) };
             let line = Line::new(walker, direction);
-            let curvature = self.next_curvature(walker, last, line.decrement);
             if last
                 .take()
                 .is_some_and(|last| self.has_converged(last, line.decrement, walker.is_careful))
@@ -160,7 +160,7 @@ impl<'c> Newton<'c> {
             }
 
             walker.is_careful |= self.steps >= QUICK_STEPS;
-            let Some(halvings) = line.follow(walker, curvature)? else {
+            let Some(halvings) = line.follow(walker)? else {
                 if walker.is_careful {
                     return Ok(Err(StopReason::Stalled));
                 }
@@ -187,24 +187,6 @@ impl<'c> Newton<'c> {
                 last = None;
             }
         }
-    }
-
-    /// Fisher's weights if the step that has this `decrement` should be the last, since the covariance needs
-    /// them. Near the optimum each step shrinks by the square of the ratio before.
-    fn next_curvature(
-        &self,
-        walker: &Walker,
-        last: Option<(f64, f64)>,
-        decrement: f64,
-    ) -> Curvature {
-        let ends = last.is_some_and(|(change, before)| {
-            let ratio = (decrement / before).sqrt();
-            change * ratio <= SHORT && change * ratio.powi(3) <= 0.1 * self.limits.tolerance
-        });
-        let saves_a_sweep = !walker.is_careful
-            && !walker.problem.formula.is_canonical()
-            && walker.curvature == Curvature::Observed;
-        if ends && saves_a_sweep { Curvature::Expected } else { Curvature::Observed }
     }
 
     /// After a full step that made this `change` and had the decrement `before`. The next step would

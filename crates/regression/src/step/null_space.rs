@@ -2,7 +2,8 @@
 
 use super::chart::uncentred;
 use super::dependence::{Dependence, Fixed, Strength};
-use super::problem::{Sample, Settings, centred_if, parted};
+use super::problem::{centred_if, parted};
+use super::settings::{Sample, Settings};
 use crate::Result;
 use crate::data::elimination::{Elimination, Order};
 use crate::model::NEGLIGIBLE;

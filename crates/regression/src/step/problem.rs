@@ -2,41 +2,16 @@
 
 use super::chart::uncentred;
 use super::frame::{Penalties, centred};
-use super::root::Root;
+use super::settings::{Sample, Settings};
 use crate::data::elimination::{Elimination, Order};
 use crate::data::penalty::{check_semidefinite, dot};
 use crate::data::rank::check_shape;
-use crate::data::rows::{
-    LEAST_NORM, OFFSET, RESPONSE, RowValues, finite_values, row_values, too_small,
-};
-use crate::family::{Distribution, Family, Formula, Link, Pair};
+use crate::data::rows::{LEAST_NORM, OFFSET, RESPONSE, row_values, too_small};
+use crate::family::{Distribution, Formula, Link, Pair};
 use crate::{Penalty, Place, Result};
 use gramlin_core::internal::{invalid_entry, non_finite, zeroed_vec};
-use gramlin_device_runtime::internal::Operand;
-use gramlin_linalg_gpu::internal::{Operations, Sharded, Weights, check_penalty};
+use gramlin_linalg_gpu::internal::{Operations, Sharded, Weights};
 use std::borrow::Cow;
-
-/// The model as the user gave it.
-#[derive(Clone, Debug)]
-pub(crate) struct Settings<'a> {
-    pub(crate) family: Family,
-    pub(crate) link: Option<Link>,
-    pub(crate) has_intercept: bool,
-    pub(crate) weights: Option<RowValues<'a>>,
-    pub(crate) offset: Option<RowValues<'a>>,
-    pub(crate) start: Option<RowValues<'a>>,
-    pub(crate) penalty: Penalty<'a>,
-    /// The terms that the penalty is the sum of, if it was given so.
-    pub(crate) terms: &'a [Root],
-}
-
-/// What is fitted.
-#[derive(Clone, Copy)]
-pub(crate) struct Sample<'a> {
-    pub(crate) design: Sharded<'a>,
-    pub(crate) prior: &'a Weights<'a>,
-    pub(crate) response: &'a Operand<'a, f64>,
-}
 
 /// The model is η = origin + intercept + offset + (x − shift)·β, for a row x as it is stored, plus the
 /// effect of the row's level if a factor is eliminated. x is then the other columns.
@@ -69,54 +44,6 @@ pub(crate) struct Data<'a> {
     /// Whether each response is 0 or 1.
     pub(super) is_binary: bool,
     offset: Option<Cow<'a, [f64]>>,
-}
-
-impl Settings<'_> {
-    /// With an intercept, and no weights, offset or penalty.
-    pub(crate) fn new(family: Family) -> Self {
-        Self {
-            family,
-            has_intercept: true,
-            weights: None,
-            offset: None,
-            start: None,
-            penalty: Penalty::None,
-            link: None,
-            terms: &[],
-        }
-    }
-
-    pub(crate) fn formula(&self) -> Formula<'_> {
-        self.family.formula(self.link)
-    }
-
-    /// The start that these `parameters` give, which end with an intercept or a 0.
-    pub(crate) fn start_at<'p>(&self, parameters: &'p [f64]) -> Option<RowValues<'p>> {
-        Some(RowValues::new(&parameters[..parameters.len() - usize::from(!self.has_intercept)]))
-    }
-    /// What every process must agree on.
-    pub(crate) fn digest(&self, columns: usize) -> Result<Vec<f64>> {
-        check_penalty(&self.penalty, columns)?;
-        self.family.check(self.link)?;
-        let estimates_size = matches!(self.family, Family::NegativeBinomial(None));
-        let flags = [
-            self.has_intercept,
-            self.offset.is_some(),
-            self.family.estimates_dispersion(),
-            estimates_size,
-        ]
-        .map(f64::from);
-        let start = self.checked_start(columns)?.unwrap_or_default();
-        Ok([&flags[..], &self.formula().digest(), &start].concat())
-    }
-
-    fn checked_start(&self, columns: usize) -> Result<Option<Cow<'_, [f64]>>> {
-        let (names, len) = (
-            ["the number of starting values", "the starting values"],
-            columns + usize::from(self.has_intercept),
-        );
-        self.start.as_ref().map(|start| finite_values(names, len, start.operand())).transpose()
-    }
 }
 
 impl<'a> Problem<'a> {

@@ -1,6 +1,7 @@
 //! The separation that needs no fit to find: a factor's level whose responses are all at one edge.
 
-use super::problem::{Data, Sample, Settings};
+use super::problem::Data;
+use super::settings::{Sample, Settings};
 use crate::Result;
 use crate::data::penalty::entry;
 use gramlin_linalg_gpu::internal::{Kind, Schema};

@@ -44,10 +44,9 @@ impl Line {
 
     /// Takes the `walker` along, halving the step until it lowers the penalised deviance. It returns
     /// how often it did. If no step does, `None`, and the walker has no Hessian.
-    /// After a whole step the Hessian has this `curvature`.
-    pub(super) fn follow(&self, walker: &mut Walker, curvature: Curvature) -> Result<Option<u32>> {
+    pub(super) fn follow(&self, walker: &mut Walker) -> Result<Option<u32>> {
         let origin = walker.point.clone();
-        walker.stand_at(self.point(walker, 1.0), curvature)?;
+        walker.stand_at(self.point(walker, 1.0), Curvature::Observed)?;
         let (mut point, mut totals, mut halvings) =
             (walker.point.clone(), walker.here.totals.clone(), 0);
         loop {

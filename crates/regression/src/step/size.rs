@@ -3,8 +3,9 @@
 
 use super::boundary;
 use super::newton::{Ending, Newton};
-use super::problem::{Data, Sample, Settings};
+use super::problem::Data;
 use super::report::{StopReason, Unconverged};
+use super::settings::{Sample, Settings};
 use crate::family::Formula;
 use crate::{Family, Result};
 use gramlin_core::internal::no_convergence_because;

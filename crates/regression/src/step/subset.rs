@@ -1,8 +1,9 @@
 //! A start from the fit of a sixteenth of the rows, which saves a large fit about two sweeps.
 
-use super::map::{Curvature, Measures};
-use super::problem::{Problem, Sample, Settings};
+use super::map::Measures;
+use super::problem::Problem;
 use super::search::Line;
+use super::settings::{Sample, Settings};
 use super::walker::Walker;
 use crate::data::penalty::entry;
 use crate::data::rows::RowValues;
@@ -92,9 +93,7 @@ fn fit(whole: &Problem, subset: &Subset, [y, prior, offset]: [&[f64]; 3]) -> Res
     let most_deviance = 1.25 * Measures::of(&walker.here.totals).deviance / share;
     for _ in 0..MAX_STEPS {
         let Some(direction) = walker.direction()? else { return Ok(None) };
-        let Some(halvings) =
-            Line::new(&walker, direction).follow(&mut walker, Curvature::Observed)?
-        else {
+        let Some(halvings) = Line::new(&walker, direction).follow(&mut walker)? else {
             return Ok(None);
         };
         if halvings == 0 && Measures::of(&walker.here.totals).change <= CLOSE {

@@ -212,7 +212,10 @@ fn a_level_with_no_rows_is_named_and_under_a_penalty_is_0() {
         let design = Design::from_blocks(&executor, [carrier().with_reference(5)]).unwrap();
         let error = Glm::new(Family::Poisson).fit(&design, &y).unwrap_err();
         assert!(
-            error.to_string().contains(&format!("carrier[C{}], depends", levels - 1)),
+            error.to_string().contains(&format!(
+                "carrier[C{}], is undetermined, since no row has its factor's reference",
+                levels - 1
+            )),
             "{error}"
         );
     }
