@@ -70,12 +70,12 @@ impl<'a> Dependence<'a> {
             (Frame::new(design, has_intercept, penalties)?, SweepRoom::default());
         let mut evaluate =
             |frame: &Frame| frame.evaluate(&map, [origin, origin], Wants::Gram, &mut room);
-        let Evaluation { hessian: Hessian::Gram(gram), absorbed, .. } = evaluate(&frame)? else {
+        let first = evaluate(&frame)?;
+        let Evaluation { hessian: Hessian::Gram(gram), absorbed, .. } = &first else {
             return Err(overflow());
         };
         let removed = |j: usize| absorbed.as_ref().map_or(0.0, |absorbed| absorbed.removed[j]);
         let information: Vec<f64> = (0..p).map(|j| gram[(j, j)] + removed(j)).collect();
-        drop((gram, absorbed));
         let empty = empty_columns(design, map.weights, |j| {
             information[j] == 0.0 && entry(&penalty, j, j) == 0.0
         })?;
@@ -96,7 +96,7 @@ impl<'a> Dependence<'a> {
         if factor > 1.0 || matches!(penalty, Penalty::Matrix(_)) {
             frame.basis = Some(Basis::for_penalty(&penalty, factor, &information)?);
         }
-        let shift = frame.shift();
+        let (shift, mut first) = (frame.shift(), Some(first).filter(|_| frame.basis.is_none()));
         let of_column = |j: usize| {
             let offset = if entry(&penalty, j, j) == 0.0 { shift[j].abs() } else { 0.0 };
             uncertainty(
@@ -109,7 +109,7 @@ impl<'a> Dependence<'a> {
 
         let (mut dependent, mut rounds) = (empty.clone(), Rounds::default());
         for round in 1.. {
-            let mut evaluation = evaluate(&frame)?;
+            let mut evaluation = first.take().map_or_else(|| evaluate(&frame), Ok)?;
             let system = evaluation.system(&frame, &origin[1..])?.ok_or_else(overflow)?.to_mat()?;
             if let Some(basis) = &frame.basis {
                 // Half the bound of least squares, so that no design that it takes is refused here.
