@@ -15,7 +15,7 @@ pub fn run(mut arguments: Vec<String>) -> Result<()> {
     };
     arguments.remove(at);
     shell::capture(shell::command("mpirun").arg("--version"))
-        .context("this suite needs an MPI; see docs/mpi.md")?;
+        .context("this suite needs an MPI; see docs/guides/mpi.md")?;
     shell::run(two_ranks().args(arguments))
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 
 const TESTS: &str = "crates/batched-lu/tests/header";
 
-const MANUAL: &str = "docs/cooperative-lu-header.md";
+const MANUAL: &str = "docs/guides/lu-header.md";
 
 const FLAGS: &str = "-std=c++17 -Icrates/batched-lu/include";
 

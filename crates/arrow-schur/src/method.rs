@@ -46,6 +46,9 @@ pub(crate) fn check_not_negative(what: &'static str, value: f64) -> Result<()> {
 pub enum Method {
     /// Forms S and factors it, which also gives the log determinant. S is formed from the pairs of
     /// atoms that rows share, and its pattern decides between a dense and a sparse factorization.
+    /// The sparse one is faer's, and runs on one thread of the host even when a GPU has formed the blocks. A card
+    /// needs room for S and a second copy of B. Pivots are measured against the diagonal of the damped C, since S
+    /// is a difference and carries the rounding of C.
     Direct,
     /// Preconditioned conjugate gradients. On the CPU they form S when it is much smaller than B.
     Pcg(Pcg),
@@ -65,6 +68,10 @@ pub enum Preconditioner {
 }
 
 /// The options of conjugate gradients.
+///
+/// When the recurrence claims both tests of the [tolerance](Self::tolerance), one more product checks them, and
+/// the iteration restarts if it was wrong. On the CPU it forms S when that has at most half the entries of B and
+/// is cheap to form. Otherwise each iteration reads the operands.
 ///
 /// ```
 /// use gramlin_arrow_schur::{Method, Pcg, Preconditioner};

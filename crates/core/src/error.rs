@@ -151,7 +151,7 @@ pub enum Place {
     Entry(usize, usize),
     /// An item of a batch of matrices, and a row and a column of it.
     BatchEntry(usize, usize, usize),
-    /// A row of an arrow system.
+    /// A row of a table or of an arrow system.
     Row(usize),
     /// A block in a list of blocks.
     Block(usize),

@@ -95,3 +95,23 @@ pub fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     let bytes = checked_size("a vector's size in bytes", len, size_of::<T>())?;
     bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(Memory::Host, bytes))
 }
+
+/// `items` is the shape of the column-major matrices in a list, if it is such a list. Reading them as
+/// another `shape` or `layout` would be no error later, only a wrong answer.
+pub fn check_items(
+    what: &'static str,
+    items: Option<[usize; 2]>,
+    shape: [usize; 2],
+    layout: crate::Layout,
+) -> Result<()> {
+    let reason = match items {
+        Some([m, n]) if [m, n] != shape => {
+            format!("each is {m} × {n}, and must be {} × {}", shape[0], shape[1])
+        }
+        Some([m, n]) if m.min(n) > 1 && layout != crate::Layout::ColMajor => {
+            "nalgebra's matrices need Layout::ColMajor".to_owned()
+        }
+        _ => return Ok(()),
+    };
+    Err(invalid_argument(what, reason))
+}

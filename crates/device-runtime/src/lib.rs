@@ -17,6 +17,10 @@ pub use executor::{
 };
 pub use gramlin_core::{Element, Error, Memory, Place, Result, Scalar};
 pub use gramlin_policy::{DispatchOp, GpuDispatchPolicy, Rate, Rates};
+#[cfg(feature = "nalgebra")]
+pub use nalgebra;
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use stats::Stats;
 pub use vector::{AsVector, AsVectorMut, DeviceVector, PinnedVector};
 

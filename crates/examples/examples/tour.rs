@@ -1,10 +1,9 @@
 //! A fit, a batch of small systems and an arrow system, each checked against its exact answer.
 //!
-//! It needs only the three crates that it names, so you can start a program of your own from it.
+//! It needs only the crate `gramlin`, so you can start a program of your own from it.
 
-use gramlin_arrow_schur::{ArrowProblem, ArrowSystem, Method, Ridges};
-use gramlin_batched_lu::{CooperativeLUpp, Layout};
-use gramlin_regression::{Design, Executor, Family, Glm, Result, faer::mat};
+use gramlin::Result;
+use gramlin::prelude::*;
 
 fn main() -> Result<()> {
     let exec = Executor::auto()?;

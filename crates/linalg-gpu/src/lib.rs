@@ -14,6 +14,8 @@ pub mod internal;
 mod leverages;
 mod matrix;
 mod matvec;
+#[cfg(feature = "nalgebra")]
+mod nalgebra_support;
 #[cfg(feature = "ndarray")]
 mod ndarray_support;
 mod operations;
@@ -47,6 +49,8 @@ pub use operations::DesignMatrix;
 pub use product::{
     Triangle, batched_gemm, batched_gemm_into, gemm, gemm_into, gemv, gemv_into, trsm, trsm_inplace,
 };
+#[cfg(feature = "nalgebra")]
+pub use {nalgebra, nalgebra_support::ToNalgebra};
 #[cfg(feature = "ndarray")]
 pub use {
     ndarray,

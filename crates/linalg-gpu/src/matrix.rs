@@ -25,8 +25,8 @@ use gramlin_core::internal::{checked_size, non_finite, out_of_memory};
 use gramlin_core::{Memory, Place, Result};
 use gramlin_device_runtime::internal::{Call, DeviceSlice};
 
-/// An [`AsMatrix`] in host memory that can stay borrowed after the call: a faer view or `&Mat` and,
-/// with the `ndarray` feature, a two-dimensional view or `&Array2`. The trait is sealed.
+/// An [`AsMatrix`] in host memory that can stay borrowed after the call: a view of a matrix,
+/// or a reference to one, of faer's or, with their features, of ndarray's or nalgebra's. The trait is sealed.
 pub trait IntoMatRef<'a>: AsMatrix {
     /// The same entries as a faer view.
     fn into_mat_ref(self) -> MatRef<'a, f64>;

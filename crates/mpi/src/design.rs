@@ -37,6 +37,22 @@ use std::rc::Rc;
 /// assert_eq!(design.gram(&[1.0; 1000])?[(0, 0)], design.nrows() as f64);
 /// # Ok::<(), gramlin_mpi::Error>(())
 /// ```
+///
+/// # Cost of a step
+/// A step is `mul`, `transpose_mul` and `solve_normal_equations`. Sums go up a binomial tree in a fixed order
+/// and results come down it, so R ranks take L = ⌈log₂ R⌉ levels. Each edge carries 12 messages, with
+/// 4p(p + 3) + 204 bytes up and 16p + 204 down, whatever n is:
+///
+/// time = (n / R) · t_row + t_solve + L · (12 · latency + bytes / bandwidth)
+///
+/// Rank 0's factorization, p³/3 flops, does not shrink with R. A GLM step sends one triangle both ways, and
+/// with an eliminated factor, every rank's sums for it to all the others. A ridge path also sends a p × p
+/// basis down for each decomposition.
+///
+/// The same sharding and placement give the same bits on every run, and another number of ranks differs in
+/// rounding. What a finished fit computes by itself, such as a prediction, involves no other rank, so its last
+/// bits can differ between unlike processors. Faults of MPI itself go to the communicator's error handler,
+/// which must stay the fatal default.
 #[derive(Clone)]
 pub struct ShardedDesign<'a> {
     pub(crate) team: Rc<Team>,

@@ -20,6 +20,17 @@ use mpi::traits::Communicator;
 /// Those of [`ExecutorBuilder::build`] on any rank, and
 /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an inter-communicator or when MPI
 /// is not running.
+///
+/// # Example
+/// ```no_run
+/// use gramlin_mpi::mpi::{self, Threading};
+/// use gramlin_mpi::{Executor, executor_for_rank};
+///
+/// let (universe, _) = mpi::initialize_with_threading(Threading::Funneled).expect("MPI starts");
+/// // Ranks that share a card should each have a limit.
+/// let exec = executor_for_rank(&universe.world(), Executor::builder().memory_limit(8 << 30))?;
+/// # Ok::<(), gramlin_mpi::Error>(())
+/// ```
 pub fn executor_for_rank(
     communicator: &(impl Communicator + ?Sized),
     options: ExecutorBuilder,

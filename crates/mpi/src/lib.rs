@@ -20,8 +20,3 @@ pub use gramlin_device_runtime::{
 };
 pub use gramlin_linalg_gpu::{AsMatrix, Design, DesignMatrix, IntoMatRef, Penalty, faer};
 pub use mpi;
-
-/// The manual's programs compile as doctests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/mpi.md")]
-struct Manual;

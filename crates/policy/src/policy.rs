@@ -4,7 +4,12 @@ use crate::decision::Rule;
 use crate::{Decision, DispatchOp, Rate, Rates};
 
 /// The least work that is considered for a GPU, and the rates by which time is predicted for work
-/// above these floors. Every threshold is inclusive.
+/// above these thresholds. Each is inclusive.
+///
+/// They count conventional flops, so a Gram is 2np². With few CPU threads a warm GPU can win below them: set
+/// them to 0 to leave every call to the prediction. A positive definite solve reaches its threshold by its order
+/// or by the flops of its triangular solves. A batch of large Cholesky factorizations goes by its order alone,
+/// and only [`Self::decide`] uses the thresholds for small ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GpuDispatchPolicy {
     gemm_min_flops: u128,

@@ -3,30 +3,46 @@
 use std::fmt;
 
 /// A figure that the time model needs.
+///
+/// The defaults are assumptions about typical hardware, not measurements of gramlin. An executor's `calibrate`
+/// measures all but `GpuBandwidth` and the start-ups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rate {
     /// Flops a second of one CPU thread, in a large `f64` product.
+    /// The default is 30·10⁹.
     CpuFlops,
     /// Bytes a second that one CPU thread reads from memory. Up to 8 threads add up.
+    /// The default is 10¹⁰.
     CpuBandwidth,
     /// Flops a second of the card, in a large `f64` product.
+    /// The default is 80% of the peak that its multiprocessors, clock and single-to-double ratio give, and twice
+    /// that for the tensor cores of sm_80 and sm_90.
     GpuFlops,
     /// Bytes a second that the card reads from its own memory.
+    /// The default is 90% of the peak that the memory's clock and width give.
     GpuBandwidth,
     /// Bytes a second between ordinary host memory and the card.
+    /// The default is a copy at 7 GB/s a thread, for up to 8, and then the pinned bus.
     OrdinaryBus,
     /// Bytes a second between pinned memory and the card.
+    /// The default is 10 GB/s before sm_80, 20 before sm_90, and then 40.
     PinnedBus,
     /// Seconds to queue work on the card and wait for it.
+    /// The default is 10 µs.
     Latency,
     /// Seconds to start CUDA.
+    /// The default is 0.26.
     CudaStartUp,
     /// Seconds to start cuBLAS.
+    /// The default is 0.55.
     BlasStartUp,
     /// Seconds to start cuSOLVER.
+    /// The default is 0.45.
     SolverStartUp,
     /// Seconds for the driver to compile a typical operation's kernels, at their first use.
+    /// The default is 0.4, and small systems of order 16 to 48 count up to ten times that. The driver caches
+    /// kernels on disk, so a program that is run often can set it to 0.
     KernelStartUp,
 }
 

@@ -20,6 +20,8 @@ pub use gramlin_device_runtime::{
     ExecutorBuilder, Finding, GpuDispatchPolicy, Memory, PinnedVector, Place, Placement, Rate,
     Rates, Result, Stats,
 };
+#[cfg(feature = "nalgebra")]
+pub use gramlin_linalg_gpu::nalgebra;
 #[cfg(feature = "ndarray")]
 pub use gramlin_linalg_gpu::ndarray;
 pub use gramlin_linalg_gpu::{

@@ -4,8 +4,9 @@ use crate::shell;
 use anyhow::{Result, ensure};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-const DEPENDENCIES: [&str; 3] = ["gramlin-arrow-schur", "gramlin-batched-lu", "gramlin-regression"];
+const MANIFEST: &str = include_str!("manifest.toml");
 
 pub(super) struct Outsider {
     folder: PathBuf,
@@ -19,36 +20,46 @@ impl Outsider {
         Ok(Self { folder: folder.to_owned() })
     }
 
-    /// Runs it with and without `cuda`, taking our crates from `source`.
-    pub(super) fn run(&self, source: &str, patches: &str) -> Result<()> {
-        fs::write(self.folder.join("Cargo.toml"), manifest(source, patches))?;
+    /// `patches` make cargo take the unpacked packages for the registry's.
+    pub(super) fn run_on_packages(&self, patches: &str) -> Result<()> {
+        let version = env!("CARGO_PKG_VERSION");
+        self.start(&format!("{MANIFEST}gramlin = \"={version}\"\n{patches}"))?;
+        self.run(self.cargo("rustc").env_remove("CUDA_LIBRARY_PATH"))
+    }
+
+    /// As the README has a user do it.
+    pub(super) fn run_on_git_with_cuda(&self, repository: &Path) -> Result<()> {
+        self.start(MANIFEST)?;
+        let url = format!("file://{}", repository.display());
+        shell::run(self.cargo("add").args(["gramlin", "--git", &url, "--features", "cuda"]))?;
+        self.run(self.cargo("rustc").env("CUDA_LIBRARY_PATH", "/"))
+    }
+
+    fn start(&self, manifest: &str) -> Result<()> {
+        fs::write(self.folder.join("Cargo.toml"), manifest)?;
         // Other people's crates keep the versions that we test with.
         fs::copy(shell::root().join("Cargo.lock"), self.folder.join("Cargo.lock"))?;
-        let target = shell::root().join("target");
-        for has_cuda in [false, true] {
-            eprintln!("a program with {source}, {} cuda", if has_cuda { "with" } else { "no" });
-            let mut cargo = shell::cargo("rustc --quiet --target-dir");
-            cargo.arg(&target).current_dir(&self.folder).env_remove("CUDA_LIBRARY_PATH");
-            if has_cuda {
-                cargo.args(["--features", "cuda"]).env("CUDA_LIBRARY_PATH", "/");
-            }
-            // So that no missing driver can be survived by catching a panic.
-            shell::run(cargo.args(["--", "-Cpanic=abort"]))?;
-
-            let program = target.join("debug/outsider");
-            let (answers, complaints) = shell::capture(&mut shell::command(&program))?;
-            eprint!("{answers}");
-            ensure!(complaints.is_empty(), "the program wrote to stderr:\n{complaints}");
-            let (links, _) = shell::capture(shell::command("readelf").arg("-d").arg(&program))?;
-            check_links(&links)?;
-        }
         Ok(())
     }
-}
 
-fn manifest(source: &str, patches: &str) -> String {
-    let dependencies = DEPENDENCIES.map(|name| format!("{name} = {{ {source} }}\n")).concat();
-    [include_str!("manifest.toml"), &dependencies, patches].concat()
+    fn cargo(&self, verb: &str) -> Command {
+        let mut cargo = shell::cargo(&format!("{verb} --quiet"));
+        cargo.current_dir(&self.folder);
+        cargo
+    }
+
+    fn run(&self, rustc: &mut Command) -> Result<()> {
+        let target = shell::root().join("target");
+        // So that no missing driver can be survived by catching a panic.
+        shell::run(rustc.arg("--target-dir").arg(&target).args(["--", "-Cpanic=abort"]))?;
+
+        let program = target.join("debug/outsider");
+        let (answers, complaints) = shell::capture(&mut shell::command(&program))?;
+        eprint!("{answers}");
+        ensure!(complaints.is_empty(), "the program wrote to stderr:\n{complaints}");
+        let (links, _) = shell::capture(shell::command("readelf").arg("-d").arg(&program))?;
+        check_links(&links)
+    }
 }
 
 /// `links` is a program's dynamic section, as readelf prints it.

@@ -149,6 +149,9 @@ impl ArrowFactor<'_> {
     /// It assumes residuals of unit variance, and a factor with no damping. It takes a solve with S
     /// for each entry of the atoms that are chosen, or that a chosen row depends on.
     ///
+    /// A free gauge, such as a scene's scale, can pass the factorization by rounding. So it is an error if S⁻¹
+    /// magnifies the rounding of C more than 10¹² times.
+    ///
     /// # Errors
     /// [`Error::InvalidEntry`](crate::Error::InvalidEntry) for an index out of range, or with an
     /// atom that the data leave free but for rounding;

@@ -23,6 +23,9 @@ use std::fmt;
 /// and the step comes down. The host keeps a copy, to fall back on and to see what a replacement
 /// changes. Any number of threads may solve at once.
 ///
+/// [`Executor::auto`](crate::Executor::auto) places it as if each solve took 20 products with S. All operands must fit on the
+/// card. On the CPU, the bits do not depend on the number of threads.
+///
 /// # Example
 /// ```
 /// use gramlin_arrow_schur::{ArrowProblem, ArrowSystem, Executor, Method, Pcg, Ridges};
@@ -69,6 +72,8 @@ enum Side {
 impl ArrowSystem {
     /// Checks that the blocks of `problem` add up to a symmetric C, packs it, and uploads it if it
     /// belongs on the GPU. A system with no unknowns stays on the host on every executor.
+    ///
+    /// Mirrored entries may differ by 10⁻⁸ of their size, or of the geometric mean of their diagonal entries.
     ///
     /// # Errors
     /// [`Error::InvalidEntry`] naming a block whose mirror image is missing or different,

@@ -70,8 +70,30 @@ impl ArrowSystem {
     /// at which the row blocks and the Schur complement are positive definite. Nothing is uploaded
     /// between the rungs.
     ///
+    /// After a row fails, the host factors that one block at the rungs below Gershgorin's bound, and skips those
+    /// at which it would fail again.
+    ///
     /// # Errors
     /// Those of [`solve`](Self::solve). A spent ladder is an outcome.
+    ///
+    /// # Example
+    /// ```
+    /// use gramlin_arrow_schur::{ArrowProblem, ArrowSystem, Executor, LadderOutcome, Method, Pcg, Ridges};
+    ///
+    /// // Atoms of 2 and 1 basis functions, and p = 2 channels, so k = 6.
+    /// let mut problem = ArrowProblem::sparse(&[2, 1], 2)?;
+    /// // D, g, the (base, weight) pairs of ψ, and L.
+    /// problem.push_sparse_row(&[6.0], &[1.0], &[(0, 1.0), (2, 2.0)], &[1.0, 2.0])?;
+    /// problem.add_sparse_g_block((0, 0), (2, 2), &[1.0, 2.0, 2.0, 4.0])?;
+    /// problem.add_smooth_block(0, 2, &[1.0, -1.0, -1.0, 1.0])?;
+    /// problem.set_beta_gradient(&[1.0, 0.0, 0.0, 1.0, -1.0, 0.0])?;
+    ///
+    /// // Nothing holds the second atom, so S is singular until the ladder adds 10⁻⁸.
+    /// let system = ArrowSystem::new(&Executor::auto()?, &problem)?;
+    /// let outcome = system.solve_with_ladder(Ridges::default(), &Method::Pcg(Pcg::new()))?;
+    /// assert!(matches!(outcome, LadderOutcome::Held { rung: 1, .. }));
+    /// # Ok::<(), gramlin_arrow_schur::Error>(())
+    /// ```
     pub fn solve_with_ladder<'d>(
         &self,
         damping: impl Into<Damping<'d>>,

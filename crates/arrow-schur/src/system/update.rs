@@ -55,6 +55,8 @@ impl ArrowSystem {
     /// Parts of B or of a dense border that are all zero are not stored. When those change, the
     /// system is placed afresh.
     ///
+    /// So it is when a sparse row's bases move within an atom of more than 16 basis functions.
+    ///
     /// # Errors
     /// For another structure, [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) with the numbers
     /// of atoms or rows, [`Error::InvalidEntry`](crate::Error::InvalidEntry) naming the first atom,

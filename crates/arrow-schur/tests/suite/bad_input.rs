@@ -236,7 +236,10 @@ fn bad_arguments_of_a_system_are_refused_and_it_still_works() {
         assert!(is_short(system.schur_mul(ridges, &[0.0; 5]).unwrap_err()));
         assert_names(system.schur_mul(ridges, &holed), Place::Index(2), "NaN");
         assert!(is_short(system.set_gradients(&[0.0], &[0.0; 5]).unwrap_err()));
-        assert!(matches!(system.set_gradients(&[], &[0.0; 6]), Err(Error::ShapeMismatch { .. })));
+        assert!(matches!(
+            system.set_gradients(&[0.0; 0], &[0.0; 6]),
+            Err(Error::ShapeMismatch { .. })
+        ));
         assert_names(system.set_gradients(&[0.0], &holed), Place::Index(2), "NaN");
         assert_names(system.set_gradients(&[NAN], &[0.0; 6]), Place::Index(0), "NaN");
         assert_eq!(solve(&system, [0.0; 2], &Method::Direct), before);

@@ -10,6 +10,10 @@ use gramlin_device_runtime::{AsVector, AsVectorMut};
 /// [`DeviceVector`](crate::DeviceVector) is a packed batch: one system after another. Wrap it in
 /// [`Interleaved`] or [`Strided`] for other arrangements. Each operand of a call has its own place
 /// and its own arrangement.
+///
+/// With the `nalgebra` feature, a slice, an array or a `Vec` of fixed-size matrices or vectors is a
+/// packed batch too, with no copy. Each item is one system's. A call refuses items of another shape than
+/// the solver's, and matrices under [`Layout::RowMajor`](crate::Layout::RowMajor).
 pub trait AsBatch<T: Element>: Sealed<T> {}
 
 /// An [`AsBatch`] that can be written. The trait is sealed.
@@ -82,6 +86,7 @@ pub enum Arrangement {
 
 pub trait Sealed<T: Element> {
     fn batch_parts(&self) -> (Operand<'_, T>, Arrangement);
+    fn batch_items(&self) -> Option<[usize; 2]>;
 }
 
 pub trait SealedMut<T: Element> {
@@ -96,6 +101,10 @@ macro_rules! batches {
         impl<T: Element, V: AsVector<T> $(+ ?$sized)?> Sealed<T> for $batch {
             fn batch_parts(&$this) -> (Operand<'_, T>, Arrangement) {
                 ($vector.operand(), $arrangement)
+            }
+
+            fn batch_items(&$this) -> Option<[usize; 2]> {
+                $vector.item_shape()
             }
         }
 

@@ -3,8 +3,8 @@
 use super::arrangement::{Arrangement, AsBatch, AsBatchMut};
 use super::shape::{Names, Shape};
 use bytemuck::{cast_slice, cast_slice_mut};
-use gramlin_core::internal::{checked_size, zeroed_vec};
-use gramlin_core::{Element, Result};
+use gramlin_core::internal::{check_items, checked_size, invalid_argument, zeroed_vec};
+use gramlin_core::{Element, Layout, Result};
 use gramlin_device_runtime::internal::{self, DeviceSlice, Gpu, Storage};
 use std::borrow::Cow;
 
@@ -19,6 +19,8 @@ pub(crate) struct Operand<'a> {
     pub(super) shape: Shape,
     len: usize,
     arrangement: Arrangement,
+    /// The rows and columns of each item, if the vector's type tells them.
+    items: Option<[usize; 2]>,
     /// For a view with gaps, whose length must be checked before it is copied.
     pack: Option<Pack<'a>>,
     /// What `home` points into when that is not the caller's memory.
@@ -38,7 +40,7 @@ impl<'a> Operand<'a> {
     /// An input.
     pub(crate) fn read<T: Element>(batch: &'a (impl AsBatch<T> + ?Sized)) -> Self {
         let (vector, arrangement) = batch.batch_parts();
-        Self::of_vector(vector, arrangement)
+        Self { items: batch.batch_items(), ..Self::of_vector(vector, arrangement) }
     }
 
     /// An output, all of which the twins write for each system that they do not skip.
@@ -53,12 +55,12 @@ impl<'a> Operand<'a> {
             internal::Operand::Pinned { gpu, .. } => Some((*gpu).clone()),
             _ => None,
         };
-        let len = vector.len();
+        let (len, items) = (vector.len(), batch.batch_items());
         let home = match batch.batch_storage() {
             Storage::Host(values) => Home::Host { address: values.as_mut_ptr().cast(), pinned_by },
             Storage::Device { gpu, slice } => Home::Device { gpu, slice: slice.cast_mut() },
         };
-        Self { is_written: true, ..Self::new::<T>(home, len, arrangement) }
+        Self { is_written: true, items, ..Self::new::<T>(home, len, arrangement) }
     }
 
     pub(super) fn of_vector<T: Element>(
@@ -93,6 +95,7 @@ impl<'a> Operand<'a> {
             shape: Shape::default(),
             len,
             arrangement,
+            items: None,
             pack: None,
             copy: Vec::new(),
             original: None,
@@ -102,6 +105,22 @@ impl<'a> Operand<'a> {
     /// How many systems of `elements` it is meant to hold.
     pub(super) fn systems(&self, elements: usize) -> usize {
         self.arrangement.systems(self.len, elements)
+    }
+
+    /// Checks that any items are each one system's, of this `shape` and `layout`.
+    pub(super) fn check_items(
+        &self,
+        what: &'static str,
+        shape: [usize; 2],
+        layout: Layout,
+    ) -> Result<()> {
+        if self.items.is_some() && !matches!(self.arrangement, Arrangement::Packed) {
+            return Err(invalid_argument(
+                what,
+                "a list of matrices is packed, so pass it with no wrapper",
+            ));
+        }
+        check_items(what, self.items, shape, layout)
     }
 
     /// Checks that it holds `systems` of `elements` each, and takes that shape.

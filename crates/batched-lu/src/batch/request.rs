@@ -7,7 +7,7 @@ use super::{Mask, Operand, Twins};
 use crate::BatchStatus;
 use crate::job::{check_columns, check_order};
 use gramlin_core::internal::checked_size;
-use gramlin_core::{Result, Scalar};
+use gramlin_core::{Layout, Result, Scalar};
 use gramlin_device_runtime::Executor;
 use std::ops::Range;
 
@@ -46,13 +46,20 @@ pub(crate) struct Request<'a> {
     order: usize,
     operands: Operands<'a>,
     outputs: Outputs,
+    /// Of each system's matrix, and of its right-hand sides and solutions.
+    layouts: [Layout; 2],
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn new(order: usize, matrices: Operand<'a>) -> Self {
-        let request =
-            Self { order, operands: [const { None }; _], outputs: Outputs::Solutions { count: 0 } };
-        request.with(role::MATRICES, matrices)
+        let (outputs, layouts) = (Outputs::Solutions { count: 0 }, [Layout::ColMajor; 2]);
+        Self { order, operands: [const { None }; _], outputs, layouts }
+            .with(role::MATRICES, matrices)
+    }
+
+    /// How the twins will read the operands, for those whose types have a layout of their own.
+    pub(crate) fn layouts(self, matrices: Layout, solutions: Layout) -> Self {
+        Self { layouts: [matrices, solutions], ..self }
     }
 
     pub(crate) fn pivots(self, pivots: Operand<'a>) -> Self {
@@ -105,7 +112,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn check(self) -> Result<Checked<'a>> {
-        let Self { order, mut operands, outputs } = self;
+        let Self { order, mut operands, outputs, layouts } = self;
         check_order(order)?;
         let (rhs_count, first_canonical) = match &outputs {
             Outputs::Solutions { count } => (*count, None),
@@ -116,10 +123,11 @@ impl<'a> Request<'a> {
             Outputs::Other { .. } => (0, None),
         };
         let solved = match outputs {
-            Outputs::Other { elements } => elements,
-            _ => checked_size("the size of a system's right-hand sides", order, rhs_count)?,
+            Outputs::Other { elements } => [elements, 1],
+            _ => [order, rhs_count],
         };
-        let elements = [order * order, order, solved, solved, 1];
+        checked_size("the size of a system's right-hand sides", solved[0], solved[1])?;
+        let shapes = [[order, order], [order, 1], solved, solved, [1, 1]];
         let matrices = operands[role::MATRICES].as_ref();
         let systems = matrices.map_or(0, |matrices| matrices.systems(order * order));
         for (role, operand) in operands.iter_mut().enumerate() {
@@ -129,7 +137,10 @@ impl<'a> Request<'a> {
                 Some(operand) => {
                     let in_place = role == role::SOLUTIONS && operand.is_read;
                     let names = if in_place { &IN_PLACE } else { &NAMES[role] };
-                    operand.fit(names, systems, elements[role])?;
+                    let (shape, layout) =
+                        (shapes[role], layouts[usize::from(role != role::MATRICES)]);
+                    operand.check_items(names.operand, shape, layout)?;
+                    operand.fit(names, systems, shape[0] * shape[1])?;
                 }
                 None => {}
             }

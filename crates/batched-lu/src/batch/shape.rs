@@ -6,6 +6,7 @@ use gramlin_core::internal::{check_len, checked_size, invalid_argument};
 
 /// What errors call an operand and its sizes.
 pub(super) struct Names {
+    pub(super) operand: &'static str,
     pub(super) length: &'static str,
     pub(super) systems: &'static str,
     pub(super) strides: &'static str,
@@ -14,6 +15,7 @@ pub(super) struct Names {
 macro_rules! names {
     ($operand:literal) => {
         $crate::batch::shape::Names {
+            operand: $operand,
             length: concat!("the length of the ", $operand),
             systems: concat!("the number of systems in the ", $operand),
             strides: concat!("strides of the ", $operand),

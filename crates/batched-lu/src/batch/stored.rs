@@ -7,7 +7,7 @@ use crate::BatchStatus;
 use crate::float::is_f64;
 use crate::job::{Array, Job, RightHandSides};
 use gramlin_core::internal::zeroed_vec;
-use gramlin_core::{Result, Scalar};
+use gramlin_core::{Layout, Result, Scalar};
 use gramlin_device_runtime::internal::{
     Call, Demand, DeviceSlice, ExecutorInternals, KernelArguments, Launch, Ptx, Threads,
     device_vector_in, device_vector_on_host,
@@ -37,12 +37,13 @@ impl<T: Scalar> Stored<T> {
     /// `twins` must need no operand but the matrices and, if it `has_pivots`, pivots that it writes.
     pub(crate) unsafe fn factorize(
         exec: &Executor,
-        order: usize,
+        (order, layout): (usize, Layout),
         a: &(impl AsBatch<T> + ?Sized),
         has_pivots: bool,
         twins: &impl Twins<T>,
     ) -> Result<Self> {
-        let source = Request::new(order, Operand::read(a)).check()?;
+        let source =
+            Request::new(order, Operand::read(a)).layouts(layout, Layout::ColMajor).check()?;
         let (systems, elements) = (source.systems, order * order);
         let (len, pivot_count) = (systems * elements, if has_pivots { systems * order } else { 0 });
         let fill =

@@ -17,6 +17,9 @@ use std::marker::PhantomData;
 /// [`CooperativeLUpp`](crate::CooperativeLUpp). Factors in a [`DeviceVector`](crate::DeviceVector)
 /// stay on the device between calls.
 ///
+/// Symmetry is not checked. One block of GPU threads takes all of a system's right-hand sides, so a card needs
+/// hundreds of systems to be busy. With every operand there, a call is one launch and one wait.
+///
 /// ```
 /// use gramlin_batched_lu::{BatchedCholesky, Executor, Failure, Layout};
 ///
@@ -264,6 +267,7 @@ impl<T: Scalar, M: Mask> BatchedCholesky<T, M> {
     /// As [`Request::run`].
     unsafe fn run(&self, task: Task, request: Request) -> Result<BatchStatus> {
         let twins = CholeskyTwins { settings: self.settings, task };
+        let request = request.layouts(self.settings.layout, self.settings.rhs_layout);
         // SAFETY: the caller vouches for the operands.
         unsafe { request.mask(&self.mask).run::<T>(&self.executor, &twins) }
     }

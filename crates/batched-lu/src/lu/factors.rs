@@ -17,6 +17,8 @@ use std::sync::Arc;
 /// solutions cross the bus. A system whose factorization failed fails in every solve, for the same
 /// reason. Clones share the factors. Operands and errors are as for the solver.
 ///
+/// Factors on a GPU must fit in it.
+///
 /// ```
 /// use gramlin_batched_lu::{CooperativeLUpp, Executor, Layout};
 ///
@@ -51,7 +53,9 @@ impl<T: Scalar> LuFactors<T> {
         let settings = Settings { interchange: RowInterchange::Physical, ..settings };
         let twins = LuTwins::new(settings, Task::Factorize)?;
         // SAFETY: a factorization alone needs only the matrices and the pivots, which it writes.
-        let stored = Arc::new(unsafe { Stored::factorize(exec, order, a, true, &twins) }?);
+        let stored = Arc::new(unsafe {
+            Stored::factorize(exec, (order, settings.layout), a, true, &twins)
+        }?);
         Ok(Self { stored, settings, rhs_count, mask: AllSystems })
     }
 
@@ -88,6 +92,8 @@ impl<T: Scalar> LuFactors<T> {
     /// An estimate of each matrix's reciprocal condition number, 1 / (‖A‖₁ ‖A⁻¹‖₁), as from LAPACK's
     /// `gecon`. It is never below the true one, up to rounding, and seldom above three times that. It
     /// is 0 for a singular matrix, and NaN for one that is not finite.
+    ///
+    /// It takes about a dozen substitutions, and multiplies the factors out to find ‖A‖₁.
     ///
     /// # Errors
     /// When memory runs out or the device fails.
@@ -178,7 +184,8 @@ impl<T: Scalar, M: Mask> LuFactors<T, M> {
         let (columns, inverses) = (0..self.stored.order, Operand::written(inverses));
         // The columns of the inverse of Aᵀ are the rows of the inverse of A.
         let settings = Settings { layout: Layout::ColMajor, ..self.settings };
-        self.substitute(settings, self.stored.request().solve_canonical(columns, inverses))
+        let request = self.stored.request().layouts(Layout::ColMajor, self.settings.layout);
+        self.substitute(settings, request.solve_canonical(columns, inverses))
     }
 
     fn substitute(&self, settings: Settings<T>, request: Request) -> Result<BatchStatus> {

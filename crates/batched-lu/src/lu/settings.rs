@@ -15,7 +15,7 @@ pub enum RowInterchange {
     Physical,
 }
 
-/// The knobs. A twin gets them only after [`Settings::check`].
+/// The options. A twin gets them only after [`Settings::check`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings<T> {
     pub(crate) layout: Layout,
@@ -57,7 +57,7 @@ impl<T: Scalar> Settings<T> {
         }
     }
 
-    /// Refuses a knob that is out of its range.
+    /// Refuses an option that is out of its range.
     pub(crate) fn check(&self) -> Result<()> {
         let (threshold, floor) = (self.relative_pivot_threshold, self.singular_floor);
         if !(to_f64(threshold) > 0.0 && to_f64(threshold) <= 1.0) {

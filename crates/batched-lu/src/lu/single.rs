@@ -37,7 +37,7 @@ type Outcome = std::result::Result<(), Failure>;
 /// # Errors
 /// The outer error is a mistake in the call, and nothing has been written:
 /// - [`Error::ShapeMismatch`](crate::Error::ShapeMismatch): a slice of the wrong length;
-/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument): a knob or a column out of range;
+/// - [`Error::InvalidArgument`](crate::Error::InvalidArgument): an option or a column out of range;
 /// - [`Error::TooLarge`](crate::Error::TooLarge): an order above 46,340.
 ///
 /// The inner [`Failure`] is a system that cannot be solved. Its solutions are then NaN.
@@ -221,7 +221,7 @@ impl<T: Scalar> SingleLu<T> {
             solutions,
             active: ptr::null(),
         };
-        // SAFETY: the lengths and the knobs were checked, and the caller vouches for the rest.
+        // SAFETY: the lengths and the options were checked, and the caller vouches for the rest.
         Ok(Failure::check(unsafe { cpu::run_alone(&self.settings, task, &job) }?))
     }
 }

@@ -19,6 +19,7 @@ mod lu_oracle;
 mod lu_parity;
 mod lu_resident;
 mod lu_sizes;
+mod nalgebra_batches;
 mod operands;
 mod out_of_memory;
 mod placement;

@@ -113,9 +113,14 @@ fn ridge(exec: &Executor, case: &Case, copies: usize) -> Result<Work> {
     }))
 }
 
+/// A fit's tolerance bounds the absolute error of a slope, which is the relative error of these.
+fn rate_ratios(slopes: &[f64]) -> Vec<f64> {
+    slopes.iter().map(|slope| slope.exp()).collect()
+}
+
 fn glm(exec: &Executor, case: &Case, copies: usize) -> Result<Work> {
     let (design, y) = case.design(exec, copies)?;
-    Ok(Box::new(move || Ok(Glm::new(Family::Poisson).fit(&design, &y)?.parameters().to_vec())))
+    Ok(Box::new(move || Ok(rate_ratios(Glm::new(Family::Poisson).fit(&design, &y)?.parameters()))))
 }
 
 /// A level has ten rows of each copy, or with `GROWS`, each copy has levels of its own. The answer is
@@ -135,7 +140,7 @@ fn glm_on_levels<const GROWS: bool>(exec: &Executor, case: &Case, copies: usize)
             &exec,
             [Block::dense(MatRef::from_row_major_slice(&x, y.len(), width)), factor],
         )?;
-        Ok(Glm::new(Family::Poisson).fit(&design, &y)?.coefficients()[..width].to_vec())
+        Ok(rate_ratios(&Glm::new(Family::Poisson).fit(&design, &y)?.coefficients()[..width]))
     }))
 }
 

@@ -18,6 +18,13 @@ thread_local! {
 /// The executor is shared, and behaves as [`Executor::gpu`]. `GRAMLIN_DEVICE=gpu:N` picks the card,
 /// but does not lower the thresholds. `None` means too little work, no usable GPU,
 /// `GRAMLIN_DEVICE=cpu` or an unknown value of that variable; the reason is traced.
+///
+/// # Example
+/// ```
+/// use gramlin_device_runtime::{DispatchOp, route_through_gpu};
+///
+/// assert!(route_through_gpu(DispatchOp::Gemm { m: 8, n: 8, k: 8 }).is_none()); // too little work
+/// ```
 pub fn route_through_gpu(op: DispatchOp) -> Option<Executor> {
     let policy = stand_in().map(|gpu| gpu.0.options.policy.clone());
     let decision = policy.unwrap_or_default().decide(op);

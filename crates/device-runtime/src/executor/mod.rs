@@ -31,6 +31,29 @@ use std::sync::{Arc, OnceLock};
 ///
 /// Clones are cheap and share everything. Any number of threads may use one at once. Every call
 /// has finished on the device when it returns.
+///
+/// # Example
+/// ```
+/// use gramlin_device_runtime::{DeviceChoice, Executor};
+///
+/// let usual = Executor::auto()?;
+/// let modest = Executor::builder().device(DeviceChoice::Cpu).threads(2).build()?;
+/// println!("{:?} {:?}", usual.stats(), modest.stats());
+/// # Ok::<(), gramlin_device_runtime::Error>(())
+/// ```
+///
+/// # Memory
+/// Each thread keeps grow-only scratch for each executor, with up to 32 MiB of pinned staging, and three pieces
+/// of any batch or design that it streams, both pinned and on the device. It is freed when the thread or the
+/// executor ends. Up to 512 MiB of dropped Grams, factors and vectors is kept for reuse. Both give way when
+/// memory runs short, and [`Self::trim`] frees them.
+///
+/// # Threads and forks
+/// An executor has one stream for its kernels, so threads that share it take turns on the card.
+///
+/// CUDA does not survive `fork`. Once any thread has begun to load it, a child's [`Self::auto`] answers on the CPU
+/// and its [`Self::gpu`] returns an error, new executors included. Dropping handles there is safe, and the
+/// CPU's work runs on the calling thread.
 #[derive(Clone)]
 pub struct Executor(Arc<Shared>);
 
@@ -56,6 +79,33 @@ impl Executor {
     /// # Errors
     /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) for an unknown value of the
     /// variable, and the errors of [`Executor::gpu`] when it demands a GPU.
+    ///
+    /// # How it decides
+    /// 1. Work below the [policy's](crate::GpuDispatchPolicy) threshold runs on the CPU, unless an operand is on the GPU.
+    /// 2. Time is predicted for the CPU and for a card faster than any there is. If the CPU wins, CUDA is not touched.
+    /// 3. Otherwise the driver is loaded and the card's attributes are read, once. Time is predicted for that
+    ///    card, and only if it wins is a context created.
+    ///
+    /// | Term of the prediction | CPU | GPU |
+    /// |---|---|---|
+    /// | arithmetic or memory traffic, whichever is slower | on the threads that it can keep busy | at the card's `f64` rate, or `f32` rate for such a batch |
+    /// | operands and results on the host | | cross the bus, pinned ones faster |
+    /// | operands and results on the device | cross the bus | |
+    /// | a design | | its upload, over the expected uses; rows that do not fit, at every use |
+    /// | latency | two round trips, if an operand is on the device | one or two, and the serial steps of a factorization |
+    /// | start-up | | of CUDA, each library and the operation's kernels, if they are cold, over the expected uses |
+    ///
+    /// A symmetric result counts as one triangle. Narrow or small operations reach only part of a side's rate,
+    /// and the card is charged for the columns that pad its tiles. A plain product or a factorization stays on the
+    /// CPU when its matrices would not fit beside the executor's own data. What other programs hold is found out
+    /// only by a failure.
+    ///
+    /// # A cold GPU
+    /// A call that would win on a warm GPU, but not by the cost of starting it, runs on the CPU, and the executor
+    /// adds up the time lost. Once that pays for the start, the next such call goes to the GPU. So a long loop
+    /// loses about one start-up, and a short program never starts CUDA. cuBLAS, cuSOLVER and each group of
+    /// kernels start by the same rule, and a library that is missing is tried once. That account belongs to an
+    /// executor and its clones. A loop may change sides part-way, and its last bits with it.
     pub fn auto() -> Result<Self> {
         Self::builder().build()
     }

@@ -13,6 +13,16 @@ use std::fmt;
 ///
 /// On [`Executor::auto`] it goes to the GPU once other work has started CUDA, so make it after the
 /// design that will use it. It is right wherever it lies, and copied when that is the other side.
+///
+/// # Example
+/// ```
+/// use gramlin_device_runtime::{DeviceVector, Executor};
+///
+/// let mut weights = DeviceVector::zeros(&Executor::auto()?, 3)?;
+/// weights.copy_from(&[1.0, 2.0, 3.0])?;
+/// assert_eq!(weights.to_vec()?, [1.0, 2.0, 3.0]);
+/// # Ok::<(), gramlin_device_runtime::Error>(())
+/// ```
 pub struct DeviceVector<T: Element = f64>(Place<T>);
 
 enum Place<T> {

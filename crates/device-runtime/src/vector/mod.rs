@@ -1,6 +1,8 @@
 //! Vectors that live with an executor, and the one way to pass any vector.
 
 mod device;
+#[cfg(feature = "nalgebra")]
+mod nalgebra_support;
 mod operand;
 mod pinned;
 mod storage;

@@ -8,13 +8,22 @@ use gramlin_core::internal::zeroed_vec;
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// Anything that can be passed as a vector: a slice, an array, a `Vec`, a
-/// [`PinnedVector`](crate::PinnedVector), a [`DeviceVector`](crate::DeviceVector) and, with the
-/// `ndarray` feature, a one-dimensional array of any stride. A slice, an array or a `Vec` of
-/// `bool` passes for one of `u8`. The trait is sealed.
+/// Anything that can be passed as a vector. The trait is sealed.
+///
+/// - A slice, an array or a `Vec`. One of `bool` passes for one of `u8`.
+/// - A [`PinnedVector`](crate::PinnedVector) or a [`DeviceVector`](crate::DeviceVector).
+/// - With the `ndarray` feature, a one-dimensional array of any stride.
+/// - With the `nalgebra` feature, a column vector or a view of one with no gaps; and, as a batch, a
+///   slice, an array or a `Vec` of fixed-size matrices. An empty literal then needs its type, as in `[0.0; 0]`.
 pub trait AsVector<T: Element = f64>: Sealed {
     #[doc(hidden)]
     fn operand(&self) -> Operand<'_, T>;
+
+    /// The rows and columns of each item, if it is a list of column-major matrices.
+    #[doc(hidden)]
+    fn item_shape(&self) -> Option<[usize; 2]> {
+        None
+    }
 }
 
 pub trait Sealed {}
@@ -177,6 +186,10 @@ impl<T: Element, V: AsVector<T> + ?Sized> AsVector<T> for &V {
     fn operand(&self) -> Operand<'_, T> {
         (**self).operand()
     }
+
+    fn item_shape(&self) -> Option<[usize; 2]> {
+        (**self).item_shape()
+    }
 }
 
 impl<V: Sealed + ?Sized> Sealed for &mut V {}
@@ -184,6 +197,10 @@ impl<V: Sealed + ?Sized> Sealed for &mut V {}
 impl<T: Element, V: AsVector<T> + ?Sized> AsVector<T> for &mut V {
     fn operand(&self) -> Operand<'_, T> {
         (**self).operand()
+    }
+
+    fn item_shape(&self) -> Option<[usize; 2]> {
+        (**self).item_shape()
     }
 }
 

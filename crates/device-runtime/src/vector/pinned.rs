@@ -14,6 +14,16 @@ use std::ops::{Deref, DerefMut};
 /// Pinning is slow, so make one and refill it. On [`Executor::auto`] it is pinned once other work
 /// has started CUDA, so make it after the design that will use it. Do not read a pinned one in a
 /// forked child: the driver may keep its pages out of the child.
+///
+/// # Example
+/// ```
+/// use gramlin_device_runtime::{Executor, PinnedVector};
+///
+/// let mut weights = PinnedVector::zeros(&Executor::auto()?, 3)?;
+/// weights.fill(0.5);
+/// assert_eq!(weights[..], [0.5; 3]);
+/// # Ok::<(), gramlin_device_runtime::Error>(())
+/// ```
 pub struct PinnedVector<T: Element = f64>(Place<T>);
 
 enum Place<T> {

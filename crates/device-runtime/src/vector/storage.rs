@@ -8,8 +8,8 @@ use gramlin_core::internal::zeroed_vec;
 use std::ops::Range;
 
 /// Anything that can be passed as a vector to be written: a slice, an array, a `Vec`, a
-/// [`PinnedVector`](crate::PinnedVector) or a [`DeviceVector`](crate::DeviceVector). The trait is
-/// sealed.
+/// [`PinnedVector`](crate::PinnedVector), a [`DeviceVector`](crate::DeviceVector), or any of
+/// nalgebra's types that [`AsVector`] lists. The trait is sealed.
 pub trait AsVectorMut<T: Element = f64>: AsVector<T> {
     #[doc(hidden)]
     fn writable(&mut self) -> Storage<'_, T>;

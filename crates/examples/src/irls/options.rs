@@ -12,8 +12,8 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Parser)]
 #[command(name = "irls")]
 pub struct Options {
-    /// A table with a header, separated by commas, semicolons or tabs [default: seeded data]
-    #[arg(value_name = "FILE.csv")]
+    /// A Parquet file, or a table with a header, separated by commas, semicolons or tabs [default: seeded data]
+    #[arg(value_name = "FILE")]
     file: Option<PathBuf>,
     /// The column to predict [default: the first that has a name]
     #[arg(long, value_name = "NAME", requires = "file")]

@@ -14,8 +14,8 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Parser)]
 #[command(name = "ridge")]
 pub struct Options {
-    /// A table with a header, separated by commas, semicolons or tabs
-    #[arg(value_name = "FILE.csv")]
+    /// A Parquet file, or a table with a header, separated by commas, semicolons or tabs
+    #[arg(value_name = "FILE")]
     file: PathBuf,
     /// The column to predict
     #[arg(long, value_name = "NAME")]

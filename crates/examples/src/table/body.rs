@@ -5,12 +5,9 @@ use super::number::{Numbers, is_missing};
 use super::predictor::Predictor;
 use super::records::Record;
 use super::summary::{self, Labels};
-use super::{Levels, index};
+use super::{Levels, checks};
 use crate::{Dataset, Factor};
-use anyhow::{Context, Result, bail, ensure};
-
-/// A text column with more levels than this share of its rows names them, and does not group them.
-const MOST_LEVELS_A_ROW: f64 = 0.9;
+use anyhow::{Context, Result, bail};
 
 pub(super) struct Body<'a> {
     header: &'a Header,
@@ -126,12 +123,7 @@ impl<'a> Body<'a> {
         }
         data.offset = columns.offset.map(|_| data.take_last_column());
         data.weights = columns.weights.map(|_| data.take_last_column());
-        if columns.is_response_default {
-            index::check_values(&data.response, data.y.iter().copied())?;
-        }
-        for (j, name) in data.terms.iter().enumerate().filter(|_| columns.are_predictors_default) {
-            index::check_values(name, data.rows[j..].iter().step_by(data.terms.len()).copied())?;
-        }
+        checks::no_row_numbers(&data, &columns, |_| 0.0)?;
         let counts = |row: usize| {
             is_complete[row] && data.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
         };
@@ -140,27 +132,11 @@ impl<'a> Body<'a> {
             check_response(data.y[row]).with_context(place)?;
         }
         data.retain_rows(&is_complete);
-        let worst = (0..gaps.len()).max_by_key(|&at| gaps[at]).unwrap_or(columns.response);
-        ensure!(
-            !data.y.is_empty(),
-            "every row has a missing value, and column {:?} has {}; fill them in, or choose other \
-             columns with --columns",
-            header.name(worst),
-            gaps[worst]
-        );
-        let is_forced =
-            |name: &str| columns.factors.iter().flatten().any(|&at| header.name(at) == name);
-        for Factor { name, levels, codes, .. } in
-            data.factors.iter().filter(|factor| !is_forced(&factor.name))
-        {
-            ensure!(
-                levels.len() as f64 <= MOST_LEVELS_A_ROW * codes.len() as f64,
-                "column {name:?} has a level for nearly every row ({} for {}), as an id does; leave it out \
-                 with --columns",
-                levels.len(),
-                codes.len()
-            );
-        }
+        checks::some_rows_remain(
+            data.y.len(),
+            (0..gaps.len()).map(|at| (header.name(at), gaps[at])),
+        )?;
+        checks::no_ids(&data, header, &columns)?;
         Ok(Dataset { groups: columns.groups.map(|_| self.groups), ..data })
     }
 }

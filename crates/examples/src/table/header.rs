@@ -13,7 +13,8 @@ const LAYOUT: &str = "the table needs a header that names its columns, with noth
 pub(super) struct Header {
     names: Vec<String>,
     positions: HashMap<String, Vec<usize>>,
-    line: u64,
+    /// `None` in a file that has no lines.
+    line: Option<u64>,
     has_row_names: bool,
 }
 
@@ -47,11 +48,24 @@ impl Header {
             names.iter().any(|name| is_word(name)),
             "line {line} holds only numbers; add a header that names the columns"
         );
+        Ok(Self {
+            line: Some(line),
+            has_row_names,
+            ..Self::of_schema(names.iter().map(String::as_str))
+        })
+    }
+
+    pub(super) fn of_schema<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let names: Vec<String> = names.map(String::from).collect();
         let mut positions = HashMap::<_, Vec<_>>::new();
         for (at, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             positions.entry(name.clone()).or_default().push(at);
         }
-        Ok(Self { names, positions, line, has_row_names })
+        Self { names, positions, line: None, has_row_names: false }
+    }
+
+    fn title(&self) -> String {
+        self.line.map_or_else(|| "the file".into(), |line| format!("the header on line {line}"))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -68,10 +82,10 @@ impl Header {
             1 => LAYOUT,
             _ => "give each row one field for each column, and remove notes from the table",
         };
-        let (expected, header) = (self.len() - usize::from(self.has_row_names), self.line);
+        let (expected, header) = (self.len() - usize::from(self.has_row_names), self.title());
         let more = if self.has_row_names { ", after the row's name" } else { "" };
         format!(
-            "line {line} has {fields} field(s), but the header on line {header} has \
+            "line {line} has {fields} field(s), but {header} has \
              {expected}{more}; {advice}"
         )
     }
@@ -194,16 +208,15 @@ impl Header {
             [] => {
                 let listed = &self.names[..self.len().min(LISTED_NAMES)];
                 let rest = match self.len() - listed.len() {
-                    0 if self.len() == 1 || self.positions.len() < self.len() => {
+                    0 if self.line.is_some()
+                        && (self.len() == 1 || self.positions.len() < self.len()) =>
+                    {
                         format!("; {LAYOUT}")
                     }
                     0 => String::new(),
                     more => format!(" and {more} more"),
                 };
-                bail!(
-                    "no column is named {name:?}: the header on line {} has {listed:?}{rest}",
-                    self.line
-                )
+                bail!("no column is named {name:?}: {} has {listed:?}{rest}", self.title())
             }
         }
     }

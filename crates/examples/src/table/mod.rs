@@ -1,18 +1,20 @@
-//! Reads a response and its predictors from a CSV file, in one pass.
+//! Reads a response and its predictors from a CSV or Parquet file.
 
 mod body;
+mod checks;
 mod header;
 mod index;
 mod layout;
 mod levels;
 mod lines;
 mod number;
+mod parquet_file;
 mod predictor;
 mod records;
 mod summary;
 
 use crate::Dataset;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use body::Body;
 use header::Header;
 pub use levels::Levels;
@@ -43,13 +45,20 @@ pub struct Selection<'a> {
     pub first: Option<usize>,
 }
 
-/// [`read`] on a file, which its errors name.
+/// [`read`] on a file, which its errors name. It may be in Parquet too.
 pub fn read_file(
     path: &Path,
     selection: Selection,
     check_response: impl Fn(f64) -> Result<()>,
 ) -> Result<Dataset> {
-    let read_it = || read(File::open(path)?, selection, check_response);
+    let read_it = || {
+        let (file, mut start) = (File::open(path)?, Vec::new());
+        (&file).take(parquet_file::MARK.len() as u64).read_to_end(&mut start)?;
+        match start == parquet_file::MARK && path.extension().is_none_or(|ending| ending != "csv") {
+            true => parquet_file::read(file, selection, check_response),
+            false => read(start.chain(file), selection, check_response),
+        }
+    };
     read_it().with_context(|| path.display().to_string())
 }
 
@@ -72,10 +81,6 @@ pub fn read(
     {
         body.push(record)?;
     }
-    let rows = body.len();
-    ensure!(rows > 0, "there are no rows below the header");
-    if let Some(first) = selection.first.filter(|&first| first > rows) {
-        bail!("--first asks for {first} rows, but there are only {rows}");
-    }
+    checks::row_count(body.len(), selection.first)?;
     body.finish(check_response)
 }

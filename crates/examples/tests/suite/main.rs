@@ -8,6 +8,7 @@ mod failures;
 mod fits;
 mod material_point;
 mod options;
+mod parquet_files;
 mod reference_data;
 mod reports;
 mod ridge;

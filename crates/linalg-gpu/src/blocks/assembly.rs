@@ -27,6 +27,21 @@ impl<'a> Design<'a> {
     /// A design whose columns are those of `blocks`, in order. Factors and sparse blocks are never
     /// expanded, and it is placed as [`Design::new`] places a matrix. [`Block`] has an example.
     ///
+    /// Fits eliminate the plain or crossed factor that has the most columns, if those are 32 or more. A ridge path
+    /// does so for each λ, where that is quicker than one decomposition. The factor stays in the Gram under a
+    /// matrix penalty that ties its columns to any others, with `always_qr`, and in a shifted design with no
+    /// intercept.
+    ///
+    /// Centring leaves factors and sparse columns sparse, and corrects their products afterwards. That would
+    /// cancel digits in a column that has nearly all the rows or the weight, so such a column is made dense. A
+    /// fit holds n numbers on the host for each column that others nearly reproduce. That includes one that is
+    /// nearly constant within the levels, and each level's slope on a timestamp.
+    ///
+    /// On a GPU the products with a vector, the Gram and a GLM step sum over the rows on the device, which holds a
+    /// sorted list of the rows for each block and each pair of blocks, at 4 bytes a row, or 12 with values. The host
+    /// keeps the blocks. It puts the Gram together, eliminates the factor, and finds leverages, products of two
+    /// designs, and the residuals of least squares and ridge.
+    ///
     /// # Errors
     /// - [`Error::InvalidEntry`](crate::Error::InvalidEntry), with the block and the row, for a code past
     ///   the levels, a sparse index out of range, or a height unlike the first block's. It names the block

@@ -37,6 +37,9 @@ pub fn cholesky(executor: &Executor, a: impl AsMatrix) -> Result<CholeskyFactor>
 /// A matrix that is not finite, not symmetric or not positive definite has that error in its place,
 /// and changes no other. For thousands of small systems, `gramlin-batched-lu` is much faster.
 ///
+/// On the GPU the factorizations are queued one after another and share one wait. Checking matrices that are
+/// already there takes one more. On the CPU each thread takes whole matrices when there are enough.
+///
 /// # Errors
 /// Those that are not one matrix's fault: [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless all are square and of one
 /// order, [`Error::TooLarge`](crate::Error::TooLarge), and when memory runs out or the device fails.

@@ -29,23 +29,36 @@ impl<'a> RowRun<'a> {
     }
 
     /// Adds each row, times its multiple, to its group's row of the row-major `sums`. Rows whose
-    /// multiple is 0 are not read.
-    pub fn add_to_groups(self, groups: &[u32], multiples: &[f64], sums: &mut [f64]) {
-        let (OnHost { x, shift }, p) = (self.0, self.0.x.ncols());
+    /// multiple is 0 are not read. Each thread takes some of the groups, so no bit depends on their number.
+    pub fn add_to_groups(
+        self,
+        executor: &Executor,
+        groups: &[u32],
+        multiples: &[f64],
+        sums: &mut [f64],
+    ) {
+        let (OnHost { x, shift }, p, threads) = (self.0, self.0.x.ncols(), executor.threads());
+        if sums.is_empty() {
+            return;
+        }
         let no_shift = vec![0.0; p];
         let shift = shift.unwrap_or(&no_shift);
-        for ((row, &group), &multiple) in x.row_iter().zip(groups).zip(multiples) {
-            if multiple != 0.0 {
-                let sums = sums[group as usize * p..][..p].iter_mut().zip(shift);
-                let add = |((sum, shift), entry): ((&mut f64, &f64), &f64)| {
-                    *sum += multiple * (entry - shift)
-                };
-                match row.try_as_row_major() {
-                    Some(row) => sums.zip(row.as_slice()).for_each(add),
-                    None => sums.zip(row.iter()).for_each(add),
+        let share = (sums.len() / p).div_ceil(threads.count().min(p));
+        threads.for_each(sums.chunks_mut(share * p).enumerate(), |(task, sums)| {
+            for (row, (&group, &multiple)) in groups.iter().zip(multiples).enumerate() {
+                let place = (group as usize).wrapping_sub(task * share);
+                if place < share && multiple != 0.0 {
+                    let sums = sums[place * p..][..p].iter_mut().zip(shift);
+                    let add = |((sum, shift), entry): ((&mut f64, &f64), &f64)| {
+                        *sum += multiple * (entry - shift)
+                    };
+                    match x.row(row).try_as_row_major() {
+                        Some(row) => sums.zip(row.as_slice()).for_each(add),
+                        None => sums.zip(x.row(row).iter()).for_each(add),
+                    }
                 }
             }
-        }
+        });
     }
 
     /// The run as a design that stays on the host, and works on the executor's threads.

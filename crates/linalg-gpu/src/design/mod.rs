@@ -64,6 +64,23 @@ pub(crate) const X: &str = "the design matrix";
 /// assert!((beta[1] - 2.0_f64.ln()).abs() < 1e-12);
 /// # Ok::<(), gramlin_linalg_gpu::Error>(())
 /// ```
+///
+/// # Where the weights lie
+/// For a narrow design, sending w can cost more than the Gram. The result has the same bits either way.
+///
+/// | w is | On a GPU |
+/// |---|---|
+/// | ordinary memory | the CPU's threads copy it through a pinned block, in pieces that overlap the transfer |
+/// | a [`PinnedVector`](crate::PinnedVector) | up to 128 columns the kernel reads it in place; otherwise it is one direct copy |
+/// | a [`DeviceVector`](crate::DeviceVector) | nothing moves |
+///
+/// After its first step a loop allocates no device memory, and each call waits for the device once. Transfers
+/// from or to ordinary memory wait once more for each 32 MiB.
+///
+/// # Device memory
+/// Weights from the host take up to 64 MiB of scratch, and from 8 columns up they and X together stay within
+/// 1.25 times X. Other scratch does not grow with n: p² entries, and 128 KiB for each multiprocessor.
+/// [`DesignBuilder`](crate::DesignBuilder) describes a design that does not fit.
 #[derive(Clone)]
 pub struct Design<'a> {
     data: Arc<Data<'a>>,

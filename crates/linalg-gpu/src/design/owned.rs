@@ -4,8 +4,8 @@ use crate::matrix::Sealed;
 use faer::{Mat, MatRef};
 use std::sync::Arc;
 
-/// A matrix that a design can own: a faer `Mat`, with the `ndarray` feature an `Array2`, or either
-/// in an `Arc`. The trait is sealed.
+/// A matrix that a design can own: a faer `Mat`, with their features ndarray's `Array2` or nalgebra's
+/// `DMatrix`, or one of these in an `Arc`. The trait is sealed.
 pub trait OwnedMatrix: Sealed + Send + Sync + 'static {
     #[doc(hidden)]
     fn view(&self) -> MatRef<'_, f64>;

@@ -60,6 +60,10 @@ impl SymmetricEigen {
 /// `a` must be symmetric up to rounding, as for [`cholesky()`](crate::cholesky()). Its lower
 /// triangle is used, and it is left unchanged.
 ///
+/// faer does the work on the CPU, and cuSOLVER's `syevd` on the GPU, with about 4p² entries of scratch and at
+/// least 520 KiB. Each eigenvalue is accurate to a small multiple of ε‖A‖, so a semidefinite matrix may get
+/// slightly negative ones.
+///
 /// # Errors
 /// [`Error::NonFinite`](crate::Error::NonFinite) for an entry, or an eigenvalue that overflows;
 /// [`Error::NotSymmetric`](crate::Error::NotSymmetric);

@@ -29,6 +29,9 @@ impl Design<'_> {
     /// over for each call. The bits do not depend on where the weights lie, on the layouts or on the
     /// number of threads. If either has factors or sparse columns, it runs on the host.
     ///
+    /// Neither design is scaled into a copy, and up to 128 columns a side each is read once. Before compute
+    /// capability 8, cuBLAS scales 16 MiB of the narrower one at a time.
+    ///
     /// ```
     /// use gramlin_linalg_gpu::{Design, Executor, faer::mat};
     ///

@@ -20,6 +20,9 @@ impl Design<'_> {
     /// lies, a bounded run of rows at a time, and a factor that lies elsewhere is copied over. With
     /// factors or sparse columns it runs on the host.
     ///
+    /// It is ‖L⁻¹xᵢ‖², which is never negative. On a GPU, up to 32 columns take one kernel that reads X once, and
+    /// more take cuBLAS and up to 32 MiB of scratch.
+    ///
     /// # Errors
     /// [`Error::ShapeMismatch`](crate::Error::ShapeMismatch) unless the factor's order is p;
     /// [`Error::NonFinite`](crate::Error::NonFinite), which names the entry of X, or else an

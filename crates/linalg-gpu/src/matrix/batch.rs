@@ -2,7 +2,7 @@
 
 use super::{AsMatrix, Geometry, Matrices, MatricesMut, checked_len};
 use crate::{AsVector, AsVectorMut, Layout, Result};
-use gramlin_core::internal::check_len;
+use gramlin_core::internal::{check_items, check_len};
 
 /// Borrowed matrices of one shape, equally spaced in a vector on the host or on a GPU; or one
 /// matrix that every item shares. Shapes are `[count, rows, columns]`.
@@ -34,6 +34,7 @@ impl<'a> MatrixBatch<'a> {
         shape: [usize; 3],
         layout: Layout,
     ) -> Result<Self> {
+        check_items("batch", values.item_shape(), [shape[1], shape[2]], layout)?;
         let distinct = Matrices::in_vector(&values.operand(), |len| packed(len, shape, layout))?;
         Ok(Self { distinct, count: Some(shape[0]) })
     }
@@ -74,6 +75,7 @@ impl<'a> MatrixBatchMut<'a> {
         shape: [usize; 3],
         layout: Layout,
     ) -> Result<Self> {
+        check_items("batch", values.item_shape(), [shape[1], shape[2]], layout)?;
         MatricesMut::in_vector(values.writable(), |len| packed(len, shape, layout)).map(Self)
     }
 

@@ -7,10 +7,17 @@ use gramlin_device_runtime::route_through_gpu;
 use gramlin_policy::DispatchOp;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 
-/// Xᵀ diag(w) X on the default GPU, with the same gate and bits as [`ResidentDesignGram`].
+/// Xᵀ diag(w) X on the default GPU, with the same threshold and bits as [`ResidentDesignGram`].
 ///
 /// `None` means no GPU, too little work, a wrong shape, a result that is not finite or a device
 /// failure; the reason is traced. It uploads X each time, so a loop should keep a design.
+///
+/// # Example
+/// ```
+/// use gramlin_linalg_gpu::{ndarray::array, try_fast_xt_diag_x};
+///
+/// assert!(try_fast_xt_diag_x(array![[2.0]].view(), array![1.0].view()).is_none()); // too little work
+/// ```
 pub fn try_fast_xt_diag_x(x: ArrayView2<f64>, w: ArrayView1<f64>) -> Option<Array2<f64>> {
     traced(check_len("the number of weights", x.nrows(), w.len()))?;
     ResidentDesignGram::try_new(x)?.gram(w)
@@ -18,6 +25,16 @@ pub fn try_fast_xt_diag_x(x: ArrayView2<f64>, w: ArrayView1<f64>) -> Option<Arra
 
 /// A design on the default GPU. Where a [`Design`] gives an error or uses the CPU, this gives `None`
 /// and traces the reason.
+///
+/// # Example
+/// ```
+/// use gramlin_linalg_gpu::{ResidentDesignGram, ndarray::array};
+///
+/// let (x, w) = (array![[1.0], [2.0]], array![1.0, 1.0]);
+/// let on_gpu = ResidentDesignGram::try_new(x.view()).and_then(|design| design.gram(w.view()));
+/// let gram = on_gpu.unwrap_or_else(|| x.t().dot(&x)); // too little work, so your own code runs
+/// assert_eq!(gram, array![[5.0]]);
+/// ```
 #[derive(Debug)]
 pub struct ResidentDesignGram(Design<'static>);
 

@@ -243,7 +243,7 @@ fn order_zero_gives_empty_answers() {
     for exec in executors() {
         let factor = penalised(&exec, &Mat::zeros(4, 0), Penalty::Ridge(1.0)).unwrap();
         assert_eq!((factor.order(), factor.log_det()), (0, 0.0));
-        assert_eq!(factor.solve(&[]), Ok(vec![]));
+        assert_eq!(factor.solve(&[0.0; 0]), Ok(vec![]));
         assert_eq!(factor.solve_many(Mat::zeros(0, 5).as_ref()).unwrap().shape(), (0, 5));
         assert_eq!(factor.inverse().unwrap(), empty);
         assert_eq!(factor.trace_of_solve(empty.as_ref()), Ok(0.0));

@@ -158,7 +158,7 @@ fn sizes_past_the_limits_are_refused() {
             assert_eq!(packed.err(), viewed.err());
         }
         let empty = Design::from_device(exec, &nothing, 1 << 56, 0, Layout::RowMajor).unwrap();
-        assert!(matches!(empty.mul(&[]), Err(Error::OutOfMemory { .. })));
+        assert!(matches!(empty.mul(&[0.0; 0]), Err(Error::OutOfMemory { .. })));
     }
     let tall = |rows| MatRef::from_repeated_ref(&1.0, rows, 64);
     let small_device = gramlin_testkit::device_builder().memory_limit(1 << 20).build().unwrap();

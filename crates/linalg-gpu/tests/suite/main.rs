@@ -11,6 +11,7 @@ mod leverages;
 mod lifetime;
 mod matrices;
 mod matvec;
+mod nalgebra_operands;
 mod operands;
 mod optional_gpu;
 mod placed;

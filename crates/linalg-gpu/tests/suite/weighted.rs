@@ -196,9 +196,10 @@ fn wrong_shapes_and_sizes_are_refused() {
 
         let wide = Design::from_owned(&exec, Mat::zeros(0, 30_000)).unwrap();
         let wider = MatrixView::strided(&[1.0], [1, 46_341], [0, 0]).unwrap();
-        for result in
-            [wide.joint_hessian(&wide, &[], &[], &[]), xt_diag_y(&exec, mat![[1.0]], wider, &[1.0])]
-        {
+        for result in [
+            wide.joint_hessian(&wide, &[0.0; 0], &[0.0; 0], &[0.0; 0]),
+            xt_diag_y(&exec, mat![[1.0]], wider, &[1.0]),
+        ] {
             assert!(matches!(result, Err(Error::TooLarge { .. })), "{result:?}");
         }
     }

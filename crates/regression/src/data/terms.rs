@@ -7,6 +7,19 @@ use gramlin_linalg_gpu::internal::{Sharded, check_order, check_penalty, zeros};
 use std::ops::Range;
 
 /// One term λ·S of a penalty, on a range of columns, for [`Glm::penalty_terms`](crate::Glm::penalty_terms).
+///
+/// # Example
+/// ```
+/// use gramlin_regression::{Block, Design, Executor, Family, Glm, Penalty, PenaltyTerm};
+///
+/// // A random effect for each of three groups.
+/// let design = Design::from_blocks(&Executor::auto()?, [Block::factor(&[0, 0, 1, 1, 2, 2], 3)])?;
+/// let terms = [PenaltyTerm::new(2.0, 0..3, Penalty::Ridge(1.0))];
+/// let glm = Glm::new(Family::Gaussian).penalty_terms(&terms);
+/// let fit = glm.fit(&design, &[1.0, 2.0, 4.0, 3.0, 7.0, 9.0])?;
+/// assert!((fit.penalty_terms()?[0].edf() - 1.0).abs() < 1e-12);
+/// # Ok::<(), gramlin_regression::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct PenaltyTerm<'a> {
     pub(crate) lambda: f64,

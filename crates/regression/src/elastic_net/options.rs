@@ -14,6 +14,10 @@ const MOST_LAMBDAS: usize = 1 << 20;
 /// Each fit starts from the last. A step reads X once for the gradient, and descends by coordinates on a Gram
 /// that is formed anew only when the weights have moved. A Gaussian path reads X for one Gram.
 ///
+/// The descent is that of Friedman, Hastie and Tibshirani (2010), and runs on the host. glmnet and glum divide
+/// the deviance by 2n, so a lasso's λ here is 2n times theirs. To standardise a lasso, give each column's
+/// standard deviation as its fⱼ. No factor is eliminated, so all columns count towards the limit of 46,340.
+///
 /// ```
 /// use gramlin_regression::{Design, ElasticNet, Executor, Family, Glm, faer::mat};
 ///

@@ -9,15 +9,20 @@ use crate::model::check_columns;
 use crate::step::{Data, Sample, Settings, StopReason, estimable};
 use crate::{AsVector, DesignMatrix, Penalty, Result};
 use gramlin_core::internal::{check_len, invalid_argument, zeroed_vec};
-use gramlin_device_runtime::internal::Operand;
+use gramlin_device_runtime::internal::{ExecutorInternals, Operand};
 use gramlin_linalg_gpu::internal::{Cleared, Sharded, Weights};
 use std::fmt;
+
+const TASK_ROWS: usize = 1 << 14;
 
 /// A fit beside the data that it was made from, from [`Glm::infer`].
 ///
 /// Sums are over the rows of positive prior weight that are not separated. Vectors have an entry for
 /// each local row, which is NaN where the prior weight is 0. On a design that processes share, all of them
 /// must call each method that returns a `Result`.
+///
+/// R counts separated rows in these sums. So compare two fits by AIC or by their null deviances only if they
+/// set aside the same rows. Their deviances always compare.
 pub struct Inference<'a> {
     pub(super) fit: &'a GlmFit,
     settings: Settings<'a>,
@@ -92,21 +97,27 @@ impl<'a> Inference<'a> {
             zeroed_vec(local.nrows())?,
             zeroed_vec(local.nrows())?,
         );
-        let (mut separated, mut sums) =
-            (fit.set_aside().separated_rows().iter().peekable(), [0.0; 2]);
-        for (row, eta) in predictors.iter_mut().enumerate() {
-            let (y, prior, offset) = data.row(row);
-            (*eta, responses[row]) = (*eta + offset, if prior > 0.0 { y } else { f64::NAN });
-            if separated.next_if_eq(&&row).is_none() && prior > 0.0 {
-                let Terms { deviance, score, expected, .. } = formula.terms(y, *eta);
-                // The second is what an error of 10⁻⁷ in η would make of an exact fit.
-                sums = [
-                    sums[0] + prior * deviance,
-                    sums[1] + prior * expected * 1e-14 * (1.0 + *eta * *eta),
-                ];
-                scores[row] = prior * score;
+        let (separated, mut parts) =
+            (fit.set_aside().separated_rows(), vec![[0.0; 2]; local.nrows().div_ceil(TASK_ROWS)]);
+        let [etas, ys, slopes] =
+            [&mut predictors, &mut responses, &mut scores].map(|all| all.chunks_mut(TASK_ROWS));
+        let tasks = etas.zip(ys).zip(slopes).zip(&mut parts).enumerate();
+        local.executor().threads().for_each(tasks, |(task, (((etas, ys), scores), part))| {
+            let mut sums = [0.0; 2];
+            for ((at, eta), row) in etas.iter_mut().enumerate().zip(task * TASK_ROWS..) {
+                let (y, prior, offset) = data.row(row);
+                (*eta, ys[at]) = (*eta + offset, if prior > 0.0 { y } else { f64::NAN });
+                if prior > 0.0 && separated.binary_search(&row).is_err() {
+                    let Terms { deviance, score, expected, .. } = formula.terms(y, *eta);
+                    sums[0] += prior * deviance;
+                    // What an error of 10⁻⁷ in η would make of an exact fit.
+                    sums[1] += prior * expected * 1e-14 * (1.0 + *eta * *eta);
+                    scores[at] = prior * score;
+                }
             }
-        }
+            *part = sums;
+        });
+        let sums = [0, 1].map(|at| parts.iter().map(|part| part[at]).sum::<f64>());
         drop(data);
         if fit.set_aside().separated_count > 0 {
             let mut weights = kept.values.into_owned();

@@ -29,6 +29,43 @@ use std::sync::Arc;
 /// assert!((fit.standard_errors()?[0] - 0.5).abs() < 1e-9);
 /// # Ok::<(), gramlin_regression::Error>(())
 /// ```
+///
+/// # How a fit ends
+/// Convergence is judged on η, since under separation the deviance settles while β runs away. A step that
+/// overflows or raises the penalised deviance is halved. Unless the link is the canonical one, the steps
+/// are Newton's, with one more for Fisher's weights. A negative binomial's size is estimated on the host,
+/// by turns with the coefficients. [`StopReason`](crate::StopReason) lists the other ends.
+///
+/// # Hard designs
+/// It takes every design that [`LeastSquares`](crate::LeastSquares) takes, and names a dependent column by
+/// the same rule. The penalty counts, so a ridge mends one. A fit whose Hessian is singular or
+/// ill-conditioned, or that takes more than twelve steps, changes the coordinates that it is solved in.
+/// The model stays as it is.
+///
+/// | Trouble | Remedy |
+/// |---|---|
+/// | very uneven working weights, as with an outlier or a group of huge counts | the columns are centred under those weights |
+/// | other columns nearly reproduce one, as with powers of a year | its residual on them, in doubled precision, takes its place; that holds n more numbers on the host |
+/// | rows far out in a tail, where a Newton step moves η by only 1 | the step is doubled, up to five times |
+/// | an offset that misleads the start | it starts again from a least-squares fit of the linked responses |
+///
+/// # Cost
+/// On the CPU, a fit of at least 32,768 rows and 384 for each column starts from the fit of a fixed
+/// sixteenth of them, which saves about two steps. That start is dropped if the other rows prove unlike those.
+///
+/// | Design | A step, or each halving of it |
+/// |---|---|
+/// | on the CPU | reads X once; a halving skips the Gram |
+/// | on a GPU | sends 4p numbers, gets about 3p back, waits once and allocates nothing. It reads X once up to 64 columns from compute capability 8, and otherwise twice |
+/// | streamed | the same, and each streamed row crosses the bus once. So do the response, prior weights and offset, if the card has no room for them and W |
+/// | on a GPU, with a custom family | runs the formulas and the solve on the host, and moves O(n + p²) numbers |
+/// | on a GPU, in changed coordinates | gets the Gram back, p² numbers, and solves on the host. A replaced column adds O(n) |
+/// | sharded | sums O(p²) numbers, and solves on the first process's host |
+///
+/// Once for each fit the host receives the last factor, with a matrix penalty the first Gram, and any response,
+/// weights or offset that are on the device. Memory beyond X is at most four vectors of n entries on either
+/// side, and a few matrices of order p. Under [`Executor::auto`](crate::Executor::auto), the CPU answers a
+/// step that fails on the GPU, and the fit goes on from where it was.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Glm<'a> {
@@ -59,6 +96,9 @@ impl<'a> Glm<'a> {
 
     /// A link in place of the family's default. No step takes a mean out of its range, and an optimum on
     /// the edge of that is [`StopReason::Boundary`](crate::StopReason::Boundary).
+    ///
+    /// If the steps end against that edge, the responses that lie there are moved inwards by less and less,
+    /// and those fits show whether the optimum is inside.
     pub fn link(self, link: Link) -> Self {
         Self { settings: Settings { link: Some(link), ..self.settings }, ..self }
     }
@@ -69,12 +109,33 @@ impl<'a> Glm<'a> {
     /// and the rest is the fit of the others. [`GlmFit::set_aside`] lists both. A parameter with no estimate
     /// is NaN, and a row whose prediction depends on one has none. Complete separation stays an error.
     /// [`Self::start`] may then hold such a NaN, and is not used once anything is set aside.
+    ///
+    /// Degrees of freedom count only the other rows and columns. If a factor's reference level is separated,
+    /// the intercept and all that factor's columns have no estimate, though the other rows still have
+    /// predictions. A level whose responses are all at one edge is found before the first step. Other
+    /// separation costs a fit that fails, and then one more.
+    ///
+    /// # Example
+    /// ```
+    /// use gramlin_regression::{Block, Design, Executor, Family, Glm};
+    ///
+    /// let airport = Block::factor(&[0, 0, 1, 1, 2], 3).with_reference(0);
+    /// let design = Design::from_blocks(&Executor::auto()?, [airport, Block::column(&[7.0; 5])])?;
+    /// let fit = Glm::new(Family::Poisson).set_aside(true).fit(&design, &[1.0, 3.0, 5.0, 7.0, 0.0])?;
+    ///
+    /// assert_eq!(fit.set_aside().dropped_columns(), [2]); // the constant
+    /// assert_eq!(fit.set_aside().separated_rows(), [4]);
+    /// assert!(fit.coefficients()[1].is_nan() && fit.predict_each(&design)?[4].is_none());
+    /// # Ok::<(), gramlin_regression::Error>(())
+    /// ```
     pub fn set_aside(self, sets_aside: bool) -> Self {
         Self { sets_aside, ..self }
     }
 
     /// S = Σ λⱼSⱼ, in place of [`Self::penalty`]. Two terms have the same columns, or none in common.
     /// [`GlmFit::penalty_terms`] tells what each did.
+    ///
+    /// If any term is a matrix, their sum is a matrix of order p. Otherwise it is a diagonal.
     pub fn penalty_terms(self, terms: &'a [PenaltyTerm<'a>]) -> Self {
         Self { terms, ..self.penalty(Penalty::None) }
     }
@@ -103,6 +164,9 @@ impl<'a> Glm<'a> {
 
     /// S, of order p. A matrix must be positive semidefinite. It may outweigh the data by any
     /// factor, and what is then only the rounding of its entries counts as 0.
+    ///
+    /// From a factor of about 10⁶, the fit moves to coordinates in which the heavy part of S is diagonal.
+    /// [`GlmFit::factor`](crate::GlmFit::factor) keeps those, so its solves and traces keep their digits too.
     pub fn penalty(self, penalty: Penalty<'a>) -> Self {
         Self { settings: Settings { penalty, ..self.settings }, terms: &[], ..self }
     }
@@ -164,6 +228,22 @@ impl<'a> Glm<'a> {
     /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) for a family's parameter that is out of
     ///   range, and [`Error::InvalidEntry`](crate::Error::InvalidEntry) for a bad [`PenaltyTerm`].
     /// - When memory runs out or the device fails.
+    ///
+    /// # Example
+    /// ```
+    /// use gramlin_regression::{Design, Executor, Family, Glm, GlmOutcome, StopReason, faer::mat};
+    /// use std::ops::ControlFlow;
+    ///
+    /// let x = mat![[1.0], [2.0], [3.0], [4.0]];
+    /// let design = Design::new(&Executor::auto()?, &x)?;
+    /// let glm = Glm::new(Family::Binomial);
+    /// let outcome = glm.fit_with_callback(&design, &[0.0, 0.0, 1.0, 1.0], |step| {
+    ///     println!("{}: deviance {}", step.number(), step.deviance());
+    ///     ControlFlow::Continue(())
+    /// })?;
+    /// assert!(matches!(outcome, GlmOutcome::Unconverged(end) if end.reason() == StopReason::Separation));
+    /// # Ok::<(), gramlin_regression::Error>(())
+    /// ```
     pub fn fit_with_callback(
         &self,
         design: &impl DesignMatrix,

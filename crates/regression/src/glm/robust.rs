@@ -16,6 +16,10 @@ const LEAST_REST: f64 = 1e-9;
 
 /// How the parameters' covariance is estimated. All but the first are H⁻¹MH⁻¹, where M sums the outer
 /// products of scores. Below, n counts the rows, k is the edf and h is a row's leverage.
+///
+/// H is Fisher's. Over rows M is one Gram, where the design lies, and over clusters it is one pass on the host.
+/// k counts an eliminated factor's columns, even if its levels nest in the clusters. Under `Hc2` and `Hc3`, a
+/// leverage of 1 is an error.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Covariance<'a> {

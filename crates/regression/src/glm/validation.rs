@@ -106,6 +106,18 @@ impl Glm<'_> {
     ///
     /// # Errors
     /// Those of [`Self::fit`] for any fold, and those of the [`Folds`].
+    ///
+    /// # Example
+    /// ```
+    /// use gramlin_regression::{Design, Executor, Family, Folds, Glm, faer::Mat};
+    ///
+    /// let x = Mat::from_fn(20, 1, |row, _| row as f64);
+    /// let y: Vec<f64> = (0..20).map(|row| (row + row % 3) as f64).collect();
+    /// let design = Design::new(&Executor::auto()?, &x)?;
+    /// let scores = Glm::new(Family::Gaussian).cross_validate(&design, &y, Folds::seeded(4, 1))?;
+    /// assert_eq!(scores.by_fold().len(), 4);
+    /// # Ok::<(), gramlin_regression::Error>(())
+    /// ```
     pub fn cross_validate(
         &self,
         design: &impl DesignMatrix,

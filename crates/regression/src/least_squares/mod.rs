@@ -38,6 +38,30 @@ use std::ops::ControlFlow;
 /// println!("{:?}, condition {:.1e}", fit.route(), fit.condition());
 /// # Ok::<(), gramlin_regression::Error>(())
 /// ```
+///
+/// # Accuracy
+/// Let κ be the [condition](crate::LeastSquaresFit::condition) of the design. The normal equations serve up to
+/// κ = 10⁵, if refinement converges, and the covariance then has a relative error of about κ²ε. After a QR it
+/// has about κε. [`LeastSquaresRoute`](crate::LeastSquaresRoute) lists the routes.
+///
+/// Both refine by Björck's corrected seminormal equations. So the coefficients tend to the exact solution
+/// for the given numbers, however large the residuals, down to about ε + (κε)² of the largest, with the
+/// columns scaled to one length. Above κ = 100, passes go on while a small coefficient may still be off and
+/// the corrections keep halving, up to twelve.
+///
+/// # Dependent columns
+/// Columns are dependent when changes within their rounding would make them exactly so. That is 4ε√(n + p) of
+/// a centred column's length, plus, if it is not penalised, ε of its mean in every row. So x and x + 10⁹ are
+/// dependent, though rounding has made them differ in the seventh digit. The error names the first column that
+/// those before it reproduce, or failing that, the last with a large part in the dependence. More
+/// unpenalised columns than rows are refused before X is read.
+///
+/// # Cost
+/// A fit takes O(np² + p³) work and O(n + p²) memory; for p far above n, use [`Ridge`](crate::Ridge). A
+/// well-conditioned fit reads X four times: for the means, the Gram and two passes. On a GPU the weights and
+/// the response go up for each pass, unless they are device vectors, and O(p²) values come back. Only the QR
+/// reads X back, and only if the host has no copy. Processes that share a design each make the R of their
+/// own rows, and the first merges them.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct LeastSquares<'a> {

@@ -14,6 +14,17 @@ use std::sync::Arc;
 ///
 /// With the `serde` feature it saves and loads to the same bits, in any format, and every later release
 /// loads it. One with a [`Family::Custom`] refuses to save.
+///
+/// # Example
+/// ```
+/// use gramlin_regression::{Design, Executor, Family, Glm, Model, faer::mat};
+///
+/// let (exec, old, new) = (Executor::auto()?, mat![[0.0], [1.0], [2.0]], mat![[3.0]]);
+/// let fit = Glm::new(Family::Poisson).fit(&Design::new(&exec, &old)?, &[1.0, 2.0, 4.0])?;
+/// let model: Model = fit.into_model();
+/// assert!((model.predict(&Design::new(&exec, &new)?)?[0] - 8.0).abs() < 1e-8);
+/// # Ok::<(), gramlin_regression::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Model {
     pub(super) family: Family,

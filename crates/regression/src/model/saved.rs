@@ -1,4 +1,4 @@
-//! The stored form of a model. docs/models.md describes it. These records never change: a new format gets
+//! The stored form of a model. docs/guides/saved-models.md describes it. These records never change: a new format gets
 //! records of its own, and a way from these.
 
 use super::fitted::Model;

@@ -1,7 +1,7 @@
 //! The coefficients at one λ, and those of a whole grid.
 
 use crate::model::Predictor;
-use crate::{DesignMatrix, Result};
+use crate::{DesignMatrix, Family, Model, Result};
 use faer::{Mat, MatRef};
 use gramlin_core::internal::invalid_argument;
 use gramlin_linalg_gpu::internal::Schema;
@@ -51,6 +51,14 @@ impl RidgeModel {
             schema: self.schema.as_deref(),
             probes: None,
         }
+    }
+}
+
+/// A Gaussian model, which has the columns' names and can be saved.
+impl From<RidgeModel> for Model {
+    fn from(RidgeModel { mut coefficients, intercept, schema }: RidgeModel) -> Self {
+        coefficients.push(intercept);
+        Self::new((Family::Gaussian, None, intercept != 0.0, false), coefficients, schema)
     }
 }
 

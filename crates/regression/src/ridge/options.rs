@@ -31,6 +31,32 @@ use gramlin_linalg_gpu::internal::{Cleared, Sharded, check_finite, check_finite_
 /// assert!((model.predict(&design)?[0] - 0.75).abs() < 1e-12);
 /// # Ok::<(), gramlin_regression::Error>(())
 /// ```
+///
+/// # Accuracy
+/// Both [forms](crate::RidgeForm) square X's condition number, but the columns' sizes do no harm in either. With μ
+/// the eigenvalues of the matrix once its columns are of one size, the relative error is about ε·μₘₐₓ/(μₘᵢₙ + λ).
+/// Columns are centred before either product.
+///
+/// | Data | Treatment |
+/// |---|---|
+/// | a constant column | its coefficient is 0 |
+/// | repeated rows or columns | if the rest is well conditioned, their directions are dropped, and any λ above 0 keeps its digits |
+/// | columns of very different sizes | small λ go through a Cholesky factor, which serves six decades of λ. The dual first keeps the large columns apart, and rotates the rows by their QR decomposition on the host |
+/// | a solve that loses half its digits | the eigendecomposition takes over, unless the route was set |
+/// | a primal solution that still loses that many | it is refined against X in doubled precision, with a few passes for each such λ and target |
+///
+/// A λ leaves the coefficients undetermined if it is 0 and the columns are dependent, as wide data's always
+/// are. With nearly dependent ones, so does a λ at which refinement does not settle, or at which a solution
+/// that cannot be refined would have fewer than five digits: below about 10⁻¹¹·μₘₐₓ. The rest of the path is
+/// unharmed. A target that varies by less than 10⁻¹³⁰, once weighted, is refused, since its scores would
+/// underflow. So is a column whose squares underflow, in the primal form.
+///
+/// # Cost
+/// X is read in bounded blocks. Beyond it a fit holds a few matrices of the form's order, the coefficients, and
+/// a few values for each row and target. On a GPU those cross the bus, and the steps between the products and
+/// factorizations run on the host. Rows of a wide design that do not fit on the card are streamed once for
+/// each slab of columns. A fold costs about as much as a fit without scores, and no bit of its model depends
+/// on the rows held out.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Ridge<'a> {

@@ -5,8 +5,10 @@
 #[non_exhaustive]
 pub enum RidgeForm {
     /// XᵀWX, p × p: for tall data.
+    /// A design that processes share always takes it.
     Primal,
     /// XXᵀ, n × n: for wide data.
+    /// Such data nearly interpolates, so residuals and 1 − hᵢᵢ are products with λ(XXᵀ + λI)⁻¹, and never differences.
     Dual,
 }
 
@@ -17,6 +19,8 @@ pub enum RidgeRoute {
     /// One eigendecomposition serves every λ.
     Eigen,
     /// A Cholesky solve for each λ.
+    /// An eigendecomposition counts as 24 of them. So this is chosen for 1 λ in a tall primal, whose leverages take
+    /// a pass over X for each; for up to 7 in the dual; for up to 23 in a fold; and for any number above order 20,000.
     Solve,
 }
 

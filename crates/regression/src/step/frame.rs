@@ -185,11 +185,17 @@ impl<'a> Frame<'a> {
         let (mut of_stored, mut of_exact) =
             (zeroed_vec(count * self.columns())?, zeroed_vec(count * self.exact.ncols())?);
         let height = (RUN_ENTRIES / self.columns().max(1)).max(1);
+        let executor = self.design.local().executor();
         self.centred.for_each_run(0..groups.len(), height, &mut |rows, run| {
-            run.add_to_groups(&groups[rows.clone()], &multiples[rows], &mut of_stored);
+            run.add_to_groups(executor, &groups[rows.clone()], &multiples[rows], &mut of_stored);
             Ok(())
         })?;
-        RowRun::new(self.exact.as_ref(), None).add_to_groups(groups, multiples, &mut of_exact);
+        RowRun::new(self.exact.as_ref(), None).add_to_groups(
+            executor,
+            groups,
+            multiples,
+            &mut of_exact,
+        );
         Ok([of_stored, of_exact])
     }
 

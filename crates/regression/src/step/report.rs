@@ -54,18 +54,23 @@ impl GlmStep {
 pub enum StopReason {
     /// A direction was found that costs no penalty, takes some rows towards the edge of the family's
     /// range where their responses lie, and moves no other row. So there is no optimum.
+    /// That direction is checked on every row, so a far outlier is not taken for it. Under a positive definite
+    /// penalty it can only be the intercept's. Use [`Glm::set_aside`](crate::Glm::set_aside), a penalty or fewer columns.
     Separation,
     /// It was still moving after [`Glm::max_steps`](crate::Glm::max_steps).
+    /// Allow more steps, or give a better start.
     StepLimit,
     /// The columns are independent, but not under the working weights, as when a start is so poor
     /// that these vanish.
     Singular,
     /// No fraction of the Newton step lowered the penalised deviance.
+    /// Check a custom family's derivatives.
     Stalled,
     /// The callback asked it to stop.
     Callback,
     /// The optimum has a mean at an end of its range, which this link reaches at a finite η. The
     /// coefficients are that optimum's, to about 10⁻⁴ or better, and standard errors do not apply.
+    /// The family's default link has no such end.
     Boundary,
 }
 

@@ -9,6 +9,9 @@ use crate::Result;
 use faer::ColRef;
 
 /// One [`PenaltyTerm`](crate::PenaltyTerm) λ·S at a fit's optimum. No figure is ever negative.
+///
+/// The trace and βᵀSβ are sums of squares, and keep their digits at any λ. The edf is the number of
+/// columns less λ·trace, so its error is about 10⁻¹⁵.
 #[derive(Clone, Copy, Debug)]
 pub struct TermFit {
     edf: f64,

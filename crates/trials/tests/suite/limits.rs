@@ -34,16 +34,18 @@ const LIMITS: &[(usize, Refusal)] = &[
     (ORDER, |exec| xt_diag_y(exec, nans(1, 1), nans(1, ORDER + 1), &[1.0]).map(drop)),
     (ORDER, |exec| {
         let half = Design::new(exec, nans(0, ORDER / 2 + 1))?;
-        half.joint_hessian(&half, &[], &[], &[]).map(drop)
+        half.joint_hessian(&half, &[0.0; 0], &[0.0; 0], &[0.0; 0]).map(drop)
     }),
     (ORDER, |exec| cholesky(exec, square(ORDER + 1)).map(drop)),
     (ORDER, |exec| spd_solve(exec, square(ORDER + 1), nans(ORDER + 1, 1)).map(drop)),
     (ORDER, |exec| spd_solve_or_qr(exec, square(ORDER + 1), nans(ORDER + 1, 1)).map(drop)),
     (ORDER, |exec| {
-        CooperativeLUpp::<f64>::new(exec, ORDER + 1, Layout::ColMajor).factors(&[]).map(drop)
+        CooperativeLUpp::<f64>::new(exec, ORDER + 1, Layout::ColMajor).factors(&[0.0; 0]).map(drop)
     }),
     (ORDER, |exec| {
-        BatchedCholesky::<f64>::new(exec, ORDER + 1, Layout::ColMajor).factorize(&mut []).map(drop)
+        BatchedCholesky::<f64>::new(exec, ORDER + 1, Layout::ColMajor)
+            .factorize(&mut [0.0; 0])
+            .map(drop)
     }),
     (ORDER, |_| {
         SingleLu::<f64>::new(ORDER + 1, Layout::ColMajor)

@@ -73,7 +73,7 @@ fn entries<T: Real>(rng: &mut Rng, len: usize) -> Vec<T> {
     values.into_iter().map(T::nearest).collect()
 }
 
-/// One job with random knobs and operands. Without threads, it is one system alone.
+/// One job with random options and operands. Without threads, it is one system alone.
 fn check_random_job<T: Float + Real>(
     rng: &mut Rng,
     level: Level,

@@ -193,7 +193,7 @@ impl<T: Scalar, const N: usize> FixedLu<T, N> {
     }
 }
 
-/// Arrays have the right lengths, and each knob was checked when it was set.
+/// Arrays have the right lengths, and each option was checked when it was set.
 fn checked(outcome: Result<Result<(), Failure>>) -> Result<(), Failure> {
     outcome.expect("the call is well formed")
 }

@@ -157,7 +157,7 @@ impl<T: Scalar> Case<T> {
     }
 }
 
-/// Runs each task for each of `variants`, whose bits are the knobs and the arrangement.
+/// Runs each task for each of `variants`, whose bits are the options and the arrangement.
 fn check<T: Scalar>(
     exec: &Executor,
     order: usize,

@@ -23,6 +23,10 @@ use sums::{Rows, Sums};
 /// backlog, so that each costs a check and a copy. A call that fails leaves the sums as they were.
 /// The same chunks and merges in the same order, on the same side, give the same bits.
 ///
+/// The backlog holds p rows if that is more, and a chunk of more than half of it is summed from where it lies.
+/// The sums stay on the host, so they outlast a failure of the device. [`Executor::auto`](crate::Executor::auto)
+/// places each pass by itself, and may move to the GPU during a long run.
+///
 /// # Example
 /// Least squares, with each half of the rows on a thread of its own:
 /// ```

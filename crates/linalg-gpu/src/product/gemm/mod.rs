@@ -45,6 +45,10 @@ pub fn gemm(executor: &Executor, a: impl AsMatrix, b: impl AsMatrix) -> Result<M
 ///
 /// What a zero scales is not read: C may hold anything if β is 0, and so may A and B if α is.
 ///
+/// With every operand on the GPU a call waits once, allocates nothing after the first time, and brings back 4
+/// bytes that say whether the result is finite, or 12 if it also read C. A C on the host changes only once
+/// the whole result has arrived, so after a device failure the CPU starts from the old values.
+///
 /// # Errors
 /// As [`gemm`], and α, β and C must be finite. C is unspecified after an error other than a wrong
 /// shape or size. If C is on the GPU and β is not 0, a device failure that may have changed it is
@@ -97,6 +101,18 @@ pub fn batched_gemm(executor: &Executor, a: MatrixBatch, b: MatrixBatch) -> Resu
 /// As [`batched_gemm`] and [`gemm_into`], but after
 /// [`Error::NonFinite`](crate::Error::NonFinite) for an entry or an overflow, every item that is
 /// finite is right.
+///
+/// # Example
+/// ```
+/// use gramlin_linalg_gpu::{Executor, Layout, MatrixBatch, MatrixBatchMut, batched_gemm_into, faer::mat};
+///
+/// let (swap, vectors, mut out) = (mat![[0.0, 1.0], [1.0, 0.0]], [1.0, 2.0, 3.0, 4.0], [0.0; 4]);
+/// let b = MatrixBatch::packed(&vectors, [2, 2, 1], Layout::ColMajor)?;
+/// let c = MatrixBatchMut::packed(&mut out, [2, 2, 1], Layout::ColMajor)?;
+/// batched_gemm_into(&Executor::auto()?, 1.0, MatrixBatch::shared(&swap), b, 0.0, c)?;
+/// assert_eq!(out, [2.0, 1.0, 4.0, 3.0]);
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
 pub fn batched_gemm_into(
     executor: &Executor,
     alpha: f64,
@@ -133,6 +149,16 @@ pub fn gemv(
 ///
 /// # Errors
 /// As [`gemm_into`].
+///
+/// # Example
+/// ```
+/// use gramlin_linalg_gpu::{Executor, faer::mat, gemv_into};
+///
+/// let mut y = [10.0, 20.0];
+/// gemv_into(&Executor::auto()?, -1.0, mat![[1.0, 2.0], [3.0, 4.0]], &[1.0, 1.0], 1.0, &mut y)?;
+/// assert_eq!(y, [7.0, 13.0]);
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
 pub fn gemv_into(
     executor: &Executor,
     alpha: f64,

@@ -58,6 +58,16 @@ pub fn trsm(
 /// # Errors
 /// As [`trsm`]. B is unspecified after an error other than a wrong shape or size. If it is on the
 /// GPU, a device failure that may have changed it is an error even on [`Executor::auto`].
+///
+/// # Example
+/// ```
+/// use gramlin_linalg_gpu::{Executor, Triangle, faer::mat, trsm_inplace};
+///
+/// let mut b = mat![[2.0], [9.0]];
+/// trsm_inplace(&Executor::auto()?, Triangle::Lower, mat![[2.0, 0.0], [1.0, 4.0]], &mut b)?;
+/// assert_eq!(b, mat![[1.0], [2.0]]);
+/// # Ok::<(), gramlin_linalg_gpu::Error>(())
+/// ```
 pub fn trsm_inplace(
     executor: &Executor,
     triangle: Triangle,
