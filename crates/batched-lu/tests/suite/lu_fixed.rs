@@ -31,14 +31,14 @@ fn matrices<T: Float>(rng: &mut Rng, n: usize) -> Vec<Vec<T>> {
 fn check<T: Float, const N: usize>() {
     let mut rng = Rng::new(N as u64);
     let (physical, logical) = (RowInterchange::Physical, RowInterchange::Logical);
-    let knobs = [
+    let settings = [
         (physical, 1.0, false),
         (physical, 1.0, true),
         (logical, 1.0, true),
         (physical, 0.25, false),
     ];
     for layout in [Layout::ColMajor, Layout::RowMajor] {
-        for (interchange, threshold, refines) in knobs {
+        for (interchange, threshold, refines) in settings {
             let threshold = T::nearest(threshold);
             let batch =
                 CooperativeLUpp::<T>::new(&Executor::cpu(), N, layout).row_interchange(interchange);

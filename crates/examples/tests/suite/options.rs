@@ -26,7 +26,7 @@ fn bad_options_are_explained() {
         ("--cols 0", "at least 1"),
         ("--rows 100000000000000", "more memory than is available"),
         ("--rows 18446744073709551615 --cols 18446744073709551615", "more memory"),
-        ("--response y", "FILE.csv"),
+        ("--response y", "<FILE>"),
         ("--response y --rows 10", "need a file"),
         ("data.csv --rows 10", "cannot be used with"),
         ("no-such-file.csv", "no-such-file.csv: "),
