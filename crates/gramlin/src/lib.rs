@@ -51,8 +51,3 @@ pub mod prelude {
     pub use crate::table::Table;
     pub use crate::{DeviceVector, Executor, Layout, PinnedVector};
 }
-
-/// The one guide that the examples' crate cannot compile, since it builds with no MPI.
-#[cfg(all(doctest, feature = "mpi"))]
-#[doc = include_str!("../../../docs/guides/mpi.md")]
-struct Manual;

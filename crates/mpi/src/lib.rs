@@ -20,3 +20,8 @@ pub use gramlin_device_runtime::{
 };
 pub use gramlin_linalg_gpu::{AsMatrix, Design, DesignMatrix, IntoMatRef, Penalty, faer};
 pub use mpi;
+
+/// The one guide that the examples' crate cannot compile, since it builds with no MPI.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guides/mpi.md")]
+struct Manual;
