@@ -87,7 +87,8 @@ impl<'a> Block<'a> {
         self
     }
 
-    /// Puts each row's number in place of a factor's 1, which gives each level a slope.
+    /// Puts each row's number in place of a factor's 1, which gives each level a slope. The columns keep
+    /// the factor's name, so beside the factor itself give this block another with [`Self::named`].
     pub fn times(mut self, numbers: impl Into<Cow<'a, [f64]>>) -> Self {
         self.numbers.push(numbers.into());
         self

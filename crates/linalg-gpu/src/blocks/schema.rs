@@ -254,6 +254,8 @@ impl Schema {
             "is undetermined, since no row has that level"
         } else if factor.is_some_and(has_empty_reference) {
             "is undetermined, since no row has its factor's reference level"
+        } else if factor.is_some_and(|term| term.reference.is_none()) {
+            "depends on the intercept or on other columns, and its factor has no `with_reference`"
         } else {
             "depends on the intercept or on other columns"
         };

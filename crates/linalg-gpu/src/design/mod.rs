@@ -242,7 +242,8 @@ impl<'a> Design<'a> {
     /// This design with `shift[j]` subtracted from column j, sharing its data.
     ///
     /// The subtraction comes before every product, so centring by the column means keeps the digits
-    /// that a large offset would cancel. Factors and sparse columns stay sparse. Shifts of shifts add up.
+    /// that a large offset would cancel. Give a column of ones a shift of 0. Factors and sparse columns
+    /// stay sparse. Shifts of shifts add up.
     ///
     /// # Errors
     /// [`Error::ShapeMismatch`] or [`Error::NonFinite`] for a bad shift, and the device's errors.

@@ -137,6 +137,11 @@ impl LeastSquaresFit {
         self.model.intercept()
     }
 
+    /// β, then the intercept if there is one: the order of the covariance and the standard errors.
+    pub fn parameters(&self) -> &[f64] {
+        self.model.parameters()
+    }
+
     /// b + Xβ for the rows of `design` that this process holds.
     ///
     /// # Errors

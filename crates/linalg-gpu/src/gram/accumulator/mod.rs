@@ -83,7 +83,8 @@ impl GramAccumulator {
     }
 
     /// For rows from which `shift` is subtracted first, as [`Design::shifted`](crate::Design::shifted)
-    /// does. The means of a first chunk keep the digits that a large offset would cancel.
+    /// does. The means of a first chunk keep the digits that a large offset would cancel. Give a column
+    /// of ones a shift of 0; its coefficient is then the fitted value at the shift.
     ///
     /// # Errors
     /// As [`Self::new`], and [`Error::NonFinite`](crate::Error::NonFinite) for a bad shift.

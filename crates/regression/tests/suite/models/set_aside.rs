@@ -153,6 +153,14 @@ fn an_empty_reference_level_is_blamed() {
 }
 
 #[test]
+fn a_factor_that_lacks_a_reference_level_is_told_so() {
+    let blocks =
+        [Columns::Factor { codes: vec![0, 1, 0, 1], levels: 2, reference: None, times: None }];
+    let design = design(&Executor::cpu(), &blocks).unwrap();
+    assert_says(Glm::new(Family::Poisson).fit(&design, &[1.0; 4]), "has no `with_reference`");
+}
+
+#[test]
 fn complete_separation_stays_an_error() {
     let x = columns(&[&[1.0, 2.0, 3.0, 4.0]]);
     assert_says(
