@@ -45,8 +45,7 @@ jobs:
       # The oldest Rust that the crates support.
       - run: rustup toolchain install 1.95 --profile minimal
       - run: >-
-          cargo +1.95 check --locked --features gramlin-regression/ndarray
-          -p gramlin-regression -p gramlin-arrow-schur -p gramlin-linalg-gpu -p gramlin-batched-lu
+          cargo +1.95 check --locked --package gramlin --features arrow,nalgebra,ndarray,serde
 
   gpu:
     name: Tests on a GPU

@@ -1,13 +1,16 @@
 //! A design's rows on the host, a bounded run at a time, wherever the design lies.
 
 use super::{Copies, Data, Design, Host, OnHost, Shift};
-use crate::simd::pieces;
+use crate::simd::{pieces, prefetch};
 use crate::{Executor, Result};
 use faer::{MatMut, MatRef};
 use gramlin_core::internal::zeroed_vec;
 use gramlin_device_runtime::internal::ExecutorInternals;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// The hardware does not foresee rows that are picked by their group, so they are fetched this early.
+const ROWS_AHEAD: usize = 8;
 
 /// Consecutive rows of a design, lent on the host.
 #[derive(Clone, Copy)]
@@ -45,17 +48,28 @@ impl<'a> RowRun<'a> {
         let shift = shift.unwrap_or(&no_shift);
         let share = (sums.len() / p).div_ceil(threads.count().min(p));
         threads.for_each(sums.chunks_mut(share * p).enumerate(), |(task, sums)| {
-            for (row, (&group, &multiple)) in groups.iter().zip(multiples).enumerate() {
-                let place = (group as usize).wrapping_sub(task * share);
-                if place < share && multiple != 0.0 {
-                    let sums = sums[place * p..][..p].iter_mut().zip(shift);
-                    let add = |((sum, shift), entry): ((&mut f64, &f64), &f64)| {
-                        *sum += multiple * (entry - shift)
-                    };
-                    match x.row(row).try_as_row_major() {
-                        Some(row) => sums.zip(row.as_slice()).for_each(add),
-                        None => sums.zip(x.row(row).iter()).for_each(add),
+            let place = |row: usize| (groups[row] as usize).wrapping_sub(task * share);
+            // Listed with no branch, which could not be predicted.
+            let (mut own, mut count) = (vec![0; groups.len()], 0);
+            for (row, &multiple) in multiples.iter().enumerate() {
+                own[count] = row;
+                count += usize::from((place(row) < share) & (multiple != 0.0));
+            }
+            for (at, &row) in own[..count].iter().enumerate() {
+                if let Some(&later) = own[..count].get(at + ROWS_AHEAD) {
+                    for j in (0..p).step_by(8) {
+                        prefetch(x.ptr_at(later, j));
+                        prefetch(&raw const sums[place(later) * p + j]);
                     }
+                }
+                let (sums, multiple) =
+                    (sums[place(row) * p..][..p].iter_mut().zip(shift), multiples[row]);
+                let add = |((sum, shift), entry): ((&mut f64, &f64), &f64)| {
+                    *sum += multiple * (entry - shift)
+                };
+                match x.row(row).try_as_row_major() {
+                    Some(row) => sums.zip(row.as_slice()).for_each(add),
+                    None => sums.zip(x.row(row).iter()).for_each(add),
                 }
             }
         });
