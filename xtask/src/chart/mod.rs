@@ -61,7 +61,9 @@ fn comparison(line: &str) -> Result<Option<(String, Point)>> {
     if words.contains(&"auto") {
         words.truncate(2);
     }
-    Ok(Some((format!("{} / {}", words.join(" "), text("peer")?), (ratio, is_miss))))
+    let kind = words.join(" ");
+    let kind = kind.trim_end_matches(" p =").trim_end_matches(',');
+    Ok(Some((format!("{kind} / {}", text("peer")?), (ratio, is_miss))))
 }
 
 #[cfg(test)]
@@ -80,7 +82,7 @@ mod tests {
             line("cpu solve 9 of order 3", "faer", 3.5, Some(3.0)),
             line("cpu solve 9 of order 3", "nalgebra", 0.5, None),
             json!({"suite": "scale", "rows": [1, 10]}).to_string(),
-            line("cpu solve 5 of order 4", "faer", 2.5, Some(3.0)),
+            line("cpu solve, p = 4", "faer", 2.5, Some(3.0)),
         ];
         let group = |label: &str, points| Group { label: label.to_owned(), points };
         let expected = [
