@@ -4,7 +4,7 @@ use super::header::{Columns, Header};
 use super::number::{Numbers, is_missing};
 use super::predictor::Predictor;
 use super::records::Record;
-use super::summary::{self, Labels};
+use super::summary::Labels;
 use super::{Levels, checks};
 use crate::{Dataset, Factor};
 use anyhow::{Context, Result, bail};
@@ -78,8 +78,8 @@ impl<'a> Body<'a> {
                 Some(predictor) => predictor.read(record.field(at), numbers, || place(at))?,
                 None => numbers.parse(record.field(at), || place(at))?,
             };
-            if Some(at) == columns.weights && j >= columns.predictors.len() && value < 0.0 {
-                bail!("{}: the weight is {value}, and must not be negative", place(at));
+            if Some(at) == columns.weights && j >= columns.predictors.len() {
+                checks::weight(value, || place(at))?;
             }
             rows.push(value);
         }
@@ -118,9 +118,7 @@ impl<'a> Body<'a> {
         }
         self.numbers.finish()?;
         data.retain_columns(&is_number);
-        if let Some(row) = summary::find(&data, &self.labels) {
-            bail!("line {} holds the totals or means of other rows; remove it", lines[row]);
-        }
+        checks::no_summary_row(&data, &self.labels, |row| format!("line {}", lines[row]))?;
         data.offset = columns.offset.map(|_| data.take_last_column());
         data.weights = columns.weights.map(|_| data.take_last_column());
         checks::no_row_numbers(&data, &columns, |_| 0.0)?;

@@ -2,6 +2,7 @@
 
 use super::header::{Columns, Header};
 use super::index;
+use super::summary::{self, Labels};
 use crate::{Dataset, Factor};
 use anyhow::{Result, bail, ensure};
 
@@ -12,6 +13,25 @@ pub(super) fn row_count(rows: usize, first: Option<usize>) -> Result<()> {
     ensure!(rows > 0, "there are no rows below the header");
     match first.filter(|&first| first > rows) {
         Some(first) => bail!("--first asks for {first} rows, but there are only {rows}"),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn weight(value: f64, place: impl Fn() -> String) -> Result<()> {
+    if value < 0.0 {
+        bail!("{}: the weight is {value}, and must not be negative", place());
+    }
+    Ok(())
+}
+
+/// `place` names a row of `data` as the file counts it.
+pub(super) fn no_summary_row(
+    data: &Dataset,
+    labels: &Labels,
+    place: impl Fn(usize) -> String,
+) -> Result<()> {
+    match summary::find(data, labels) {
+        Some(row) => bail!("{} holds the totals or means of other rows; remove it", place(row)),
         None => Ok(()),
     }
 }

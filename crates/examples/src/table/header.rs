@@ -48,15 +48,10 @@ impl Header {
             names.iter().any(|name| is_word(name)),
             "line {line} holds only numbers; add a header that names the columns"
         );
-        Ok(Self {
-            line: Some(line),
-            has_row_names,
-            ..Self::of_schema(names.iter().map(String::as_str))
-        })
+        Ok(Self { line: Some(line), has_row_names, ..Self::of_names(names) })
     }
 
-    pub(super) fn of_schema<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let names: Vec<String> = names.map(String::from).collect();
+    pub(super) fn of_names(names: Vec<String>) -> Self {
         let mut positions = HashMap::<_, Vec<_>>::new();
         for (at, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             positions.entry(name.clone()).or_default().push(at);

@@ -1,9 +1,10 @@
 //! Reads the selected columns of a Parquet file.
 
 use super::header::{Columns, Header};
-use super::{Levels, Selection, checks, summary};
+use super::summary::Labels;
+use super::{Levels, Selection, checks};
 use crate::{Dataset, Factor};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use gramlin_table::Table;
 use gramlin_table::arrow_array::{Array, RecordBatch};
 use parquet::arrow::ProjectionMask;
@@ -23,8 +24,8 @@ pub(super) fn read(
 ) -> Result<Dataset> {
     let reader = ParquetRecordBatchReaderBuilder::try_new(file)?;
     let names = reader.schema().fields().iter().map(|field| field.name().as_str());
-    let header =
-        Header::of_schema(names.map(|name| if name.starts_with(PANDAS_INDEX) { "" } else { name }));
+    let names = names.map(|name| if name.starts_with(PANDAS_INDEX) { "" } else { name });
+    let header = Header::of_names(names.map(String::from).collect());
     let columns = header.select(selection)?;
     let others = [Some(columns.response), columns.weights, columns.offset, columns.groups];
     let used = || columns.predictors.iter().copied().chain(others.into_iter().flatten());
@@ -55,15 +56,12 @@ pub(super) fn read(
         all_rows.filter(|row| table.rows_left_out().binary_search(row).is_err()).collect();
     let place = |row: usize, name: &str| format!("row {}, column {name:?}", rows[row] + 1);
     let data = dataset(&table, &header, &columns, place)?;
-    if let Some(row) = summary::find(&data, &summary::Labels::default()) {
-        anyhow::bail!("row {} holds the totals or means of other rows; remove it", rows[row] + 1);
-    }
+    checks::no_summary_row(&data, &Labels::default(), |row| format!("row {}", rows[row] + 1))?;
     checks::no_row_numbers(&data, &columns, |row| (rows[row] - row) as f64)?;
     checks::no_ids(&data, &header, &columns)?;
     for (row, &y) in data.y.iter().enumerate() {
         let weight = data.weights.as_ref().map_or(1.0, |weights| weights[row]);
-        let of_weight = || place(row, columns.weights.map_or("", |at| header.name(at)));
-        ensure!(weight >= 0.0, "{}: the weight is {weight}, and must not be negative", of_weight());
+        checks::weight(weight, || place(row, columns.weights.map_or("", |at| header.name(at))))?;
         if weight > 0.0 {
             check_response(y).with_context(|| place(row, &data.response))?;
         }
