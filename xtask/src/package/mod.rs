@@ -19,8 +19,8 @@ pub fn run() -> Result<()> {
     let outsider = Outsider::new(&folder.path().join("program"))?;
 
     let patches = unpack(&crates, folder.path())?;
-    outsider.run_on_packages(&patches)?;
-    outsider.run_on_git_with_cuda(&commit_working_tree(folder.path())?)
+    outsider.run_on_packages_with_cuda(&patches)?;
+    outsider.run_on_git(&commit_working_tree(folder.path())?)
 }
 
 /// Packages `crates`, unpacks them in `folder`, and returns the table that makes cargo use those.

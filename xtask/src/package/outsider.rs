@@ -20,19 +20,21 @@ impl Outsider {
         Ok(Self { folder: folder.to_owned() })
     }
 
-    /// `patches` make cargo take the unpacked packages for the registry's.
-    pub(super) fn run_on_packages(&self, patches: &str) -> Result<()> {
+    /// `patches` make cargo take the unpacked packages for the registry's. Some of those are built only
+    /// with `cuda`.
+    pub(super) fn run_on_packages_with_cuda(&self, patches: &str) -> Result<()> {
         let version = env!("CARGO_PKG_VERSION");
-        self.start(&format!("{MANIFEST}gramlin = \"={version}\"\n{patches}"))?;
-        self.run(self.cargo("rustc").env_remove("CUDA_LIBRARY_PATH"))
+        let gramlin = format!(r#"gramlin = {{ version = "={version}", features = ["cuda"] }}"#);
+        self.start(&format!("{MANIFEST}{gramlin}\n{patches}"))?;
+        self.run(self.cargo("rustc").env("CUDA_LIBRARY_PATH", "/"))
     }
 
     /// As the README has a user do it.
-    pub(super) fn run_on_git_with_cuda(&self, repository: &Path) -> Result<()> {
+    pub(super) fn run_on_git(&self, repository: &Path) -> Result<()> {
         self.start(MANIFEST)?;
         let url = format!("file://{}", repository.display());
-        shell::run(self.cargo("add").args(["gramlin", "--git", &url, "--features", "cuda"]))?;
-        self.run(self.cargo("rustc").env("CUDA_LIBRARY_PATH", "/"))
+        shell::run(self.cargo("add").args(["gramlin", "--git", &url]))?;
+        self.run(self.cargo("rustc").env_remove("CUDA_LIBRARY_PATH"))
     }
 
     fn start(&self, manifest: &str) -> Result<()> {
